@@ -14,8 +14,9 @@ from rnnguard.report.catalogue import Selectors, find_rule, split_selectors
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
-from rnnguard.report.formats import render
+from rnnguard.report.formats import json_document
 from rnnguard.report.plain import from_dict, identity, to_dict
+from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings, load_settings
 from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import render_concise, render_text
@@ -64,7 +65,7 @@ class WatchedTest:
         return fired[0]
 
     def _not_fired(self, code: str) -> str:
-        if code not in self._settings.enabled:
+        if code not in self._settings.selection.enabled:
             return f"{code} did not fire: it is not selected"
         others = "".join(f"\n  {render_concise(finding)}" for finding in self.findings)
         return f"{code} did not fire; " + (f"the findings were:{others}" if others else "there were no findings")
@@ -243,7 +244,7 @@ class _Summary:
 
     def json(self) -> str:
         entries = self._entries()
-        document = json.loads(render([finding for finding, _ in entries], "json", ()))
+        document = json_document(Results(tuple(finding for finding, _ in entries)))
         for fields, (_, tests) in zip(document["findings"], entries, strict=True):
             fields["tests"] = tests
         return json.dumps(document, indent=2) + "\n"

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 import rnnguard
-from rnnguard.report.formats import render
+from rnnguard.report.formats import render_finding
 from rnnguard.rules import catalogue
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,7 +24,8 @@ INTRODUCTION = """\
 <!-- Generated from the rules' docstrings by scripts/build_docs.py. -->
 
 `rnnguard rule CODE` prints the same text. A finding is an **error** when the mistake is proved, and a **warning** when
-it is inferred from names, values or usage. The examples assume the usual imports.
+it is inferred from names, values or usage. **Advice** is a remark about something that working programs often tolerate.
+The examples assume the usual imports.
 """
 
 
@@ -41,7 +42,7 @@ def picture() -> str:
     with rnnguard.watch() as report, contextlib.redirect_stdout(io.StringIO()):
         runpy.run_path(str(ROOT / "examples" / "quickstart.py"))
     console = Console(record=True, width=132, file=io.StringIO(), color_system="truecolor")
-    console.print(Text.from_ansi(render(report.findings, "text", (), colour=True, root=ROOT).rstrip()))
+    console.print(Text.from_ansi(render_finding(report.findings[0], "text", colour=True, root=ROOT).rstrip()))
     drawing = console.export_svg(title="rnnguard run examples/quickstart.py", unique_id="finding")
     return re.sub(r"\s*@font-face \{.*?\}", "", drawing, flags=re.DOTALL)  # a viewer's own monospace font will do
 

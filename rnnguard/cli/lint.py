@@ -18,6 +18,7 @@ from rnnguard.lint.sources import byte_limit, read_bytes, too_large
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
+from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import short_path
@@ -69,7 +70,7 @@ def lint(
     if statistics:
         _write_statistics(options, findings)
     else:
-        options.write_report(findings)
+        options.write_report(Results(tuple(findings)))
     if options.output_format == "text":
         click.echo(f"rnnguard: {count(len(findings), 'finding')} in {count(len(files), 'file')}", err=True)
     if any(reason.startswith(linter.FAULT) for reason in problems):

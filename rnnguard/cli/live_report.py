@@ -11,7 +11,8 @@ from rnnguard.cli.options import ReportOptions
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
-from rnnguard.report.formats import DOCUMENT_FORMATS, render
+from rnnguard.report.formats import DOCUMENT_FORMATS, render, render_finding
+from rnnguard.report.results import Results
 from rnnguard.report.terminal import wants_colour
 from rnnguard.runtime.ledger import Ledger
 
@@ -40,7 +41,7 @@ class LiveReport:
             if not self._ledger.add(finding):
                 return
             shown_as = self._format if self._file is None and not self._quiet else "text"
-            self.say(render([finding], shown_as, (), colour=wants_colour(self._stderr), root=self._root))
+            self.say(render_finding(finding, shown_as, colour=wants_colour(self._stderr), root=self._root))
             if self._file and self._file.rewritable:
                 self._file.write(self._rendered())
 
@@ -63,7 +64,7 @@ class LiveReport:
             self._stderr.close()
 
     def _rendered(self) -> str:
-        return render(self._ledger.findings, self._format, rules.catalogue(), root=self._root)
+        return render(Results(tuple(self._ledger.findings)), self._format, rules.catalogue(), root=self._root)
 
     def _write(self, text: str) -> None:
         flush_standard_streams()  # so that a shared log keeps the order of events

@@ -3,7 +3,7 @@
 import functools
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,8 @@ import click
 from rnnguard import rules
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
-from rnnguard.report.finding import Finding
-from rnnguard.report.formats import FORMATS, render
+from rnnguard.report.formats import FORMATS, render, render_finding, render_summary
+from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings, load_settings
 from rnnguard.report.terminal import wants_colour
 
@@ -28,6 +28,7 @@ class ReportOptions:
     output_format: str
     output_file: Path | None
     exit_zero: bool
+    strict: bool
 
     def settings(self, start: Path) -> Settings:
         """The configuration that applies at the file or directory `start`, overridden by the flags."""
@@ -40,17 +41,20 @@ class ReportOptions:
             ignore=self.ignore,
         )
 
-    def write_report(self, findings: Sequence[Finding]) -> None:
-        """Write the findings, in the order given, to `--output-file` or else to stdout."""
-        colour = self.output_file is None and wants_colour(sys.stdout)
-        report = render(findings, self.output_format, rules.catalogue(), colour=colour)
+    def write_report(self, results: Results) -> None:
+        """Write to `--output-file` or else to stdout. A summary that is for people goes to stderr."""
+        format = self.output_format
         if self.output_file:
-            ReportFile(self.output_file).write(report)
+            ReportFile(self.output_file).write(render(results, format, rules.catalogue()))
+        elif format in ("text", "concise"):
+            echo("".join(render_finding(each, format, colour=wants_colour(sys.stdout)) for each in results.findings))
         else:
-            echo(report)
+            echo(render(results, format, rules.catalogue()))
+            return
+        click.echo(render_summary(results, "text"), err=True, nl=False)
 
-    def exit_status(self, findings: Sequence[Finding]) -> int:
-        return int(bool(findings) and not self.exit_zero)
+    def exit_status(self, results: Results) -> int:
+        return int(results.fails(self.strict) and not self.exit_zero)
 
 
 def echo(text: str) -> None:
@@ -82,6 +86,7 @@ _OPTIONS = [
         "-o", "--output-file", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file."
     ),
     click.option("--exit-zero", is_flag=True, help="Exit with 0 even if there are findings."),
+    click.option("--strict", is_flag=True, help="Exit with 1 also if something went unchecked."),
 ]
 
 

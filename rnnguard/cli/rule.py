@@ -31,11 +31,11 @@ def rule(selector: str | None, every_rule: bool, output_format: str) -> None:
 
 
 def _summary(info: RuleInfo) -> str:
-    return info.summary if info.default else f"{info.summary} (off by default)"
+    return f"{info.summary} (advice)" if info.is_advice else info.summary
 
 
 def _manual(info: RuleInfo) -> str:
-    switch = "" if info.default else f"Off by default; `--extend-select {info.code}` turns it on.\n\n"
+    switch = f"Advice only; `--extend-select {info.code}` makes it a finding.\n\n" if info.is_advice else ""
     return f"# {info.code} {info.name}\n\n{switch}{info.doc.strip()}\n"
 
 

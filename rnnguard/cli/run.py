@@ -14,6 +14,7 @@ import click
 from rnnguard.cli import HandOver
 from rnnguard.cli.live_report import LiveReport, flush_standard_streams
 from rnnguard.cli.options import ReportOptions, report_options
+from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.terminal import count
 from rnnguard.runtime import script
@@ -159,7 +160,11 @@ class _Supervisor:
         # torchrun kills every rank once one fails, so only the last may fail on our account.
         if script_status or not is_last:
             return script_status
-        status = 2 if self._output.failed or self._fault else self._options.exit_status(self._ledger.findings)
+        status = (
+            2
+            if self._output.failed or self._fault
+            else self._options.exit_status(Results(tuple(self._ledger.findings)))
+        )
         if status:
             self._ledger.wait_until_others_exit()
         return status

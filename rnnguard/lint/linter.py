@@ -41,11 +41,12 @@ def lint(
     for path in project.units:
         if characters <= MAX_CHARACTERS_PARSED_IN_FULL or path in named:
             project.trees(path)
-    findings: dict[tuple[str, int, int, str], Finding] = {}
+    findings: dict[tuple[str, int, int, str, bool], Finding] = {}
     for verdict in _verdicts(project, named, on_error, on_partial):
         finding, unit = _finding(verdict), verdict.diagnosis.site.unit  # type: ignore[attr-defined]
-        if identity(finding) not in findings and settings_for(unit.path.parent).allows(finding, unit.text):
-            findings[identity(finding)] = finding
+        shown = settings_for(unit.path.parent).reported(finding, unit.text)
+        if shown and not shown.is_advice:
+            findings.setdefault(identity(shown), shown)
     return [findings[key] for key in sorted(findings)]
 
 

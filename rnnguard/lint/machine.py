@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from rnnguard import rules
 from rnnguard.algebra.axes import Axis, peers_of, serials
 from rnnguard.algebra.events import Event
-from rnnguard.algebra.marks import Change, Marks, after, merged
+from rnnguard.algebra.marks import Change, Marks, Reported, after, merged
 from rnnguard.algebra.names import Hint
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.values import Value
@@ -208,12 +208,12 @@ class Machine(ABC):
         return Context(name, self.site(node), self.judge, hints or [])
 
     def judge(self, event: Event, accept: Callable[[rules.Verdict], bool] = bool) -> bool:
-        verdict = rules.judge(event)
+        verdict = next(rules.verdicts(event, any(value.has(Reported) for value in event.values())), None)
         if verdict is None or not accept(verdict):
             return False
         if not self.doubt and not rests_on_a_guess(verdict, event):
             self.verdicts.append(verdict)
-        return verdict.rule.default
+        return not verdict.is_advice
 
     def unknown(self, node: Node, *sources: Obj, name: str = "") -> Obj:
         """The result of something that is not followed."""

@@ -53,7 +53,7 @@ def explain_call(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]
     if failure and not findings:
         raise failure
     stopped = f"{type(failure).__name__}: {failure}" if failure else None
-    summary = listener.coverage.summary()
+    summary = "\n".join(listener.tally.coverage().lines())
     return replace(recorder.explanation(), findings=tuple(findings), summary=summary, stopped_by=stopped)
 
 

@@ -14,7 +14,7 @@ class RuleInfo:
     name: str
     summary: str
     doc: str  # Markdown
-    default: bool = True  # False: on only when a selector gives its whole code or its name
+    is_advice: bool = False  # all that it says is advice
 
 
 Catalogue = Sequence[RuleInfo]
@@ -56,25 +56,28 @@ def matching_codes(catalogue: Catalogue, selectors: Selectors) -> frozenset[str]
     return frozenset(rule.code for rule in catalogue if rule.code.startswith(prefixes))
 
 
-def apply_selection(
-    catalogue: Catalogue,
-    enabled: frozenset[str],
-    select: Selectors | None = None,
-    extend_select: Selectors | None = None,
-    ignore: Selectors | None = None,
-) -> frozenset[str]:
-    """Change the enabled codes. `select` starts afresh; the more specific selector wins, and `ignore` wins a tie."""
-    changes = [
-        (code_prefix(catalogue, selector), switches_off)
-        for selectors, switches_off in ((select, False), (extend_select, False), (ignore, True))
-        if selectors is not None
-        for selector in split_selectors(selectors)
-    ]
-    codes = set(enabled) if select is None else set()
-    for prefix, switches_off in sorted(changes, key=lambda change: (len(change[0]), change[1])):
-        covered = [rule for rule in catalogue if rule.code.startswith(prefix)]
-        if switches_off:
-            codes -= {rule.code for rule in covered}
-        else:
-            codes |= {rule.code for rule in covered if rule.default or rule.code == prefix}
-    return frozenset(codes)
+@dataclass(frozen=True)
+class Selection:
+    enabled: frozenset[str]  # rule codes
+    named: frozenset[str] = frozenset()  # those selected by whole code or name: their advice counts as a finding
+
+    def changed(
+        self,
+        catalogue: Catalogue,
+        select: Selectors | None = None,
+        extend_select: Selectors | None = None,
+        ignore: Selectors | None = None,
+    ) -> "Selection":
+        """`select` starts afresh; the more specific selector wins, and `ignore` wins a tie."""
+        changes = [
+            (code_prefix(catalogue, selector), switches_off)
+            for selectors, switches_off in ((select, False), (extend_select, False), (ignore, True))
+            if selectors is not None
+            for selector in split_selectors(selectors)
+        ]
+        enabled, named = (set(self.enabled), set(self.named)) if select is None else (set(), set())
+        for prefix, switches_off in sorted(changes, key=lambda change: (len(change[0]), change[1])):
+            covered = {rule.code for rule in catalogue if rule.code.startswith(prefix)}
+            enabled = enabled - covered if switches_off else enabled | covered
+            named |= covered & {prefix}
+        return Selection(frozenset(enabled), frozenset(named & enabled))

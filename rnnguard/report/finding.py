@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Severity = Literal["error", "warning"]
+# Proved; inferred; or true of programs that often work all the same.
+Severity = Literal["error", "warning", "advice"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Finding:
     notes: tuple[str, ...] = ()
     help: str = ""
     torch_raises: bool = False  # PyTorch itself rejected the call, or a contract raised
+
+    @property
+    def is_advice(self) -> bool:
+        return self.severity == "advice"
 
     @property
     def path(self) -> str:

@@ -1,8 +1,10 @@
-"""A finding as plain data: the JSON report's entry, and what crosses between processes."""
+"""Findings and coverage as plain data: the JSON report's entries, and what crosses between processes."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
+from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
 from rnnguard.report.finding import Finding, Location
 
 
@@ -50,6 +52,15 @@ def from_dict(fields: Mapping[str, Any]) -> Finding:
     )
 
 
-def identity(finding: Finding) -> tuple[str, int, int, str]:
+def coverage_to_dict(coverage: Coverage) -> dict[str, Any]:
+    return {"layers": list(map(asdict, coverage.layers)), "skipped": list(map(asdict, coverage.skipped))}
+
+
+def coverage_from_dict(fields: Mapping[str, Any]) -> Coverage:
+    layers = tuple(CheckedLayer(**each) for each in fields["layers"])
+    return Coverage(layers, tuple(Skipped(**each) for each in fields["skipped"]))
+
+
+def identity(finding: Finding) -> tuple[str, int, int, str, bool]:
     """Equal for findings of one rule on one line, which are shown once; sorts them by place."""
-    return finding.path, finding.location.cell or 0, finding.line, finding.code
+    return finding.path, finding.location.cell or 0, finding.line, finding.code, finding.is_advice

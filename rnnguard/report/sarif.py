@@ -1,25 +1,31 @@
 """SARIF 2.1.0, with the properties that GitHub code scanning also requires."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from rnnguard.report.catalogue import Catalogue, RuleInfo
 from rnnguard.report.finding import Finding
+from rnnguard.report.results import Results
 from rnnguard.report.text import self_contained, short_path
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LONGEST_DESCRIPTION = 1024  # GitHub's limit
 
 
-def sarif_log(findings: Iterable[Finding], catalogue: Catalogue, root: Path | None) -> dict[str, Any]:
+def sarif_log(results: Results, catalogue: Catalogue, root: Path | None) -> dict[str, Any]:
     from importlib.metadata import version  # slow to import
 
     driver = {"name": "rnnguard", "version": version("rnnguard"), "rules": [_rule(rule) for rule in catalogue]}
     indexes = {rule.code: index for index, rule in enumerate(catalogue)}
-    results = [_result(finding, indexes.get(finding.code, -1), root) for finding in findings]
-    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
+    summary = "\n".join([results.headline(), *results.coverage.lines(root)])
+    notice = {"level": "warning" if results.coverage.gaps() else "note", "message": {"text": _message(summary)}}
+    run = {
+        "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": [notice]}],
+        "results": [_result(each, indexes.get(each.code, -1), root) for each in (*results.findings, *results.advice)],
+    }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
@@ -32,7 +38,7 @@ def _rule(rule: RuleInfo) -> dict[str, Any]:
         "shortDescription": description,
         "fullDescription": description,
         "help": {"text": manual, "markdown": manual},
-        "defaultConfiguration": {"enabled": rule.default},
+        "defaultConfiguration": {"level": "note" if rule.is_advice else "warning"},
     }
 
 
@@ -42,13 +48,11 @@ def _result(finding: Finding, rule_index: int, root: Path | None) -> dict[str, A
     in_file = location.cell is None
     span = (location.line, location.column, location.end_line, location.end_column) if in_file else (1, 1, 1, 1)
     region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), span, strict=True))
-    # `layers[0](x)` would otherwise read as an embedded link.
-    message = _literal(self_contained(finding)).replace("](", "] (")
     return {
         "ruleId": finding.code,
         "ruleIndex": rule_index,
-        "level": finding.severity,
-        "message": {"text": message},
+        "level": "note" if finding.is_advice else finding.severity,
+        "message": {"text": _message(self_contained(finding))},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": _uri(location.path, root)}, "region": region}}],
     }
 
@@ -58,6 +62,10 @@ def _uri(path: str, root: Path | None) -> str:
 
     short = Path(short_path(path, root))
     return short.as_uri() if short.is_absolute() else quote(os.fsencode(short.as_posix()))
+
+
+def _message(text: str) -> str:
+    return _literal(text).replace("](", "] (")  # `layers[0](x)` would otherwise read as an embedded link
 
 
 def _literal(text: str) -> str:

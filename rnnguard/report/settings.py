@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rnnguard.report.catalogue import Catalogue, Selectors, apply_selection, matching_codes
+from rnnguard.report.catalogue import Catalogue, Selection, Selectors, matching_codes
 from rnnguard.report.errors import UsageError
 from rnnguard.report.finding import Finding
 from rnnguard.report.suppression import is_suppressed
@@ -19,20 +19,20 @@ _KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores")
 
 @dataclass(frozen=True)
 class Settings:
-    enabled: frozenset[str]  # rule codes
+    selection: Selection
     root: Path  # globs are relative to it
     exclude: tuple[str, ...] = ()
     per_file_ignores: tuple[tuple[str, frozenset[str]], ...] = ()  # a glob, and the codes switched off under it
 
-    def allows(self, finding: Finding, source: str | None = None) -> bool:
-        """Whether to report a finding. `source` is the text of its file or notebook cell; by default linecache's."""
-        return (
-            finding.code in self.enabled
-            and not any(
-                finding.code in codes and self._matches(glob, finding.path) for glob, codes in self.per_file_ignores
-            )
-            and not is_suppressed(finding, source)
-        )
+    def reported(self, finding: Finding, source: str | None = None) -> Finding | None:
+        """The finding as it is to be reported, if it is. `source` is the text of its file or cell."""
+        ignoring = (glob for glob, codes in self.per_file_ignores if finding.code in codes)
+        if finding.code not in self.selection.enabled or any(self._matches(glob, finding.path) for glob in ignoring):
+            return None
+        if is_suppressed(finding, source):
+            return None
+        is_named = finding.is_advice and finding.code in self.selection.named
+        return replace(finding, severity="warning") if is_named else finding
 
     def excludes(self, path: str | Path) -> bool:
         """Whether `exclude` covers this file or directory."""
@@ -47,7 +47,7 @@ class Settings:
         ignore: Selectors | None = None,
     ) -> "Settings":
         """These settings, overridden as by the flags of the same names."""
-        return replace(self, enabled=apply_selection(catalogue, self.enabled, select, extend_select, ignore))
+        return replace(self, selection=self.selection.changed(catalogue, select, extend_select, ignore))
 
     def _matches(self, glob: str, path: str | Path) -> bool:
         # The root is resolved; a path may reach it through a link, or be a link that leads out of it.
@@ -70,7 +70,7 @@ def load_settings(
 ) -> Settings:
     """Read `config`, or else the nearest pyproject.toml at or above `start` with our table; then apply the flags."""
     start = Path(os.path.realpath(start))
-    settings = Settings(frozenset(rule.code for rule in catalogue if rule.default), start)
+    settings = Settings(Selection(frozenset(rule.code for rule in catalogue)), start)
     if not os.path.isdir(start):
         settings = replace(settings, root=start.parent)
     candidates = [Path(config)] if config else [folder / "pyproject.toml" for folder in (start, *start.parents)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from rnnguard.report.finding import Finding, Location
 from rnnguard.report.terminal import paint, printable, width
 
-_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow"}
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "advice": "bold cyan"}
 _FRAME_STYLE = "bold blue"
 _MOST_LINES = 6  # a longer span loses its middle
 _CONTEXT = 120  # characters kept on each side of a column in a very long line

@@ -4,9 +4,9 @@ import os
 from importlib import import_module
 
 from rnnguard.report.catalogue import RuleInfo
-from rnnguard.rules.registry import RULES, Verdict, judge
+from rnnguard.rules.registry import RULES, Verdict, verdicts
 
-__all__ = ["Verdict", "catalogue", "judge"]
+__all__ = ["Verdict", "catalogue", "verdicts"]
 
 for _file in sorted(os.listdir(__path__[0])):
     if _file.startswith("rg") and _file.endswith(".py"):

@@ -1,14 +1,13 @@
 """How a rule is declared, and how the rules together judge an event."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypeVar
 
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.layers import Layer
-from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Unfollowable
 from rnnguard.report.catalogue import RuleInfo
@@ -30,7 +29,7 @@ class Diagnosis:
 
 
 class Depth(IntEnum):
-    """How near the root a check looks. One cause gives one finding, so only the first diagnosis of an event counts."""
+    """How near the root a check looks. One cause gives one finding, so only the first one that is on counts."""
 
     FORM = 0  # the call makes no sense as it stands
     ORIGIN = 1  # an earlier line that explains what the others would see
@@ -55,11 +54,11 @@ _CHECKS: dict[type[Event], list[_Check]] = {}
 class Rule:
     """One rule. Its module's docstring is its manual, and starts with a one-line summary."""
 
-    def __init__(self, code: str, name: str, doc: str | None, *, default: bool = True) -> None:
+    def __init__(self, code: str, name: str, doc: str | None, *, is_advice: bool = False) -> None:
         if code in RULES:
             raise ValueError(f"{code} is registered twice")
         text = inspect.cleandoc(doc or name)  # `python -OO` drops docstrings
-        self.info = RULES[code] = RuleInfo(code, name, text.partition("\n")[0], text, default)
+        self.info = RULES[code] = RuleInfo(code, name, text.partition("\n")[0], text, is_advice)
 
     def on(
         self, event: type[E], depth: Depth, *, independent: bool = False
@@ -80,12 +79,16 @@ class Verdict:
     rule: RuleInfo
     diagnosis: Diagnosis
 
+    @property
+    def is_advice(self) -> bool:
+        return self.rule.is_advice or self.diagnosis.severity == "advice"
+
     def finding(self, torch_raises: bool = False) -> Finding:
         found = self.diagnosis
         return Finding(
             self.rule.code,
             self.rule.name,
-            found.severity,
+            "advice" if self.is_advice else found.severity,
             found.message,
             found.site.locate(found.argument),
             found.label,
@@ -95,9 +98,11 @@ class Verdict:
         )
 
 
-def judge(event: Event) -> Verdict | None:
-    """The root cause of whatever is wrong with an event, unless it follows from something already reported."""
-    explained = any(value.has(Reported) for value in event.values())
+def verdicts(event: Event, explained: bool) -> Iterator[Verdict]:
+    """What is wrong with an event, root cause first. If it is `explained`, what could be a consequence is left out.
+
+    Read on to the first that is switched on and is not advice: the rest are its symptoms.
+    """
     for check in _CHECKS.get(type(event), ()):
         if check.independent or not explained:
             try:
@@ -105,5 +110,4 @@ def judge(event: Event) -> Verdict | None:
             except Unfollowable:
                 continue
             if diagnosis:
-                return Verdict(check.rule, diagnosis)
-    return None
+                yield Verdict(check.rule, diagnosis)

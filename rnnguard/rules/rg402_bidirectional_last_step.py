@@ -3,7 +3,7 @@
 ## Why it hurts
 
 At the last step, the backward direction has read one step only, so half of the features say almost nothing. Such a
-model still learns, which is why this rule is off unless it is selected by its code or name.
+model still learns, which is why this rule gives advice, and not a finding.
 
 ## Wrong
 
@@ -31,7 +31,7 @@ from rnnguard.algebra.marks import LastStep
 from rnnguard.rules.phrases import built
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 
-RULE = Rule("RG402", "bidirectional-last-step", __doc__, default=False)
+RULE = Rule("RG402", "bidirectional-last-step", __doc__, is_advice=True)
 
 
 @RULE.on(LossCall, Depth.REST)
@@ -42,6 +42,5 @@ def check(loss: LossCall) -> Diagnosis | None:
             f"at the last step, the backward direction of {last.source.layer.name} has read only that step",
             notes=(built(last.source.layer, "with `bidirectional=True`"),),
             help="join the two final states instead: `torch.cat([h_n[-2], h_n[-1]], dim=1)`",
-            severity="warning",
         )
     return None

@@ -1,16 +1,15 @@
-"""What a watch has and has not been able to check, so that silence is not mistaken for a pass."""
+"""Keeping count of what a watch or a guard has been able to check."""
 
 from dataclasses import dataclass
 
 from rnnguard.algebra.axes import Dim, Strength
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.marks import Pass, Reported
+from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Packed, Value
-from rnnguard.report.terminal import count
+from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
 from rnnguard.runtime.faults import faults
 from rnnguard.runtime.torch_private import compiled_graphs
-
-MAX_LISTED = 20
 
 
 @dataclass
@@ -24,10 +23,10 @@ class _Use:
         return self.was_shown or any(claim and claim.strength > Strength.HINT for claim in claims)
 
 
-class Coverage:
+class Tally:
     def __init__(self) -> None:
         self.blind_spots: dict[str, None] = {}
-        self._uses: dict[tuple[str, object], _Use] = {}
+        self._uses: dict[tuple[str, Site], _Use] = {}
         self._graphs_before = compiled_graphs()
 
     def add(self, call: LayerCall, result: Value) -> None:
@@ -37,24 +36,11 @@ class Coverage:
         use.was_shown = use.is_shown or isinstance(call.input, Packed) or result.has(Reported)
         use.axes = latest.time + latest.batch
 
-    def summary(self) -> str:
-        shown, unshown = (
-            [f"{name} at {site}" for (name, site), use in self._uses.items() if use.is_shown is wanted]
-            for wanted in (True, False)
-        )
-        lines = [f"sizes and layout checked: {name}" for name in _shortened(shown)]
-        lines += [f"sizes checked, but nothing showed the layout: {name}" for name in _shortened(unshown)]
-        if unshown:
-            lines.append('to show a layout, name the input\'s axes: `x = rnnguard.axes(x, "batch time feature")`')
-        if not self._uses:
-            lines.append("no RNN, GRU or LSTM layer was seen to run")
-        lines += [f"not seen: {what}" for what in self.blind_spots]
+    def coverage(self) -> Coverage:
+        places = [(name, site.locate(), use) for (name, site), use in list(self._uses.items())]
+        layers = tuple(CheckedLayer(place.path, place.line, name, use.is_shown) for name, place, use in places)
+        reasons = list(self.blind_spots)
         if compiled_graphs() != self._graphs_before:
-            lines.append("not seen: operations inside `torch.compile` graphs; run once without it for a full check")
-        lines += [f"some checks were skipped after a fault in rnnguard: {fault}" for fault in faults]
-        return "\n".join(lines)
-
-
-def _shortened(names: list[str]) -> list[str]:
-    more = len(names) - MAX_LISTED
-    return names if more <= 1 else [*names[:MAX_LISTED], count(more, "more call")]
+            reasons.append("operations inside `torch.compile` graphs; run once without it for a full check")
+        reasons += [f"some calls, after a fault in rnnguard: {fault}" for fault in faults]
+        return Coverage() | Coverage(layers, tuple(Skipped(None, reason) for reason in reasons))

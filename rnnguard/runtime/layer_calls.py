@@ -118,7 +118,7 @@ def _judge(call: LayerCall) -> Outcome:
     session.patience -= STEP_CALL if is_step else SEQUENCE_CALL
     output, states = recur(session.context("recur", call.site, call.rejected), call)
     for watch in session.watches:
-        watch.coverage.add(call, states[0])
+        watch.tally.add(call, states[0])
     return output, states
 
 

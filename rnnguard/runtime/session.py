@@ -22,7 +22,7 @@ from rnnguard.report.catalogue import Selectors
 from rnnguard.report.errors import ShapeError
 from rnnguard.report.finding import Finding
 from rnnguard.report.settings import Settings, load_settings
-from rnnguard.runtime.coverage import Coverage
+from rnnguard.runtime.coverage import Tally
 from rnnguard.runtime.sites import MAX_REMEMBERED, user_site
 from rnnguard.runtime.spots import SPOTS
 from rnnguard.runtime.torch_private import is_module_call, module_call
@@ -44,7 +44,7 @@ class Guard(Protocol):
 
 class Watcher(Protocol):
     contracts_raise: bool
-    coverage: Coverage
+    tally: Tally
 
     def record(self, finding: Finding) -> None: ...
     def count_step(self) -> None: ...
@@ -101,7 +101,7 @@ class Session:
 
     def note_blind_spot(self, what: str) -> None:
         for watch in self.watches:
-            watch.coverage.blind_spots[what] = None
+            watch.tally.blind_spots[what] = None
 
     def context(self, name: str, site: Site, rejected: bool = False) -> Context:
         return Context(name, site, self._judge_rejected if rejected else self.judge)
@@ -111,8 +111,8 @@ class Session:
 
     def judge(self, event: Event, rejected: bool = False, about: nn.Module | None = None) -> bool:
         """Show an event to the rules, and any finding to those whom it concerns. True if the event is faulty."""
-        verdict = rules.judge(event)
         values = event.values()
+        verdict = next(rules.verdicts(event, any(value.has(Reported) for value in values)), None)
         if layers := {mark.layer.identity for value in values for mark in value.marks.values() if type(mark) is Pass}:
             self._layers_at[event.site] = layers
         if verdict or any(value.has(Reported) for value in values):
@@ -126,18 +126,18 @@ class Session:
         finding = verdict.finding(rejected)
         finding = replace(finding, severity="error") if rejected else finding
         self._deliver(finding, event, layers or self._layers_at.get(event.site, set()), about)
-        return verdict.rule.default
+        return not verdict.is_advice
 
     def _deliver(self, finding: Finding, event: Event, layers: set[Hashable], about: nn.Module | None) -> None:
         running = [about] if about is not None else list(running_modules(sys._getframe()))
         listening = [] if self._aside.watches else list(self.guards.values())
         covering = [guard for guard in listening if guard.covers(layers, running)]
-        guards = [guard for guard in covering if guard.settings.allows(finding)]
+        guards = [guard for guard in covering if guard.settings.reported(finding) and not finding.is_advice]
         raises = finding.severity == "error" and any(guard.raises for guard in guards)
         if isinstance(event, Declaration) and not covering:
             # The user's own contract needs no guard. What only tracing shows must not stop a watched script.
             is_enforced = not self.watches or (self.watches[-1].contracts_raise and event.violation is not None)
-            raises = is_enforced and settings_here().allows(finding)
+            raises = is_enforced and bool(settings_here().reported(finding))
         if raises:
             finding = replace(finding, torch_raises=True)
         for watch in list(self.watches):

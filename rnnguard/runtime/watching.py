@@ -4,12 +4,14 @@ from collections.abc import Callable, Hashable
 from types import TracebackType
 
 from rnnguard.report.catalogue import Selectors
+from rnnguard.report.coverage import Coverage
 from rnnguard.report.errors import UsageError
 from rnnguard.report.finding import Finding
 from rnnguard.report.plain import identity
+from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.text import render_text
-from rnnguard.runtime.coverage import Coverage
+from rnnguard.runtime.coverage import Tally
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.misuse import diagnose
 from rnnguard.runtime.patches import start_listening, stop_if_unheard
@@ -19,18 +21,24 @@ from rnnguard.runtime.session import session, settings_here
 class Report:
     """What a watch has found so far. Printing it shows the findings and the summary."""
 
-    def __init__(self, coverage: Coverage) -> None:
+    def __init__(self, tally: Tally) -> None:
         self.findings: list[Finding] = []  # one for each rule and line
-        self.steps = 0  # of `torch.optim` optimizers
-        self._coverage = coverage
+        self.advice: list[Finding] = []
+        self.steps = 0  # updates of the weights
+        self.has_evaluated = False  # a layer ran in `eval()` mode or without gradients
+        self._tally = tally
+
+    @property
+    def coverage(self) -> Coverage:
+        return self._tally.coverage()
 
     def summary(self) -> str:
-        """Which layers ran, for which of them nothing showed the layout, and what could not be seen."""
-        return self._coverage.summary()
+        """The headline, the advice, which layers ran, and what went unchecked."""
+        results = Results(tuple(self.findings), tuple(self.advice), self.coverage)
+        return "\n".join([results.headline(), *results.details()])
 
     def __repr__(self) -> str:
-        findings = [render_text(finding).rstrip() + "\n" for finding in self.findings]
-        return "\n".join([*(findings or ["no findings"]), self.summary()])
+        return "\n\n".join([*map(render_text, self.findings), self.summary()])
 
 
 class Watch:
@@ -46,8 +54,8 @@ class Watch:
     ) -> None:
         self._settings, self._on_finding, self._on_step = settings, on_finding, on_step
         self.contracts_raise = contracts_raise
-        self.coverage = Coverage()
-        self._report = Report(self.coverage)
+        self.tally = Tally()
+        self._report = Report(self.tally)
         self._seen: set[Hashable] = set()
 
     def __enter__(self) -> Report:
@@ -67,11 +75,11 @@ class Watch:
             stop_if_unheard()
 
     def record(self, finding: Finding) -> None:
-        if identity(finding) not in self._seen and self._settings.allows(finding):
+        if identity(finding) not in self._seen and (shown := self._settings.reported(finding)):
             self._seen.add(identity(finding))
-            self._report.findings.append(finding)
-            if self._on_finding:
-                self._on_finding(finding)
+            (self._report.advice if shown.is_advice else self._report.findings).append(shown)
+            if self._on_finding and not shown.is_advice:
+                self._on_finding(shown)
 
     def count_step(self) -> None:
         self._report.steps += 1

@@ -10,7 +10,7 @@ def catalogue():
         RuleInfo("RG101", "batch-time-swap", "recurs along the batch", "Uses `{x}`."),
         RuleInfo("RG102", "scrambled-reshape", "mixes samples", "Text."),
         RuleInfo("RG201", "state-batch-first", "state has the batch first", "Text."),
-        RuleInfo("RG402", "bidirectional-last-step", "half a summary", "Text.", default=False),
+        RuleInfo("RG402", "bidirectional-last-step", "half a summary", "Text.", is_advice=True),
     )
 
 

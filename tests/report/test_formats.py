@@ -3,26 +3,38 @@ import os
 
 import pytest
 
+from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
-from rnnguard.report.formats import render
+from rnnguard.report.formats import FORMATS, render, render_finding
 from rnnguard.report.plain import from_dict
+from rnnguard.report.results import Results
 from rnnguard.report.text import render_text
+
+CHECKED = Coverage((CheckedLayer("model.py", 1, "GRU", True),))
+
+
+def report(remarks, format, catalogue, coverage=CHECKED, **options):
+    return render(Results.of(remarks, coverage), format, catalogue, **options)
 
 
 def test_text_and_concise(make_finding, catalogue):
     findings = [make_finding(), make_finding(path="a.ipynb", cell=2, severity="warning")]
-    assert render(findings, "text", catalogue) == "".join(f"{render_text(each)}\n\n" for each in findings)
-    assert render(findings, "concise", catalogue) == (
-        "model.py:1:15: error[RG101] swapped\na.ipynb:cell 2:1:15: warning[RG101] swapped\n"
+    summary = "rnnguard: 2 findings\n  sizes and layout checked: GRU at model.py:1\n"
+    assert report(findings, "text", catalogue) == "".join(f"{render_text(each)}\n\n" for each in findings) + summary
+    assert report(findings, "concise", catalogue) == (
+        f"model.py:1:15: error[RG101] swapped\na.ipynb:cell 2:1:15: warning[RG101] swapped\n{summary}"
     )
 
 
 def test_json_has_the_documented_keys_and_reads_back(make_finding, catalogue):
     finding = make_finding("名 = «x»", label="l", notes=("n",), help="h", torch_raises=True)
-    document = json.loads(render([finding], "json", catalogue))
+    document = json.loads(report([finding], "json", catalogue))
     assert document == {
         "version": 1,
+        "headline": "1 finding",
+        "advice": [],
+        "coverage": {"layers": [{"name": "GRU", "path": "model.py", "line": 1, "layout_known": True}], "skipped": []},
         "findings": [
             {
                 "code": "RG101",
@@ -48,7 +60,7 @@ def test_json_has_the_documented_keys_and_reads_back(make_finding, catalogue):
 
 def test_github_escapes_message_and_properties(make_finding, catalogue):
     finding = make_finding(path="a,b:c%.py", message="100%\r\n::error::x", help="h")
-    assert render([finding], "github", catalogue) == (
+    assert render_finding(finding, "github") == (
         "::error file=a%2Cb%3Ac%25.py,line=1,endLine=1,col=15,endColumn=16,title=RG101 batch-time-swap"
         "::100%25%0D%0A::error::x%0Ahelp: h\n"
     )
@@ -56,7 +68,7 @@ def test_github_escapes_message_and_properties(make_finding, catalogue):
 
 def test_github_gives_no_columns_for_several_lines_or_a_cell(make_finding, catalogue):
     findings = [make_finding("«f(\n)»", severity="warning"), make_finding(path="a.ipynb", cell=2, line=7)]
-    assert render(findings, "github", catalogue).splitlines() == [
+    assert report(findings, "github", catalogue).splitlines()[:2] == [
         "::warning file=model.py,line=1,endLine=2,title=RG101 batch-time-swap::swapped",
         "::error file=a.ipynb,line=1,title=RG101 batch-time-swap::swapped%0Ain cell 2, line 7",
     ]
@@ -67,7 +79,7 @@ def test_sarif(make_finding, catalogue, tmp_path):
         make_finding(path=tmp_path / "my 模型.py", code="RG201", message="`{a}` and `f[0](x)`"),
         make_finding(path=tmp_path.parent / "a.ipynb", cell=2, line=7),
     ]
-    log = json.loads(render(findings, "sarif", catalogue, root=tmp_path))
+    log = json.loads(report(findings, "sarif", catalogue, root=tmp_path))
     assert log["version"] == "2.1.0"
     assert log["$schema"].endswith("sarif-schema-2.1.0.json")
     (run,) = log["runs"]
@@ -98,15 +110,37 @@ def test_sarif(make_finding, catalogue, tmp_path):
     assert "cell 2, line 7" in in_notebook["message"]["text"]
 
 
-def test_empty_reports(catalogue):
-    assert [render([], format, catalogue) for format in ("text", "concise", "github")] == ["", "", ""]
-    assert json.loads(render([], "json", catalogue))["findings"] == []
-    assert json.loads(render([], "sarif", catalogue))["runs"][0]["results"] == []
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(
+    ("coverage", "gap"),
+    [
+        (Coverage(), "no recurrent layer was checked"),
+        (CHECKED | Coverage((CheckedLayer("a.py", 2, "GRU", False),)), "the layout is unknown at 1 of 2 layer calls"),
+        (CHECKED | Coverage((), (Skipped("a\n::error::b.py", "too large"),)), "1 part went unchecked"),
+    ],
+)
+def test_every_format_says_what_went_unchecked(catalogue, format, coverage, gap):
+    text = report([], format, catalogue, coverage)
+    assert f"no findings, but {gap}" in text and "\n::error" not in text
+    assert Results(coverage=coverage).fails(strict=True) and not Results(coverage=coverage).fails(strict=False)
+    assert ", but" not in report([], format, catalogue)
 
 
-def test_unknown_format(catalogue):
+def test_advice_is_kept_apart_and_fails_nothing(make_finding, catalogue):
+    advice = [make_finding(severity="advice")]
+    assert not Results.of(advice, CHECKED).fails(strict=True)
+    assert report(advice, "text", catalogue).startswith(
+        "rnnguard: no findings\n  model.py:1:15: advice[RG101] swapped\n"
+    )
+    assert report(advice, "github", catalogue).startswith("::notice file=model.py,")
+    assert json.loads(report(advice, "sarif", catalogue))["runs"][0]["results"][0]["level"] == "note"
+    document = json.loads(report(advice, "json", catalogue))
+    assert (document["findings"], [from_dict(each) for each in document["advice"]]) == ([], advice)
+
+
+def test_unknown_format(make_finding, catalogue):
     with pytest.raises(UsageError, match="unknown output format 'xml'"):
-        render([], "xml", catalogue)
+        report([make_finding()], "xml", catalogue)
 
 
 def test_report_file_makes_its_folder_and_writes_through_a_link(tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from rnnguard.report.errors import UsageError
 from rnnguard.report.settings import load_settings
 
-DEFAULT = "RG101 RG102 RG201"
+DEFAULT = "RG101 RG102 RG201 RG402"
 
 
 def configure(folder, body, encoding="utf-8"):
@@ -17,16 +17,16 @@ def configure(folder, body, encoding="utf-8"):
         ("", {}, DEFAULT),
         ("", {"select": "RG1"}, "RG101 RG102"),
         ("", {"select": "rg101, state-batch-first"}, "RG101 RG201"),
-        ("", {"select": iter(["RG101,RG102", "RG2"])}, DEFAULT),
+        ("", {"select": iter(["RG101,RG102", "RG2"])}, "RG101 RG102 RG201"),
         ("", {"select": "ALL"}, DEFAULT),
-        ("", {"select": "RG4"}, ""),
+        ("", {"select": "RG4"}, "RG402"),
         ("", {"select": "RG402"}, "RG402"),
-        ("", {"extend_select": "bidirectional-last-step"}, f"{DEFAULT} RG402"),
+        ("", {"extend_select": "bidirectional-last-step"}, DEFAULT),
         ("", {"select": "RG1", "ignore": "RG102"}, "RG101"),
         ("", {"select": "RG101", "ignore": "RG1"}, "RG101"),
         ("", {"select": "RG101", "ignore": "RG101"}, ""),
         ("select = []", {}, ""),
-        ("ignore = ['RG1']", {"ignore": "RG201"}, ""),
+        ("ignore = ['RG1']", {"ignore": "RG201"}, "RG402"),
         ("ignore = ['RG101']", {"select": "RG1"}, "RG101 RG102"),
         ("select = ['RG101']", {"ignore": "RG"}, ""),
         ("select = ['RG2']\nextend-select = ['RG402']", {"extend_select": "RG101"}, "RG101 RG201 RG402"),
@@ -34,7 +34,22 @@ def configure(folder, body, encoding="utf-8"):
 )
 def test_selection(catalogue, tmp_path, body, flags, enabled):
     configure(tmp_path, body)
-    assert load_settings(catalogue, tmp_path, **flags).enabled == set(enabled.split())
+    assert load_settings(catalogue, tmp_path, **flags).selection.enabled == set(enabled.split())
+
+
+@pytest.mark.parametrize(
+    ("flags", "severity"),
+    [
+        ({}, "advice"),
+        ({"select": "ALL"}, "advice"),
+        ({"extend_select": "RG4"}, "advice"),
+        ({"select": "RG402"}, "warning"),
+        ({"extend_select": "bidirectional-last-step"}, "warning"),
+    ],
+)
+def test_advice_is_a_finding_only_if_its_rule_is_named(catalogue, make_finding, tmp_path, flags, severity):
+    advice = make_finding(code="RG402", severity="advice")
+    assert load_settings(catalogue, tmp_path, **flags).reported(advice).severity == severity
 
 
 def test_nearest_file_with_our_table_wins_without_merging(catalogue, tmp_path):
@@ -43,14 +58,18 @@ def test_nearest_file_with_our_table_wins_without_merging(catalogue, tmp_path):
     for name, text in (("b", "[project]\ndependencies = ['rnnguard']"), ("c", "someone else's [broken file")):
         (tmp_path / "a" / name).mkdir()
         (tmp_path / "a" / name / "pyproject.toml").write_text(text)
-        assert load_settings(catalogue, tmp_path / "a" / name / "train.py").enabled == {"RG101", "RG201"}
+        assert load_settings(catalogue, tmp_path / "a" / name / "train.py").selection.enabled == {
+            "RG101",
+            "RG201",
+            "RG402",
+        }
 
 
 @pytest.mark.parametrize("text", ["select = ['RG2']", "[tool.rnnguard]\r\nselect = ['RG2']\r\n"])
 def test_named_file_with_a_byte_order_mark(catalogue, tmp_path, text):
     configure(tmp_path, "select = ['RG1']")
     (tmp_path / "other.toml").write_bytes(text.encode("utf-8-sig"))
-    assert load_settings(catalogue, tmp_path, config=tmp_path / "other.toml").enabled == {"RG201"}
+    assert load_settings(catalogue, tmp_path, config=tmp_path / "other.toml").selection.enabled == {"RG201"}
 
 
 @pytest.mark.parametrize(
@@ -103,5 +122,5 @@ def test_globs_are_relative_to_the_file(catalogue, make_finding, tmp_path, glob,
     configure(tmp_path, f"exclude = ['{glob}']\nper-file-ignores = {{'{glob}' = ['RG1']}}")
     settings = load_settings(catalogue, tmp_path / "elsewhere")
     assert settings.excludes(tmp_path / path) is matches
-    assert settings.allows(make_finding(path=tmp_path / path)) is not matches
-    assert settings.allows(make_finding(path=tmp_path / path, code="RG201"))
+    assert (settings.reported(make_finding(path=tmp_path / path)) is None) is matches
+    assert settings.reported(make_finding(path=tmp_path / path, code="RG201"))

@@ -9,7 +9,8 @@ IGNORE = "# rnnguard: ignore[RG101]"
 
 @pytest.fixture
 def allows(catalogue, tmp_path):
-    return load_settings(catalogue, tmp_path).allows
+    settings = load_settings(catalogue, tmp_path)
+    return lambda *arguments: settings.reported(*arguments) is not None
 
 
 @pytest.mark.parametrize(
