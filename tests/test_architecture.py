@@ -15,6 +15,7 @@ MAY_IMPORT = {
     "lint": {"report", "algebra", "rules"},
     "runtime": {"report", "algebra", "rules", "torch"},
     "probing": {"report", "algebra", "rules", "runtime", "torch"},
+    "launch": {"report", "runtime"},
 }
 LAYERS = {*MAY_IMPORT, "cli", "pytest_plugin", "pytest_checker", "torch"}
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from rnnguard import rules
 from rnnguard.cli.options import ReportOptions
+from rnnguard.launch.ledger import Ledger
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
 from rnnguard.report.formats import DOCUMENT_FORMATS, render, render_finding
 from rnnguard.report.results import Results
 from rnnguard.report.terminal import wants_colour
-from rnnguard.runtime.ledger import Ledger
 
 
 class LiveReport:

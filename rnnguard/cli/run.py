@@ -14,12 +14,12 @@ import click
 from rnnguard.cli import HandOver
 from rnnguard.cli.live_report import LiveReport, flush_standard_streams
 from rnnguard.cli.options import ReportOptions, report_options
+from rnnguard.launch import script
+from rnnguard.launch.first_import import when_torch_is_imported
+from rnnguard.launch.ledger import Ledger
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.terminal import count
-from rnnguard.runtime import script
-from rnnguard.runtime.first_import import when_torch_is_imported
-from rnnguard.runtime.ledger import Ledger
 
 if TYPE_CHECKING:
     from rnnguard.probing.recording import Recorder
