@@ -53,4 +53,4 @@ def tally(check: Callable[[Path], list[rnnguard.Finding]], sets: list[str]) -> C
 if __name__ == "__main__":
     for folder in sorted(CASES.iterdir()):
         for check in (running, linting):
-            print(f"{folder.name:12}{check.__name__:9}{dict(tally(check, [folder.name]))}")
+            print(f"{folder.name:20}{check.__name__:9}{dict(tally(check, [folder.name]))}")

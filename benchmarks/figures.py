@@ -18,7 +18,7 @@ import torch
 import trainer
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "figures.md"
-HELD_OUT = ["round7", "round8"]
+HELD_OUT = "held-out"
 
 
 def table(header: str, rows: Iterable[Iterable[object]]) -> str:
@@ -27,9 +27,9 @@ def table(header: str, rows: Iterable[Iterable[object]]) -> str:
 
 
 def detection_rows() -> Iterable[list[str]]:
-    tuned = sorted({folder.name for folder in detection.CASES.iterdir()} - set(HELD_OUT))
+    tuned = sorted({folder.name for folder in detection.CASES.iterdir()} - {HELD_OUT})
     for command, check in (("`run`", detection.running), ("`lint`", detection.linting)):
-        for name, sets in ((", ".join(f"`{each}`" for each in HELD_OUT), HELD_OUT), ("the other sets", tuned)):
+        for name, sets in ((f"`{HELD_OUT}`", [HELD_OUT]), ("the others", tuned)):
             counts = detection.tally(check, sets)
             shares = [f"{counts[f'{kind} diagnosed']} of {counts[kind]}" for kind in ("silent", "loud")]
             yield [command, name, *shares, f"{counts['false alarms']} of {counts['correct']}"]
@@ -77,13 +77,13 @@ The two corpora are those distributed with d2l-ai/d2l-zh, and are not part of th
 
 {found}
 
-The programs are in `tests/cases`. They are small, model-written and model-labelled, and the `round` sets were written
+The programs are in `tests/cases`. They are small, model-written and model-labelled, and `held-out` was written
 without sight of the rules. A mistake counts when a finding has one of its labelled rules on one of its labelled lines.
 It is silent if plain PyTorch neither raises nor warns. A false alarm is any finding on a correct program.
 
-Only the first row estimates what to expect of unseen programs: no rule was changed on account of those two sets. The
+Only the first row estimates what to expect of unseen programs: no rule was changed on account of `held-out`. The
 rules were tuned on the others, and the linter on all. Correct programs that are known to get a finding are not among
-the sets; they are [listed](tracing.md#known-false-alarms).
+them; they are [listed](tracing.md#known-false-alarms).
 
 ## Beside PyTorch and jaxtyping
 

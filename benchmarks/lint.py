@@ -18,7 +18,7 @@ from pathlib import Path
 
 import rnnguard
 
-CASES = Path(__file__).parents[1] / "tests" / "cases" / "classic"
+CASES = Path(__file__).parents[1] / "tests" / "cases" / "held-out"
 PARSE_ONLY = """
 import ast, contextlib, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
@@ -47,7 +47,7 @@ def against_parsing(tree: Path, pairs: int) -> dict[str, float]:
 
 
 def one_file(pairs: int) -> dict[str, float]:
-    times = [(lint_seconds(CASES / "date-format-seq2seq" / "bug.py"), seconds("-c", "")) for _ in range(5 * pairs)]
+    times = [(lint_seconds(CASES / "date-normaliser-cat" / "bug.py"), seconds("-c", "")) for _ in range(5 * pairs)]
     return {
         "one_file_seconds": statistics.median(ours for ours, _ in times),
         "one_file_over_bare_python": statistics.median(ours / theirs for ours, theirs in times),

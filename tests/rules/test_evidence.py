@@ -1,15 +1,19 @@
-"""Each kind of evidence shows a swap, and its near miss shows nothing. Findings are marked on their lines."""
+"""Each kind of evidence shows a swap, and its near miss shows nothing, whether the program is run or linted."""
 
-from dataclasses import dataclass
+from textwrap import dedent
 
 import pytest
+from front_ends import FRONT_ENDS, expect_gap
+
+PRELUDE = """
 import torch
-from programs import SWAP_LINE, Tagger, check, places, train
+from torch import nn
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, default_collate
+"""
 
-import rnnguard
-
+# Findings are marked on their lines.
 SNIPPETS = {
     "names from unpacking": """
         x = torch.ones(5, 5, 3)
@@ -106,35 +110,65 @@ SNIPPETS = {
     """,
 }
 
+# Every snippet or collate function that a front end gets wrong, and why. A "known gap" has no good reason.
+MISSED = {
+    "unshuffled sliding windows": {"lint": "only the values show that the rows overlap"},
+    "smooth rows": {"lint": "only the values show that each row is a series"},
+    "a convolution's batch": {"lint": "known gap: the kernel's size is not passed on, so it counts as pointwise"},
+    "from_lists": {"lint": "known gap: what a `collate_fn` builds from lists gets no batch axis"},
+}
+REJECTED_BY_TORCH = {"a state pair given to a linear layer"}
 
+
+def assert_findings_as_marked(front_end, source, folder, raises=False):
+    script, source = folder / "snippet.py", PRELUDE + dedent(source)
+    script.write_text(source, encoding="utf-8")
+    marked = [(line[-5:], number) for number, line in enumerate(source.split("\n"), 1) if "# RG" in line]
+    findings = FRONT_ENDS[front_end](script, raises)
+    assert [(finding.code, finding.line) for finding in findings] == marked, findings
+
+
+def test_the_lists_name_snippets():
+    assert MISSED.keys() | REJECTED_BY_TORCH <= {*SNIPPETS, *COLLATE_FUNCTIONS}
+
+
+@pytest.mark.parametrize("front_end", FRONT_ENDS)
 @pytest.mark.parametrize("name", SNIPPETS)
-def test_snippet(name):
-    check(SNIPPETS[name])
+def test_snippet(name, front_end, request, tmp_path):
+    expect_gap(request, MISSED, name, front_end)
+    assert_findings_as_marked(front_end, SNIPPETS[name], tmp_path, raises=name in REJECTED_BY_TORCH)
 
 
-@dataclass
-class Batch:
-    tokens: torch.Tensor
-    tags: torch.Tensor
+COLLATE_FUNCTIONS = ["default_collate", "padded", "from_lists"]
+LOADING = """
+    from dataclasses import dataclass
 
-    def values(self):
-        return self.tokens, self.tags
+    @dataclass
+    class Batch:
+        tokens: torch.Tensor
+        tags: torch.Tensor
 
+        def values(self):
+            return self.tokens, self.tags
 
-def padded(samples):
-    return Batch(*(pad_sequence([each[key] for each in samples], batch_first=True) for key in ("tokens", "tags")))
+    def padded(samples):
+        return Batch(*(pad_sequence([each[key] for each in samples], batch_first=True) for key in ("tokens", "tags")))
 
+    def from_lists(samples):
+        return {key: torch.tensor([each[key].tolist() for each in samples]) for key in ("tokens", "tags")}
 
-def from_lists(samples):
-    return {key: torch.tensor([each[key].tolist() for each in samples]) for key in ("tokens", "tags")}
-
-
-@pytest.mark.parametrize("workers", [0, 1])
-@pytest.mark.parametrize("collate", [default_collate, padded, from_lists])
-@pytest.mark.parametrize("batch_first", [True, False])
-def test_batches_of_any_kind(batch_first, collate, workers):
     samples = [{"tokens": torch.randint(20, (7,)), "tags": torch.randint(20, (7,))} for _ in range(8)]
-    with rnnguard.watch() as report:
-        batches = DataLoader(samples, batch_size=4, shuffle=True, collate_fn=collate, num_workers=workers)
-        train(Tagger(batch_first), (batch.values() for batch in batches))
-    assert places(report) == ([] if batch_first else [("RG101", SWAP_LINE)])
+    for batch in DataLoader(samples, batch_size=4, shuffle=True, collate_fn=COLLATE, num_workers=WORKERS):
+        tokens, tags = batch.values()
+        embedded = nn.Embedding(20, 8)(tokens)
+        nn.GRU(8, 12, batch_first=True)(embedded)
+        nn.GRU(8, 12)(embedded)  # RG101
+"""
+
+
+@pytest.mark.parametrize("front_end", FRONT_ENDS)
+@pytest.mark.parametrize("workers", ["0", "1"])
+@pytest.mark.parametrize("collate", COLLATE_FUNCTIONS)
+def test_batches_of_any_kind(collate, workers, front_end, request, tmp_path):
+    expect_gap(request, MISSED, collate, front_end)
+    assert_findings_as_marked(front_end, LOADING.replace("COLLATE", collate).replace("WORKERS", workers), tmp_path)
