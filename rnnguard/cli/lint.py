@@ -13,8 +13,8 @@ import click
 
 from rnnguard.cli.options import ReportOptions, echo, report_options
 from rnnguard.lint import linter
-from rnnguard.lint.discovery import find_files
-from rnnguard.lint.sources import byte_limit, read_bytes, too_large
+from rnnguard.lint.project.discovery import find_files
+from rnnguard.lint.project.sources import byte_limit, read_bytes, too_large
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding

@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rnnguard.algebra.names import name_of
-from rnnguard.lint import imports, losses, recurrent
-from rnnguard.lint.interpreter import Interpreter
-from rnnguard.lint.machine import Call, Frame, Machine, Moment, OutOfSteps
-from rnnguard.lint.objects import Class, Function, Instance, Items, Mapping, Module, Native, Obj, Partial, Table
-from rnnguard.lint.project import Project, module_of
-from rnnguard.lint.ranks import Ranks
-from rnnguard.lint.sites import SourceSite
-from rnnguard.lint.sources import Unit
+from rnnguard.lint.core.machine import Call, Frame, Machine, Moment, OutOfSteps
+from rnnguard.lint.core.objects import Class, Function, Instance, Items, Mapping, Module, Native, Obj, Partial, Table
+from rnnguard.lint.core.ranks import Ranks
+from rnnguard.lint.interpreter import imports
+from rnnguard.lint.interpreter.dispatch import Interpreter
+from rnnguard.lint.libraries import losses, recurrent
+from rnnguard.lint.project.modules import Project, module_of
+from rnnguard.lint.project.sites import NodeSite
+from rnnguard.lint.project.sources import Unit
 from rnnguard.rules import Verdict
 
 MAX_RUNS = 4  # each learns ranks for the next
@@ -140,7 +141,7 @@ def _call_alone(machine: Machine, model: Instance) -> None:
             machine.model_depth -= 1
             if machine.losses == scored:
                 losses.suppose_trained(
-                    machine, result, SourceSite(function.unit, function.node, f"the caller of `{name}`")
+                    machine, result, NodeSite(function.unit, function.node, f"the caller of `{name}`")
                 )
             if model in machine.followed:
                 return

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from rnnguard.lint.project import Project
-from rnnguard.lint.relevance import Relevance
-from rnnguard.lint.sources import Unreadable, read_bytes
-from rnnguard.lint.symbols import readable
+from rnnguard.lint.core.symbols import readable
+from rnnguard.lint.project.modules import Project
+from rnnguard.lint.project.relevance import Relevance
+from rnnguard.lint.project.sources import Unreadable, read_bytes
 from rnnguard.report.finding import Finding
 from rnnguard.report.plain import identity
 from rnnguard.report.settings import Settings

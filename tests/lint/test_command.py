@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from rnnguard.cli import main
-from rnnguard.lint import sources
-from rnnguard.lint.library import HANDLERS
+from rnnguard.lint.core.library import HANDLERS
+from rnnguard.lint.project import sources
 
 FAULTY = "from torch import nn, zeros\nnn.GRU(3, 8)(zeros(7, 4, 5))\n"
 

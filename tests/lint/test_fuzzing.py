@@ -13,8 +13,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rnnguard.algebra.ops import OPERATIONS
-from rnnguard.lint import interpreter  # noqa: F401  (fills the table)
-from rnnguard.lint.library import HANDLERS
+from rnnguard.lint.core.library import HANDLERS
+from rnnguard.lint.interpreter import dispatch  # noqa: F401
 
 ROUNDS = int(os.environ.get("RNNGUARD_FUZZ_ROUNDS", "300"))
 PROGRAMS = [path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parents[1].glob("cases/*/*/*.py"))]

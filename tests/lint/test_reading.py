@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from rnnguard.lint import imports, sources
+from rnnguard.lint.interpreter import imports
+from rnnguard.lint.project import sources
 
 PROGRAM = "from torch import nn, zeros\n# café\né = 1; nn.GRU(3, 8)(zeros(7, 4, 5))\n"
 

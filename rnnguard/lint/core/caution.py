@@ -1,0 +1,41 @@
+"""Verdicts that hold for a running program, but in source would rest on what the linter had to suppose."""
+
+from rnnguard.algebra.axes import Role
+from rnnguard.algebra.events import Event, LayerCall
+from rnnguard.algebra.sizes import Formula, differ
+from rnnguard.algebra.values import Packed
+from rnnguard.lint.core.ranks import Assumed
+from rnnguard.rules import Verdict
+
+_ABOUT_RANK = ("unbatched-input", "loss-class-axis", "loss-target", "contract-violation")
+
+
+def rests_on_a_guess(verdict: Verdict, event: Event) -> bool:
+    rule = verdict.rule.name
+    if rule == "scrambled-reshape":
+        return _may_move_nothing(event)
+    if rule == "input-features" and isinstance(event, LayerCall) and _has_due_rank(event):
+        return False  # it is about sizes
+    if rule == "state-structure" and isinstance(event, LayerCall) and event.is_batched is False:
+        return any(value.has(Assumed) for value in event.values())
+    return rule in (*_ABOUT_RANK, "input-features") and any(value.has(Assumed) for value in event.values())
+
+
+def _has_due_rank(call: LayerCall) -> bool:
+    return call.input.data.rank == 2 if isinstance(call.input, Packed) else call.padded is not None
+
+
+def _may_move_nothing(event: Event) -> bool:
+    """With a single layer, or a decoder's single step, such a reshape mixes nothing."""
+    is_assumed = any(value.has(Assumed) for value in event.values())
+    cuts = {axis.piece.cut for value in event.values() for dim in value.layout or () for axis in dim if axis.piece}
+    return any(
+        axis.used_as is Role.LAYERS or (is_assumed and axis.used_as is Role.TIME and axis.size not in cut.sizes)
+        for cut in cuts
+        for axis in cut.original
+        if isinstance(axis.size, Formula) and not _exceeds_one(axis.size)
+    )
+
+
+def _exceeds_one(size: Formula) -> bool:
+    return differ(size, 1) or sum(coefficient for _, coefficient in size.terms) > 1

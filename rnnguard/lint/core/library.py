@@ -1,0 +1,26 @@
+"""The table of library functions and classes that the linter models."""
+
+from collections.abc import Callable
+
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.objects import Native, Obj, Table
+
+Handler = Callable[[Machine, Call, str], Obj]  # the string is the last word of the dotted name
+
+HANDLERS: dict[str, Handler] = {}
+
+
+def models(prefix: str, names: str) -> Callable[[Handler], Handler]:
+    """Register a handler for `prefix.name`, for each of the prefixes and names."""
+
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update({f"{each}.{name}": handler for each in prefix.split() for name in names.split()})
+        return handler
+
+    return register
+
+
+def construct(machine: Machine, call: Call, kind: str, parameters: Table) -> Native:
+    """`parameters` maps names, in order, to defaults."""
+    given = {name: call.get(at, name, default) for at, (name, default) in enumerate(parameters.items())}
+    return Native(kind, call.kwargs | given, machine.site(call.node))

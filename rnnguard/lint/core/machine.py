@@ -1,0 +1,254 @@
+"""The state of one run of the abstract interpreter."""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from rnnguard import rules
+from rnnguard.algebra.axes import Axis, peers_of, serials
+from rnnguard.algebra.events import Event
+from rnnguard.algebra.marks import Change, Marks, Reported, after, merged
+from rnnguard.algebra.names import Hint
+from rnnguard.algebra.ops import Context
+from rnnguard.algebra.values import Value
+from rnnguard.lint.core.caution import rests_on_a_guess
+from rnnguard.lint.core.objects import (
+    BORN,
+    MISSING,
+    Class,
+    Function,
+    Instance,
+    Items,
+    Lineage,
+    Module,
+    Obj,
+    Scope,
+    Table,
+    Unknown,
+)
+from rnnguard.lint.core.ranks import Assumed, Ranks
+from rnnguard.lint.core.symbols import new_dim
+from rnnguard.lint.project.modules import Project
+from rnnguard.lint.project.sites import NodeSite
+from rnnguard.lint.project.sources import Unit
+
+Node = Any  # an `ast` node with a position
+Changes = dict[tuple[int, Any], tuple[Table, Any, Obj, Obj]]  # table, key, value before, value after
+
+
+class Exit(Enum):
+    """How a block was left early."""
+
+    RETURN = auto()
+    RAISE = auto()
+    BREAK = auto()
+    CONTINUE = auto()
+
+
+class OutOfSteps(Exception):
+    """The run has used up its budget."""
+
+
+class Idle(Exception):
+    """A call has run long without coming to a recurrent layer, and is given up."""
+
+
+class Moment(NamedTuple):
+    entries: int  # in the journal
+    serial: float
+
+
+class Frame:
+    def __init__(self, unit: Unit, scope: Scope, path: Hashable, function: Function | None = None) -> None:
+        self.unit, self.scope, self.function = unit, scope, function
+        self.path = path  # the calls that led here
+        self.progress = (0, 0, 0)  # the machine's `steps_left`, `layer_events` and `doubt` when it began
+        self.receiver: Obj = None
+        self.returns: list[Obj] = []
+        self.yields: Items | None = None
+        self.in_last_turn = False
+        self.doubtful_exits = 0  # `break`s and `return`s that may or may not have been taken
+
+
+class Call(NamedTuple):
+    node: Node
+    args: tuple[Obj, ...] = ()
+    kwargs: Table = {}  # noqa: RUF012
+    more_args: bool = False  # an unknown `*args` follows
+    more_kwargs: bool = False
+
+    def get(self, position: int | None, name: str = "", default: Obj = MISSING) -> Obj:
+        """An argument; unknown if it is missing, or could be hidden in a starred one."""
+        if position is not None and position < len(self.args):
+            return self.args[position]
+        if name in self.kwargs:
+            return self.kwargs[name]
+        hidden = self.more_kwargs or (self.more_args and position is not None)
+        return Unknown(name) if hidden or default is MISSING else default
+
+    @property
+    def tensors(self) -> list[Value]:
+        return [each for each in self.args if isinstance(each, Value)]
+
+    def on(self, *first: Obj) -> Call:
+        return self._replace(args=(*first, *self.args))
+
+
+class Machine(ABC):
+    def __init__(self, project: Project, modules: dict[str, Module], ranks: Ranks, steps: int) -> None:
+        self.project, self.modules, self.ranks, self.steps_left = project, modules, ranks, steps
+        self.loaded: list[Module] = []
+        self.frames: list[Frame] = []
+        self.journal: list[tuple[Table, Any, Obj]] = []
+        self.verdicts: list[rules.Verdict] = []
+        self.doubt = 0  # above zero, this code may never run like this: it gives no finding and no evidence
+        self.handlers = 0  # enclosing `try` blocks that would catch an error
+        self.grad = True
+        self.training: Obj = True
+        self.default_dtypes = True  # no model was converted, and no default changed
+        self.layer_events = 0  # recurrent layers built or called
+        self.operations = 0
+        self.losses = 0
+        self.model_depth = 0
+        self.outputs: list[tuple[Obj, NodeSite]] = []  # of the outermost model calls
+        self.instances: list[Instance] = []
+        self.entered: set[ast.AST] = set()  # functions
+        self.followed: set[Instance] = set()  # models through which a known tensor reached a recurrent layer
+        self.visited: set[ast.AST] = set()  # tensor operations
+        self.worked: set[tuple[Obj, ast.AST]] = set()  # layers, with the calls of them that were in order
+        self.carriers: set[Obj] = set()  # layers that were handed their own state
+        self.called: dict[ast.AST, Obj] = {}  # what each call last named
+        self.callees: set[ast.AST] = set()
+        self.assigned: dict[ast.AST, ast.AST] = {}  # each node's parent, in assignments that read a size
+
+    @abstractmethod
+    def evaluate(self, node: ast.expr) -> Obj: ...
+
+    @abstractmethod
+    def execute(self, block: list[ast.stmt]) -> Exit | None: ...
+
+    @abstractmethod
+    def call(self, function: Obj, call: Call) -> Obj: ...
+
+    @abstractmethod
+    def attribute(self, owner: Obj, name: str, node: Node) -> Obj: ...
+
+    @abstractmethod
+    def item(self, container: Obj, index: Obj, node: Node) -> Obj: ...
+
+    @abstractmethod
+    def iterate(self, iterable: Obj, node: Node) -> Items: ...
+
+    @abstractmethod
+    def assign(self, target: ast.expr, value: Obj) -> None: ...
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    @property
+    def activity(self) -> int:
+        """Grows whenever tensors or recurrent layers are at work."""
+        return self.operations + self.layer_events
+
+    def step(self, cost: int = 1) -> None:
+        self.steps_left -= cost
+        if self.steps_left < 0:
+            raise OutOfSteps
+
+    @contextmanager
+    def inside(self, frame: Frame) -> Iterator[None]:
+        doubt, grad, handlers = self.doubt, self.grad, self.handlers
+        self.frames.append(frame)
+        try:
+            yield
+        finally:
+            self.frames.pop()
+            self.doubt, self.grad, self.handlers = doubt, grad, handlers
+
+    def method_of(self, obj: Obj, name: str, node: Node) -> Obj:
+        """A method that the user's own class defines, or `None`."""
+        ancestry = obj.cls.ancestry if isinstance(obj, Instance) and obj.cls else ()
+        defined = any(isinstance(each, Class) and name in each.attributes for each in ancestry)
+        return self.attribute(obj, name, node) if defined else None
+
+    def store(self, table: Table, key: Any, value: Obj) -> None:
+        self.journal.append((table, key, table.get(key, MISSING)))
+        _put(table, key, value)
+
+    def now(self) -> Moment:
+        return Moment(len(self.journal), next(serials))
+
+    def _since(self, start: Moment) -> list[tuple[Table, Any, Obj]]:
+        """Latest first. A list that was made since has no earlier state to return to, or to be compared with."""
+        self.steps_left -= (len(self.journal) - start.entries) // 16
+        return [entry for entry in reversed(self.journal[start.entries :]) if entry[0].get(BORN, 0) < start.serial]
+
+    def changes_since(self, start: Moment) -> Changes:
+        entries = self._since(start)
+        return {(id(table), key): (table, key, old, table.get(key, MISSING)) for table, key, old in entries}
+
+    def undo(self, start: Moment) -> None:
+        for entry in self._since(start):
+            _put(*entry)
+        del self.journal[start.entries :]
+
+    def site(self, node: Node) -> NodeSite:
+        return NodeSite(self.frame.unit, node)
+
+    def context(self, name: str, node: Node, hints: list[Hint] | None = None) -> Context:
+        self.visited.add(node)
+        self.operations += 1
+        return Context(name, self.site(node), self.judge, hints or [])
+
+    def judge(self, event: Event, accept: Callable[[rules.Verdict], bool] = bool) -> bool:
+        verdict = next(rules.verdicts(event, any(value.has(Reported) for value in event.values())), None)
+        if verdict is None or not accept(verdict):
+            return False
+        if not self.doubt and not rests_on_a_guess(verdict, event):
+            self.verdicts.append(verdict)
+        return not verdict.is_advice
+
+    def unknown(self, node: Node, *sources: Obj, name: str = "") -> Obj:
+        """The result of something that is not followed."""
+        marks = merged(each.marks for each in sources if isinstance(each, Value | Unknown))
+        return self.unknown_at((self.frame.path, node), node, name, after(marks, Change.UNKNOWN))
+
+    def unknown_at(
+        self, key: Hashable, node: Node, name: str = "", marks: Marks | None = None, rows: Axis | None = None
+    ) -> Obj:
+        """An unknown value; or a tensor with new axes, if an earlier run showed its rank."""
+        rank, certain = self.ranks.settled.get(key, (None, False))
+        if rank is None:
+            result = Unknown(name, Lineage(key))
+            result.marks, result.rows = marks or {}, rows
+            return result
+        value = Value([(rows,) if rows else new_dim(), *(new_dim() for _ in range(rank - 1))], marks)
+        if rows and (claim := rows.track.claim):
+            rows.track.claim = replace(claim, peers=claim.peers | peers_of(value.dims))
+        return value if certain else value.marked(Assumed(self.site(node)))
+
+    def child(self, parent: Unknown, selector: Hashable, node: Node, keeps_rows: bool = False) -> Obj:
+        """An attribute or an entry of an unknown value."""
+        if selector not in parent.children:
+            name = selector if isinstance(selector, str) and selector.isidentifier() else ""
+            key = (parent.lineage or (self.frame.path, node), selector)
+            parent.children[selector] = self.unknown_at(key, node, name, None, parent.rows if keeps_rows else None)
+        return parent.children[selector]
+
+    def need_rank(self, tensor: Obj, rank: int, certain: bool) -> None:
+        if isinstance(tensor, Unknown) and not self.doubt:
+            self.ranks.need(tensor, rank, certain)
+
+
+def _put(table: Table, key: Any, value: Obj) -> None:
+    if value is MISSING:
+        table.pop(key, None)
+    else:
+        table[key] = value

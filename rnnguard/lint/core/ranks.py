@@ -1,0 +1,39 @@
+"""Ranks of tensors that come from out of sight, inferred from their use.
+
+One run notes what rank each use needs. The next run makes the tensor with that rank, and can follow it from the start.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from rnnguard.algebra.marks import Change, Mark
+from rnnguard.lint.core.objects import Unknown
+
+MAX_RANK = 8
+
+
+@dataclass(eq=False)
+class Assumed(Mark):
+    """Its rank is the usual one for its use, and another might be valid too."""
+
+    lost_by = Change.NONE
+
+
+class Ranks:
+    def __init__(self) -> None:
+        self._needed: dict[Hashable, tuple[int | None, bool]] = {}
+        self.settled: dict[Hashable, tuple[int | None, bool]] = {}  # the rank, and whether it is certain
+
+    def need(self, tensor: Unknown, rank: int, certain: bool) -> None:
+        if tensor.lineage is None or not 0 < (rank := rank - tensor.lineage.extra) <= MAX_RANK:
+            return
+        held, held_is_certain = self._needed.get(tensor.lineage.key, (rank, False))
+        if certain >= held_is_certain:
+            agreed = held == rank or certain > held_is_certain
+            self._needed[tensor.lineage.key] = (rank if agreed else None, certain)
+
+    def settle(self) -> bool:
+        """Take up what the last run found. True if that is anything new."""
+        changed = self.settled != self._needed
+        self.settled = dict(self._needed)
+        return changed

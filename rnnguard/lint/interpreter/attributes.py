@@ -1,0 +1,123 @@
+"""Reading and writing attributes."""
+
+import math
+
+from rnnguard.algebra.sizes import Formula
+from rnnguard.algebra.values import Packed, Value
+from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core.objects import (
+    MISSING,
+    OTHERS,
+    Array,
+    Class,
+    External,
+    Function,
+    Imported,
+    Instance,
+    Items,
+    Mapping,
+    Method,
+    Module,
+    Native,
+    Obj,
+    Partial,
+    Returned,
+    Row,
+    Super,
+    Unknown,
+    plain,
+)
+from rnnguard.lint.interpreter import containers, imports
+from rnnguard.lint.libraries import arrays, networks, stdlib
+from rnnguard.lint.tensors import methods
+from rnnguard.lint.tensors.results import overwrite
+
+_CONSTANTS = {"math.pi": math.pi, "numpy.pi": math.pi, "torch.pi": math.pi, "numpy.newaxis": None}
+
+
+def read(machine: Machine, owner: Obj, name: str, node: Node) -> Obj:
+    match owner:
+        case External():
+            dotted = f"{owner.name}.{name}"[-200:]
+            return _CONSTANTS[dotted] if dotted in _CONSTANTS else External(dotted)
+        case Instance():
+            return _of_instance(machine, owner, name, node)
+        case Value():
+            return methods.attribute(machine, owner, name, node)
+        case Unknown():
+            return methods.attribute_of_unknown(machine, owner, name, node)
+        case Native():
+            return stdlib.attribute(owner, name) or networks.attribute(machine, owner, name, node)
+        case Array():
+            return arrays.attribute(machine, owner, name, node)
+        case Module():
+            return imports.member(machine, owner, name, node)
+        case Items() | Mapping() | str():
+            return Method(containers.method, owner, name)
+        case Class() if (found := _inherited(machine, owner.ancestry, name, owner, node)) is not MISSING:
+            return found
+        case Super() if owner.instance.cls and owner.after in (ancestry := owner.instance.cls.ancestry):
+            found = _inherited(machine, ancestry[ancestry.index(owner.after) + 1 :], name, owner.instance, node)
+            found = networks.inherited(machine, owner.instance, name, node) if found is MISSING else found
+            return machine.unknown(node) if found is MISSING else found
+        case Packed() if name == "data":
+            return owner.data
+        case Row() if name in owner.fields:
+            return owner[owner.fields.index(name)]
+        case Returned() if methods.is_member(name):
+            return methods.misused(machine, f"`.{name}`", node)
+    if name in ("item", "long", "int", "tolist") and isinstance(plain(owner), int | Formula):
+        return Method(lambda *_: owner, owner, name)  # an entry of an index tensor
+    return machine.unknown(node, name=name)
+
+
+def _of_instance(machine: Machine, instance: Instance, name: str, node: Node) -> Obj:
+    if name in instance.attributes:
+        return instance.attributes[name]
+    if name == "__dict__":
+        return Mapping(instance.attributes)
+    if name == "__class__" and instance.cls:
+        return instance.cls
+    if instance.cls:
+        found = _inherited(machine, instance.cls.ancestry, name, instance, node)
+        # An attribute that was set out of sight may hide the class's.
+        if found is not MISSING and (OTHERS not in instance.attributes or isinstance(found, Partial)):
+            return found
+        if (found := networks.inherited(machine, instance, name, node)) is not MISSING:
+            return found
+    if name not in instance.guesses:
+        instance.guesses[name] = machine.unknown(node, name=name)
+    return instance.guesses[name]
+
+
+def _inherited(machine: Machine, ancestry: list[Obj], name: str, receiver: Class | Instance, node: Node) -> Obj:
+    found = next((c.attributes[name] for c in ancestry if isinstance(c, Class) and name in c.attributes), MISSING)
+    if isinstance(found, Imported):
+        return Unknown()
+    if not isinstance(found, Function) or "staticmethod" in found.decorators:
+        return found
+    if "classmethod" in found.decorators:
+        return Partial(found, (receiver.cls if isinstance(receiver, Instance) else receiver,), {})
+    if isinstance(receiver, Class):
+        return found
+    if found.decorators.isdisjoint(("property", "cached_property")):
+        return Partial(found, (receiver,), {})
+    return machine.call(found, Call(node, (receiver,)))
+
+
+def write(machine: Machine, owner: Obj, name: Obj, value: Obj, node: Node) -> None:
+    if isinstance(value, Unknown) and not value.name and isinstance(name, str):
+        value.name = name
+    if isinstance(owner, Instance | Native | Class):
+        if isinstance(name, str):
+            machine.store(owner.attributes, name, value)
+        else:
+            containers.put(machine, Mapping(owner.attributes), name, value)
+    elif isinstance(name, str) and isinstance(owner, Unknown):
+        machine.store(owner.children, name, value)
+    elif isinstance(name, str) and isinstance(owner, Module):
+        machine.store(imports.load(machine, owner).names, name, value)
+    elif isinstance(owner, Value) and name == "data":
+        overwrite(machine, owner, value, node)
+    elif isinstance(owner, Array) and name == "shape":
+        machine.call(arrays.attribute(machine, owner, "resize", node), Call(node, (value,)))

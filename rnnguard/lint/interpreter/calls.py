@@ -1,0 +1,214 @@
+"""Defining and calling functions and classes."""
+
+import ast
+from functools import lru_cache
+
+from rnnguard.algebra.names import name_of
+from rnnguard.lint.core.library import HANDLERS
+from rnnguard.lint.core.machine import Call, Exit, Frame, Idle, Machine
+from rnnguard.lint.core.merging import typical
+from rnnguard.lint.core.objects import (
+    MISSING,
+    OTHERS,
+    Class,
+    Contents,
+    External,
+    Function,
+    Instance,
+    Items,
+    Mapping,
+    Method,
+    Native,
+    Obj,
+    Partial,
+    Scope,
+    Table,
+    Unknown,
+    row,
+    some,
+    truth,
+)
+from rnnguard.lint.interpreter import containers
+from rnnguard.lint.libraries import declarations, networks
+
+MAX_CALL_DEPTH = 24
+MAX_RECURSION = 2
+MAX_DOUBT = 2  # unknown conditions around a call
+MAX_IDLE_STEPS = 3000
+MAX_DOUBTFUL_STEPS = 400  # a call that may never be made gives no finding
+RECORDS = ("typing.NamedTuple", "pydantic.BaseModel")
+
+
+def define(machine: Machine, node: ast.FunctionDef | ast.Lambda) -> Function:
+    signature = node.args
+    positional = [*signature.posonlyargs, *signature.args]
+    pairs = [
+        *zip(positional[::-1], signature.defaults[::-1], strict=False),
+        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+    ]
+    defaults = {parameter.arg: machine.evaluate(default) for parameter, default in pairs if default}
+    return Function(node, machine.frame.unit, machine.frame.scope, defaults)
+
+
+def decorate(machine: Machine, function: Function, node: ast.FunctionDef) -> Obj:
+    """The user's own decorators are applied. A library's is taken to leave the arguments as they are."""
+    result: Obj = function
+    for decorator in reversed(node.decorator_list):
+        function.decorators.add(name_of(decorator.func if isinstance(decorator, ast.Call) else decorator))
+        if isinstance(decorator, ast.Attribute) and decorator.attr in ("setter", "deleter"):
+            return machine.evaluate(decorator.value)
+        if isinstance(wrapper := machine.evaluate(decorator), Function):
+            wrapped = machine.call(wrapper, Call(decorator, (result,)))
+            result = wrapped if isinstance(wrapped, Function) else result
+    return result
+
+
+def call(machine: Machine, function: Obj, call: Call) -> Obj:
+    match function:
+        case Function():
+            return _attempt(machine, function, call)
+        case Partial():
+            return machine.call(
+                function.function, call.on(*function.args)._replace(kwargs=function.kwargs | call.kwargs)
+            )
+        case Method():
+            return function.handler(machine, call.on(function.receiver), function.name)
+        case External() if function.name in HANDLERS:
+            return HANDLERS[function.name](machine, call, function.name.rpartition(".")[2])
+        case Class():
+            return _instantiate(machine, function, call)
+        case Instance() | Native():
+            return networks.forward(machine, function, call)
+    name = name_of(call.node.func) if isinstance(call.node, ast.Call) else ""
+    if name == "fit":
+        networks.fit(machine, call)
+    if name == "prepare" and any(isinstance(each, Instance | Native) for each in call.args):
+        machine.default_dtypes = False
+        return call.args if len(call.args) > 1 else call.args[0]  # as Accelerate does
+    return _unfollowed(machine, call)
+
+
+def _unfollowed(machine: Machine, call: Call) -> Obj:
+    for argument in (*call.args, *call.kwargs.values()):
+        if isinstance(argument, Items | Mapping) and truth(argument) is False:
+            containers.forget(machine, argument)  # it is there to be filled
+    return machine.unknown(call.node, *call.args)
+
+
+def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
+    recursion = sum(frame.function is not None and frame.function.node is function.node for frame in machine.frames)
+    key = function.node, machine.doubt > 0
+    if len(machine.frames) > MAX_CALL_DEPTH or recursion >= MAX_RECURSION or key in machine.project.idle:
+        return _unfollowed(machine, call)
+    if machine.doubt > MAX_DOUBT:
+        return _unfollowed(machine, call)
+    _give_up_if_idle(machine)
+    start = machine.now()
+    try:
+        return _run(machine, function, call)
+    except Idle as idle:
+        if idle.args[0] is not function:
+            raise
+        machine.project.idle.add(key)
+        for table, name, _, value in machine.changes_since(start).values():
+            machine.store(table, name, some().contents if isinstance(value, Contents) else Unknown())
+        return _unfollowed(machine, call)
+
+
+def _give_up_if_idle(machine: Machine) -> None:
+    for frame in reversed(machine.frames):
+        steps_left, layer_events, doubt = frame.progress
+        if frame.function is None:
+            return
+        if doubt and steps_left - machine.steps_left > MAX_DOUBTFUL_STEPS:
+            raise Idle(frame.function)
+        if layer_events == machine.layer_events and steps_left - machine.steps_left > MAX_IDLE_STEPS:
+            owner = frame.function.owner or frame.function
+            if getattr(owner.node, "name", "") not in machine.project.leading_names.get(frame.unit.path, ()):
+                raise Idle(frame.function)
+
+
+def _run(machine: Machine, function: Function, call: Call) -> Obj:
+    node = function.node
+    machine.entered.add(node)
+    frame = Frame(function.unit, Scope(function.scope), hash((machine.frame.path, call.node)), function)
+    frame.progress = machine.steps_left, machine.layer_events, machine.doubt
+    frame.receiver = call.args[0] if call.args else None
+    with machine.inside(frame):
+        frame.scope.names = _bind(machine, function, call)
+        if isinstance(node, ast.Lambda):
+            return machine.evaluate(node.body)
+        contract = declarations.enter(machine, function)
+        machine.grad = machine.grad and function.decorators.isdisjoint(("no_grad", "inference_mode"))
+        frame.yields = Items(kind="iterator") if _is_generator(node) else None
+        ending = machine.execute(node.body)
+        if frame.yields is not None:
+            return frame.yields
+        if ending is Exit.RAISE and not frame.returns:
+            return machine.unknown(call.node)
+        result = typical((*frame.returns, *([None] if ending is None else [])), looping=False)
+        return declarations.leave(machine, function, contract, result)
+
+
+@lru_cache(maxsize=4096)
+def _is_generator(function: ast.FunctionDef) -> bool:
+    pending: list[ast.AST] = list(function.body)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Expr | ast.Assign) and isinstance(node.value, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.expr):
+            pending += ast.iter_child_nodes(node)
+    return False
+
+
+def _bind(machine: Machine, function: Function, call: Call) -> Table:
+    signature = function.node.args
+    positional = [*signature.posonlyargs, *signature.args]
+    names: Table = {}
+    for at, parameter in enumerate([*positional, *signature.kwonlyargs]):
+        name, is_positional = parameter.arg, at < len(positional)
+        value = call.args[at] if is_positional and at < len(call.args) else call.kwargs.get(name, MISSING)
+        if value is MISSING and not (call.more_kwargs or (call.more_args and is_positional)):
+            value = function.defaults.get(name, MISSING)
+        if value is MISSING:
+            value = machine.unknown(parameter, name=name)
+            if isinstance(value, Unknown):
+                value.is_present = name not in function.defaults and not _may_be_none(parameter)
+        names[name] = value
+    rest = {name: value for name, value in call.kwargs.items() if name not in names}
+    is_entry = call.node is function.node  # with no caller in sight, there could be any further arguments
+    if signature.vararg:
+        names[signature.vararg.arg] = some() if call.more_args or is_entry else call.args[len(positional) :]
+    if signature.kwarg:
+        names[signature.kwarg.arg] = Mapping(rest | ({OTHERS: Unknown()} if call.more_kwargs or is_entry else {}))
+    return names
+
+
+def _may_be_none(parameter: ast.arg) -> bool:
+    written = ast.dump(parameter.annotation) if parameter.annotation else ""
+    return "Optional" in written or "value=None" in written
+
+
+def _instantiate(machine: Machine, cls: Class, call: Call) -> Obj:
+    instance = Instance(cls)
+    machine.instances.append(instance)
+    if initialiser := machine.method_of(instance, "__init__", call.node):
+        machine.call(initialiser, call)
+    elif cls.is_record:
+        return _record(machine, instance, cls, call)
+    else:
+        networks.initialise_base(machine, call.on(instance), "__init__")
+    return instance
+
+
+def _record(machine: Machine, instance: Instance, cls: Class, call: Call) -> Obj:
+    bodies = [each.node.body for each in reversed(cls.ancestry) if isinstance(each, Class)]
+    fields = dict.fromkeys(name_of(each.target) for body in bodies for each in body if isinstance(each, ast.AnnAssign))
+    values = [call.get(at, name, machine.attribute(cls, name, call.node)) for at, name in enumerate(fields)]
+    if any(isinstance(base, External) and base.name == RECORDS[0] for base in cls.ancestry):
+        return row(fields, values)
+    instance.attributes.update(zip(fields, values, strict=True))
+    if finish := machine.method_of(instance, "__post_init__", call.node):
+        machine.call(finish, Call(call.node))
+    return instance

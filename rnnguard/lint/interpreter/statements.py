@@ -1,0 +1,227 @@
+"""Statements and assignment. A statement that is not here has no effect."""
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from rnnguard.algebra.names import name_of
+from rnnguard.algebra.values import Value
+from rnnguard.lint.core.branches import either_block
+from rnnguard.lint.core.machine import Exit, Machine
+from rnnguard.lint.core.objects import (
+    MISSING,
+    Array,
+    Class,
+    External,
+    Function,
+    Items,
+    Native,
+    Obj,
+    Scope,
+    Unknown,
+    plain,
+    truth,
+)
+from rnnguard.lint.interpreter import attributes, calls, containers, imports, loops, operators
+from rnnguard.lint.libraries import arrays, declarations
+from rnnguard.lint.tensors import shapes
+
+
+def execute(machine: Machine, node: ast.stmt) -> Exit | None:
+    handler = _HANDLERS.get(type(node))
+    return handler(machine, node) if handler else None
+
+
+def assign(machine: Machine, target: ast.expr, value: Obj) -> None:
+    match target:
+        case ast.Name(id=name):
+            _bind(machine, name, value)
+        case ast.Attribute():
+            attributes.write(machine, machine.evaluate(target.value), target.attr, value, target)
+        case ast.Subscript():
+            containers.set_item(machine, machine.evaluate(target.value), machine.evaluate(target.slice), value, target)
+        case ast.Starred():
+            assign(machine, target.value, value)
+        case ast.Tuple(elts=targets) | ast.List(elts=targets):
+            star = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
+            for each, part in zip(targets, containers.unpack(machine, value, len(targets), star, target), strict=True):
+                assign(machine, each, part)
+
+
+def _bind(machine: Machine, name: str, value: Obj) -> None:
+    if isinstance(value, Unknown) and not value.name:
+        value.name = name
+    scope = machine.frame.scope
+    machine.store(scope.outer.get(name, scope).names, name, value)
+
+
+def _assignment(machine: Machine, node: ast.Assign) -> None:
+    shapes.expect_names(machine, node)
+    value = machine.evaluate(node.value)
+    for target in node.targets:
+        assign(machine, target, value)
+
+
+def _annotated(machine: Machine, node: ast.AnnAssign) -> None:
+    if node.value:
+        shapes.expect_names(machine, node)
+        assign(machine, node.target, declarations.annotated(machine, machine.evaluate(node.value), node.annotation))
+
+
+def _augmented(machine: Machine, node: ast.AugAssign) -> None:
+    left, right = machine.evaluate(node.target), machine.evaluate(node.value)
+    if isinstance(left, Items) and isinstance(node.op, ast.Add):
+        containers.extend(machine, left, machine.iterate(right, node))
+        return
+    result = operators.binary(machine, node.op, left, right, node)
+    if isinstance(left, Value | Array) and isinstance(result, Value | Array):
+        arrays.unwrap(result).dtype = arrays.unwrap(left).dtype  # in place, nothing is widened
+    assign(machine, node.target, result)
+
+
+def _expression(machine: Machine, node: ast.Expr) -> None:
+    machine.evaluate(node.value)
+
+
+def _if(machine: Machine, node: ast.If) -> Exit | None:
+    test = truth(machine.evaluate(node.test))
+    if test is None:
+        return either_block(machine, lambda: machine.execute(node.body), lambda: machine.execute(node.orelse))
+    return machine.execute(node.body if test else node.orelse)
+
+
+def _match(machine: Machine, node: ast.Match) -> Exit | None:
+    subject = machine.evaluate(node.subject)
+
+    def run(at: int) -> Exit | None:
+        if at == len(node.cases):
+            return None
+        case = node.cases[at]
+        for pattern in ast.walk(case.pattern):
+            if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
+                _bind(machine, name, Unknown())
+        matches = None if case.guard else _matches(machine, case.pattern, subject)
+        if matches is None:
+            return either_block(machine, lambda: machine.execute(case.body), lambda: run(at + 1))
+        return machine.execute(case.body) if matches else run(at + 1)
+
+    return run(0)
+
+
+def _matches(machine: Machine, pattern: ast.pattern, subject: Obj) -> bool | None:
+    match pattern:
+        case ast.MatchAs(pattern=None):
+            return True
+        case ast.MatchValue(value=value):
+            return operators.same(plain(subject), machine.evaluate(value))
+    return None
+
+
+def _return(machine: Machine, node: ast.Return) -> Exit:
+    machine.frame.returns.append(machine.evaluate(node.value) if node.value else None)
+    return Exit.RETURN
+
+
+def _assert(machine: Machine, node: ast.Assert) -> Exit | None:
+    # A failed check of a setting means that the program is never run like this.
+    return Exit.RAISE if truth(machine.evaluate(node.test)) is False and machine.frame.function else None
+
+
+def _try(machine: Machine, node: ast.Try) -> Exit | None:
+    catches = any(handler.type is None or "Interrupt" not in ast.dump(handler.type) for handler in node.handlers)
+    machine.handlers += catches
+    ending = machine.execute(node.body)
+    machine.handlers -= catches
+    if ending is Exit.RAISE and node.handlers:
+        ending = machine.execute(node.handlers[0].body)
+    elif ending is None:
+        ending = machine.execute(node.orelse)
+    return machine.execute(node.finalbody) or ending
+
+
+def _with(machine: Machine, node: ast.With) -> Exit | None:
+    grad, expects_error = machine.grad, False
+    for item in node.items:
+        manager = machine.evaluate(item.context_expr)
+        if isinstance(manager, Native) and manager.kind == "grad_mode":
+            machine.grad = manager.attributes["enabled"]
+        expects_error = expects_error or _expects_error(item)
+        if item.optional_vars:
+            assign(machine, item.optional_vars, Unknown())
+    machine.doubt += expects_error
+    ending = machine.execute(node.body)
+    machine.doubt -= expects_error
+    machine.grad = grad
+    return None if expects_error else ending
+
+
+def _expects_error(item: ast.withitem) -> bool:
+    """As `pytest.raises` and `assertWarns` do."""
+    callees = (name_of(each.func).lower() for each in ast.walk(item) if isinstance(each, ast.Call))
+    return any("raises" in name or "warns" in name for name in callees)
+
+
+def _function(machine: Machine, node: ast.FunctionDef) -> None:
+    _bind(machine, node.name, calls.decorate(machine, calls.define(machine, node), node))
+
+
+def _class(machine: Machine, node: ast.ClassDef) -> None:
+    bases = [machine.evaluate(base) for base in node.bases]
+    frame = machine.frame
+    outer, body = frame.scope, Scope(frame.scope)
+    frame.scope = body
+    try:
+        machine.execute(node.body)
+    finally:
+        frame.scope = outer
+    cls = Class(node, bases, body.names)
+    for method in body.names.values():
+        if isinstance(method, Function) and method.scope is body:
+            method.scope, method.owner = outer, cls  # a method does not see its class's names
+    decorated = any("dataclass" in ast.dump(each) for each in node.decorator_list)
+    cls.is_record = decorated or any(isinstance(base, External) and base.name in calls.RECORDS for base in cls.ancestry)
+    _bind(machine, node.name, cls)
+
+
+def _outer_names(machine: Machine, node: ast.Global | ast.Nonlocal) -> None:
+    for name in node.names:
+        scope = machine.frame.scope
+        while scope.parent:
+            scope = scope.parent
+            if isinstance(node, ast.Nonlocal) and name in scope.names:
+                break
+        machine.frame.scope.outer[name] = scope
+
+
+def _delete(machine: Machine, node: ast.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Subscript):
+            containers.forget(machine, machine.evaluate(target.value))
+        elif isinstance(target, ast.Name | ast.Attribute):
+            assign(machine, target, MISSING)
+
+
+_HANDLERS: dict[type, Callable[[Machine, Any], Exit | None]] = {
+    ast.Assign: _assignment,
+    ast.AnnAssign: _annotated,
+    ast.AugAssign: _augmented,
+    ast.Expr: _expression,
+    ast.If: _if,
+    ast.Match: _match,
+    ast.For: loops.run_for,
+    ast.While: loops.run_while,
+    ast.Return: _return,
+    ast.Raise: lambda machine, node: Exit.RAISE,
+    ast.Break: lambda machine, node: Exit.BREAK,
+    ast.Continue: lambda machine, node: Exit.CONTINUE,
+    ast.Assert: _assert,
+    ast.Try: _try,
+    ast.With: _with,
+    ast.FunctionDef: _function,
+    ast.ClassDef: _class,
+    ast.Import: imports.run_import,
+    ast.ImportFrom: imports.run_import_from,
+    ast.Global: _outer_names,
+    ast.Nonlocal: _outer_names,
+    ast.Delete: _delete,
+}

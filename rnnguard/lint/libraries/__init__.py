@@ -1,0 +1,1 @@
+"""What the functions and classes of Python's own library, torch, NumPy and einops do."""

@@ -1,0 +1,300 @@
+"""Python's built-in functions."""
+
+import ast
+import math
+from contextlib import suppress
+from functools import reduce
+
+from rnnguard.algebra.sizes import Formula, Size
+from rnnguard.algebra.values import Packed, Value
+from rnnguard.lint.core.library import models
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.merging import typical
+from rnnguard.lint.core.objects import (
+    CONSTANTS,
+    Array,
+    Class,
+    External,
+    Instance,
+    Items,
+    Mapping,
+    Native,
+    Obj,
+    Range,
+    Super,
+    Unknown,
+    as_size,
+    exact_items,
+    is_number,
+    is_tuple,
+    is_whole,
+    number,
+    plain,
+    some,
+    truth,
+)
+from rnnguard.lint.core.symbols import new_symbol
+from rnnguard.lint.interpreter import attributes, containers, operators
+from rnnguard.lint.interpreter.loops import repeat
+from rnnguard.lint.libraries import arrays, networks
+from rnnguard.lint.tensors import shapes
+
+_PLAIN_TYPES = {
+    "tuple",
+    "list",
+    "dict",
+    "str",
+    "int",
+    "float",
+    "bool",
+    "NoneType",
+    "Tensor",
+    "ndarray",
+    "PackedSequence",
+}
+_ALIASES = {"Variable": "Tensor", "Tuple": "tuple", "List": "list", "Dict": "dict", "OrderedDict": "dict"}
+
+
+@models("builtins", "len")
+def _len(machine: Machine, call: Call, name: str) -> Obj:
+    obj = arrays.unwrap(call.get(0))
+    if isinstance(obj, Value):
+        shapes.read_names(machine, obj, call.node)
+        return shapes.size_along(machine, obj, 0, call.node)
+    size = containers.length(machine, obj, call.node)
+    return new_symbol() if size is None else size
+
+
+@models("builtins", "range xrange")
+@models("tqdm tqdm.auto tqdm.notebook", "trange")
+def _range(machine: Machine, call: Call, name: str) -> Obj:
+    bounds = [as_size(each) for each in call.args]
+    if call.more_args or not 0 < len(bounds) <= 3:
+        return some(new_symbol(), new_symbol())
+    start, stop, step = ([0, *bounds] if len(bounds) == 1 else bounds)[:2] + (bounds[2:] or [1])
+    return Range(start, stop, step)
+
+
+@models("builtins", "list tuple iter")
+@models("tqdm tqdm.auto tqdm.notebook tqdm.autonotebook", "tqdm")
+def _collect(machine: Machine, call: Call, name: str) -> Obj:
+    if name == "tqdm":
+        return call.get(0, "iterable")
+    items = machine.iterate(call.get(0, default=()), call.node)
+    if name == "tuple" and items.is_exact:
+        return items.items
+    return Items(items.items, items.contents.length, "list" if name == "list" else "iterator")
+
+
+@models("builtins", "set frozenset filter")
+@models("itertools", "cycle islice")
+def _subset(machine: Machine, call: Call, name: str) -> Obj:
+    samples = machine.iterate(call.get(int(name == "filter")), call.node).items
+    return some(*samples[:1] * 2) if name == "islice" else some(*samples[:3])
+
+
+@models("builtins", "sorted reversed")
+def _reorder(machine: Machine, call: Call, name: str) -> Obj:
+    source = call.get(0)
+    if name == "reversed" and isinstance(source, Value):
+        return source
+    if name == "reversed" and isinstance(source, Range) and source.step == 1:
+        last, end = (as_size(operators.binary(machine, ast.Sub(), each, 1, call.node)) for each in source[1::-1])
+        return Range(last, end, -1)
+    items = machine.iterate(source, call.node)
+    return Items(items.items[::-1]) if name == "reversed" and items.is_exact else containers.reordered(items)
+
+
+@models("builtins", "next")
+def _next(machine: Machine, call: Call, name: str) -> Obj:
+    items = machine.iterate(call.get(0), call.node)
+    if items.is_exact and items.items:
+        machine.store(items.state, "contents", Items(items.items[1:]).contents)
+    return items.items[0] if items.items else Unknown()
+
+
+@models("builtins", "enumerate")
+def _enumerate(machine: Machine, call: Call, name: str) -> Obj:
+    items, start = machine.iterate(call.get(0), call.node), plain(call.get(1, "start", 0))
+    counted = len(items.items) if items.is_exact else 2 if len(items.items) > 2 else 1
+    numbers = [
+        start + at if at < counted and isinstance(start, int) else new_symbol("i") for at in range(len(items.items))
+    ]
+    return Items(zip(numbers, items.items, strict=True), items.contents.length, "iterator")
+
+
+@models("builtins", "zip")
+def _zip(machine: Machine, call: Call, name: str) -> Obj:
+    columns = [machine.iterate(each, call.node) for each in call.args]
+    if call.more_args or not columns:
+        return machine.unknown(call.node)
+    if all(each.is_exact for each in columns) or not all(each.items for each in columns):
+        return Items(zip(*(each.items for each in columns), strict=False), kind="iterator")
+    lengths = [each.length for each in columns]
+    numbers = [each for each in lengths if isinstance(each, int)]
+    length: Size = (
+        min(numbers) if len(numbers) == len(lengths) else lengths[0] if len(set(lengths)) == 1 else new_symbol()
+    )
+    alike = len({(len(each.items), each.contents.length) for each in columns}) == 1
+    # Beyond the first two, samples of different lists need not belong together.
+    rows = [
+        each.items if alike else [machine.item(each, at, call.node) for at in (0, 1, new_symbol())] for each in columns
+    ]
+    return Items(zip(*rows, strict=True), length, "iterator")
+
+
+@models("builtins", "map")
+def _map(machine: Machine, call: Call, name: str) -> Obj:
+    result, rows = Items(kind="iterator"), _zip(machine, call._replace(args=call.args[1:]), name)
+    if not isinstance(rows, Items):
+        return rows
+    repeat(
+        machine, rows, lambda row: containers.append(machine, result, machine.call(call.args[0], Call(call.node, row)))
+    )
+    return result
+
+
+@models("builtins", "dict")
+@models("collections", "OrderedDict")
+def _dict(machine: Machine, call: Call, name: str) -> Obj:
+    result = Mapping({})
+    containers.method(machine, call.on(result), "update")
+    return result
+
+
+@models("builtins", "sum")
+def _sum(machine: Machine, call: Call, name: str) -> Obj:
+    items = machine.iterate(call.get(0), call.node)
+    total = reduce(lambda a, b: operators.binary(machine, ast.Add(), a, b, call.node), items.items, call.get(1, "", 0))
+    if items.is_exact or isinstance(total, Value):
+        return total
+    return new_symbol() if is_whole(total) else number() if is_number(total) else machine.unknown(call.node)
+
+
+@models("builtins", "min max")
+def _extreme(machine: Machine, call: Call, name: str) -> Obj:
+    items = Items(call.args) if len(call.args) > 1 else machine.iterate(call.get(0), call.node)
+    values = tuple(map(plain, items.items))
+    if items.is_exact and values and not call.kwargs and all(isinstance(each, int | float) for each in values):
+        return (min if name == "min" else max)(values)
+    return new_symbol() if any(map(is_whole, values)) else typical((*values, Unknown()), looping=False)
+
+
+@models("builtins", "int float round abs bool str")
+@models("math", "ceil floor")
+def _convert(machine: Machine, call: Call, name: str) -> Obj:
+    value = call.get(0)
+    if name == "bool":
+        return Unknown() if truth(value) is None else truth(value)
+    if name == "str":
+        return str(plain(value)) if isinstance(plain(value), int | str) else Unknown()
+    if isinstance(plain(value), int | float) and len(call.args) == 1:
+        with suppress(ArithmeticError, ValueError):
+            return operators.bounded(_CONVERSIONS[name](plain(value)))
+    if name == "abs" and isinstance(value, Value | Array):
+        return value
+    if name == "int" and isinstance(value, Formula | Unknown):
+        return as_size(value)
+    return new_symbol() if name in ("int", "ceil", "floor") else number()
+
+
+_CONVERSIONS: dict[str, Obj] = {
+    "int": int,
+    "float": float,
+    "round": round,
+    "abs": abs,
+    "ceil": math.ceil,
+    "floor": math.floor,
+}
+
+
+@models("builtins", "super")
+def _super(machine: Machine, call: Call, name: str) -> Obj:
+    function = machine.frame.function
+    owner, instance = call.get(0, "", function and function.owner), call.get(1, "", machine.frame.receiver)
+    return Super(owner, instance) if isinstance(owner, Class) and isinstance(instance, Instance) else Unknown()
+
+
+@models("builtins", "getattr")
+def _getattr(machine: Machine, call: Call, name: str) -> Obj:
+    owner, wanted = call.get(0), call.get(1)
+    if not isinstance(wanted, str):
+        # Those who pick a class of `torch.nn` by name, and pass it these settings, pick a recurrent one.
+        return External("torch.nn.<chosen>") if owner == External("torch.nn") else machine.unknown(call.node)
+    if len(call.args) > 2 and not _has(owner, wanted):
+        return Unknown(wanted)
+    return machine.attribute(owner, wanted, call.node)
+
+
+def _has(owner: Obj, name: Obj) -> bool:
+    ancestry = owner.cls.ancestry if isinstance(owner, Instance) and owner.cls else ()
+    holders = [each for each in (owner, *ancestry) if isinstance(each, Instance | Native | Class)]
+    return isinstance(name, str) and any(name in each.attributes for each in holders)
+
+
+@models("builtins", "hasattr")
+def _hasattr(machine: Machine, call: Call, name: str) -> Obj:
+    return _has(call.get(0), call.get(1)) or Unknown()
+
+
+@models("builtins", "setattr")
+def _setattr(machine: Machine, call: Call, name: str) -> None:
+    attributes.write(machine, call.get(0), call.get(1), call.get(2), call.node)
+
+
+@models("builtins", "vars")
+def _vars(machine: Machine, call: Call, name: str) -> Obj:
+    return machine.attribute(call.get(0), "__dict__", call.node)
+
+
+@models("builtins", "slice")
+def _slice(machine: Machine, call: Call, name: str) -> Obj:
+    return slice(*call.args) if 0 < len(call.args) <= 3 and not call.more_args else Unknown()
+
+
+def _type_name(obj: Obj) -> str | None:
+    obj = plain(obj)
+    if isinstance(obj, CONSTANTS):
+        return type(obj).__name__
+    if isinstance(obj, Items):
+        return "list" if obj.kind == "list" and obj.is_exact else None
+    names = {Value: "Tensor", Array: "ndarray", Packed: "PackedSequence", Mapping: "dict"}
+    return "tuple" if is_tuple(obj) else names.get(type(obj))
+
+
+@models("builtins", "type")
+def _type(machine: Machine, call: Call, name: str) -> Obj:
+    obj = call.get(0)
+    if isinstance(obj, Instance) and obj.cls:
+        return obj.cls
+    if isinstance(obj, Native) and obj.kind in ("RNN", "GRU", "LSTM"):
+        return External(f"torch.nn.{obj.kind}")
+    found = _type_name(obj)
+    if found == "Tensor":
+        return External("torch.Tensor")
+    return External(f"builtins.{found}") if found in ("tuple", "list", "dict", "str", "int") else Unknown()
+
+
+@models("builtins", "isinstance")
+@models("torch", "is_tensor")
+def _isinstance(machine: Machine, call: Call, name: str) -> Obj:
+    wanted = External("torch.Tensor") if name == "is_tensor" else call.get(1)
+    answers = {_is_a(call.get(0), each) for each in exact_items(wanted) or (wanted,)}
+    return True if True in answers else Unknown() if None in answers else False
+
+
+def _is_a(obj: Obj, cls: Obj) -> bool | None:
+    found = _type_name(obj)
+    if isinstance(cls, Class):
+        if isinstance(obj, Instance) and obj.cls:
+            return cls in obj.cls.ancestry
+        return False if isinstance(obj, Value | Native) else None
+    if not isinstance(cls, External):
+        return None
+    name = cls.name.rpartition(".")[2]
+    name = _ALIASES.get(name, name)
+    if name in _PLAIN_TYPES and found:
+        return found == name or (found, name) in (("bool", "int"), ("PackedSequence", "tuple"))
+    if isinstance(obj, Native) and networks.is_specific(name) and networks.is_specific(obj.kind):
+        return obj.kind == name
+    return None

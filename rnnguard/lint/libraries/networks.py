@@ -1,0 +1,297 @@
+"""The modules of `torch.nn`, and calling a model."""
+
+import re
+
+from rnnguard.algebra.axes import Role, fresh, resized
+from rnnguard.algebra.sizes import Size, add, multiply, subtract
+from rnnguard.algebra.values import Value
+from rnnguard.lint.core.library import HANDLERS, construct, models
+from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core.objects import (
+    MISSING,
+    External,
+    Instance,
+    Items,
+    Mapping,
+    Method,
+    Native,
+    Obj,
+    Partial,
+    Table,
+    Unknown,
+    as_size,
+    exact_items,
+    number,
+    plain,
+    some,
+    truth,
+)
+from rnnguard.lint.core.symbols import with_symbols
+from rnnguard.lint.interpreter import containers
+from rnnguard.lint.libraries import declarations, losses, recurrent
+from rnnguard.lint.tensors import dtypes, methods
+
+BASE = "<base>"  # where an instance keeps the library module that its class derives from
+
+_ENTRYWISE = (
+    "Identity Dropout Dropout1d Dropout2d Dropout3d AlphaDropout ReLU ReLU6 LeakyReLU PReLU ELU SELU CELU GELU SiLU "
+    "Mish Tanh Sigmoid LogSigmoid Softplus Softsign Hardtanh Hardswish LayerNorm RMSNorm GroupNorm BatchNorm1d "
+    "BatchNorm2d BatchNorm3d InstanceNorm1d InstanceNorm2d TransformerEncoderLayer TransformerEncoder"
+)
+_WINDOW: Table = {"kernel_size": MISSING, "stride": None, "padding": 0, "dilation": 1}
+_PARAMETERS: dict[str, Table] = {
+    "Linear": {"in_features": MISSING, "out_features": MISSING},
+    "LazyLinear": {"out_features": MISSING},
+    "Embedding": {"num_embeddings": MISSING, "embedding_dim": MISSING},
+    "Flatten": {"start_dim": 1, "end_dim": -1},
+    "Unflatten": {"dim": MISSING, "unflattened_size": MISSING},
+    "Softmax": {"dim": None},
+    "LogSoftmax": {"dim": None},
+    "MultiheadAttention": {},
+    **{kind: {} for kind in _ENTRYWISE.split()},
+    **{f"Conv{n}d": {"in_channels": MISSING, "out_channels": MISSING, **_WINDOW, "stride": 1} for n in "123"},
+    **{f"ConvTranspose{n}d": {"in_channels": MISSING, "out_channels": MISSING} for n in "123"},
+    **{f"MaxPool{n}d": _WINDOW for n in "123"},
+    **{f"AvgPool{n}d": {"kernel_size": MISSING, "stride": None, "padding": 0, "ceil_mode": False} for n in "123"},
+    **{f"Adaptive{how}Pool{n}d": {"output_size": MISSING} for how in ("Avg", "Max") for n in "123"},
+}
+_SETTINGS_AS_ARGUMENTS = ("Flatten", "Unflatten", "Softmax", "LogSoftmax", "Adaptive")
+_RETURNS_SELF = (
+    "to",
+    "cuda",
+    "cpu",
+    "train",
+    "eval",
+    "float",
+    "double",
+    "half",
+    "bfloat16",
+    "type",
+    "requires_grad_",
+    "apply",
+)
+_METHODS = (
+    *_RETURNS_SELF,
+    "parameters",
+    "register_buffer",
+    "register_parameter",
+    "add_module",
+    "register_module",
+    "register_forward_hook",
+    "register_forward_pre_hook",
+    "save_hyperparameters",
+)
+
+
+def is_specific(kind: str) -> bool:
+    """Whether it is a class that no other modelled class derives from."""
+    return kind in _PARAMETERS or kind in recurrent.KINDS
+
+
+@models("torch.nn", " ".join(_PARAMETERS))
+def _module(machine: Machine, call: Call, kind: str) -> Obj:
+    return construct(machine, call, kind, _PARAMETERS[kind])
+
+
+@models("torch.nn.Embedding", "from_pretrained")
+def _pretrained(machine: Machine, call: Call, name: str) -> Obj:
+    table = call.get(0, "embeddings")
+    width = table.shape[-1] if isinstance(table, Value) and table.rank else Unknown()
+    return construct(machine, Call(call.node, (Unknown(), width)), "Embedding", _PARAMETERS["Embedding"])
+
+
+@models("torch.nn", "Sequential ModuleList ParameterList ModuleDict")
+def _container(machine: Machine, call: Call, kind: str) -> Obj:
+    held: Obj
+    if kind == "ModuleDict":
+        held = Mapping({})
+        containers.update(machine, held, call.get(0, "modules", None) or (), call.node)
+    elif kind != "Sequential":
+        held = Items(*machine.iterate(call.get(0, "modules", None) or (), call.node).contents)
+    elif isinstance(named := call.get(0), Mapping):
+        held = containers.method(machine, Call(call.node, (named,)), "values")
+    else:
+        held = some() if call.more_args else Items(call.args)
+    return Native(kind, {"members": held}, machine.site(call.node))
+
+
+def members(module: Instance | Native) -> Obj:
+    native = module.attributes.get(BASE, module)
+    return native.attributes.get("members") if isinstance(native, Native) else None
+
+
+def initialise_base(machine: Machine, call: Call, name: str) -> None:
+    instance, *args = call.args
+    bases = (base for base in instance.cls.ancestry if isinstance(base, External) and base.name in HANDLERS)
+    if (base := next(bases, None)) and base.name.startswith("torch.nn."):
+        machine.store(instance.attributes, BASE, machine.call(base, call._replace(args=tuple(args))))
+
+
+def inherited(machine: Machine, instance: Instance, name: str, node: Node) -> Obj:
+    """What an instance of the user's class has from `nn.Module`, or from a layer that it derives from."""
+    base = instance.attributes.get(BASE)
+    if name == "__init__":
+        return Method(initialise_base, instance, name)
+    if name in _METHODS:
+        return Method(_method, instance, name)
+    if name in ("training", "module"):
+        return machine.training if name == "training" else instance
+    return attribute(machine, base, name, node) if isinstance(base, Native) else MISSING
+
+
+def attribute(machine: Machine, module: Native, name: str, node: Node) -> Obj:
+    if name in module.attributes:
+        return module.attributes[name]
+    if name in ("forward", "__call__"):
+        return module
+    if name in _METHODS:
+        return Method(_method, module, name)
+    if (held := members(module)) is not None and name in (
+        "append",
+        "extend",
+        "insert",
+        "items",
+        "keys",
+        "values",
+        "update",
+    ):
+        return Method(containers.method, held, name)
+    if name == "weight" and module.kind in ("Linear", "Embedding"):
+        sizes = [as_size(module.attributes[each]) for each in _PARAMETERS[module.kind]]
+        rows, columns = sizes[::-1] if module.kind == "Linear" else sizes
+        return Value(with_symbols((fresh(rows, Role.FEATURE), fresh(columns, Role.FEATURE))))
+    return machine.unknown(node, name=name)
+
+
+def _method(machine: Machine, call: Call, name: str) -> Obj:
+    module, key = call.args[0], call.get(1, "name")
+    if name in ("train", "eval"):
+        machine.training = name == "train" and call.get(1, "mode", True)
+        machine.training = Unknown() if machine.doubt else machine.training
+    elif name in ("double", "half", "bfloat16", "type", "to"):
+        only_moved = name == "to" and "dtype" not in call.kwargs and all(map(dtypes.is_device, call.args[1:]))
+        machine.default_dtypes = machine.default_dtypes and only_moved
+    elif name.endswith("hook"):
+        machine.store(module.attributes, "<hooked>", True)
+    elif name == "save_hyperparameters":
+        given = {key: value for key, value in machine.frame.scope.names.items() if value is not module}
+        machine.store(module.attributes, "hparams", Instance(None, given))
+    elif name.startswith(("register", "add")):
+        if isinstance(held := members(module), Items) and "module" in name:
+            containers.append(machine, held, call.get(2))
+        if isinstance(key, str):
+            machine.store(module.attributes, key, call.get(2))
+    return module if name in _RETURNS_SELF else some() if name == "parameters" else Unknown()
+
+
+def forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
+    if "<hooked>" in module.attributes:
+        return machine.unknown(call.node, *call.args)  # a hook may change what goes in and what comes out
+    declarations.guarded_input(machine, module, call)
+    machine.model_depth += 1
+    try:
+        result = _forward(machine, module, call)
+    finally:
+        machine.model_depth -= 1
+    if not machine.model_depth and not machine.doubt and isinstance(module, Instance):
+        machine.outputs.append((result, machine.site(call.node)))
+    return result
+
+
+def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
+    if isinstance(module, Instance):
+        own = machine.method_of(module, "__call__", call.node)
+        function = own or machine.attribute(module, "forward", call.node)
+        is_callable = isinstance(function, Partial | Native)
+        return machine.call(function, call) if is_callable else machine.unknown(call.node, *call.args)
+    kind, settings, source = module.kind, module.attributes, call.get(0, "query" if "query" in call.kwargs else "input")
+    if kind in recurrent.KINDS or kind == "Recurrent":
+        return recurrent.run(machine, module, call)
+    if kind in losses.MODULES:
+        return losses.run(machine, module, call)
+    if kind == "Sequential" and isinstance(held := settings["members"], Items) and held.is_exact:
+        for layer in held.items:
+            source = machine.call(layer, Call(call.node, (source,)))
+        return source
+    if kind not in _PARAMETERS:
+        return machine.unknown(call.node, *call.args)
+    if kind == "Identity":
+        return source
+    return _apply(machine, kind, settings, source, call.node)
+
+
+def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node) -> Obj:
+    def operate(name: str, *args: Obj) -> Obj:
+        return methods.operate(machine, name, Call(node, (source, *args)), [])
+
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind).lower()
+    if "Linear" in kind:
+        return operate("linear", Value.of_shape([as_size(settings["out_features"]), None]))
+    if kind == "Embedding":
+        return operate("embedding", Value.of_shape([None, as_size(settings["embedding_dim"])]))
+    if kind.startswith(_SETTINGS_AS_ARGUMENTS):
+        return operate(name, *(settings[each] for each in _PARAMETERS[kind]))
+    if kind == "MultiheadAttention":
+        return operate("relu"), machine.unknown(node)
+    if kind.startswith("Conv"):
+        result = operate(name, Value.of_shape([as_size(settings["out_channels"])]))
+    elif "Pool" in kind:
+        result = operate(name)
+    else:
+        return operate("relu")
+    return _slid(source, result, int(kind[-2]), settings) if "kernel_size" in _PARAMETERS[kind] else result
+
+
+def functional(machine: Machine, call: Call, name: str) -> Obj:
+    """`F.max_pool1d` and its kind, whose output size the algebra leaves open."""
+    kind = name.title().replace("_", "")[:-1] + "d"
+    if "Pool" not in kind or kind not in _PARAMETERS:
+        return None
+    settings = construct(machine, call._replace(args=call.args[1:]), kind, _PARAMETERS[kind]).attributes
+    return _apply(machine, kind, settings, call.get(0), call.node)
+
+
+def _slid(source: Obj, result: Obj, spatial: int, settings: Table) -> Obj:
+    """Fill in the sizes that a sliding window leaves."""
+    if truth(settings.get("return_indices", False)) is not False:
+        return Unknown()
+    if not isinstance(source, Value) or not isinstance(result, Value) or source.rank != result.rank:
+        return result
+    dims = list(result.dims)
+    for at in range(-spatial, 0):
+        kernel, stride, padding, dilation = (_along(settings.get(each, 1), at) for each in _WINDOW)
+        size = _slid_size(source.shape[at], kernel, stride or kernel, padding, dilation)
+        if size is not None and truth(settings.get("ceil_mode", False)) is False:
+            dims[at] = resized(dims[at], size)
+    result.layout = tuple(dims)
+    return result
+
+
+def _along(setting: Obj, at: int) -> Obj:
+    items = exact_items(setting)
+    return plain(setting if items is None else items[at] if len(items) >= -at else Unknown())
+
+
+def _slid_size(size: Size, kernel: Obj, stride: Obj, padding: Obj, dilation: Obj) -> Size:
+    if padding == "same":
+        return size
+    reach = add(multiply(as_size(dilation), subtract(as_size(kernel), 1)), 1)
+    room = subtract(add(size, multiply(2, 0 if padding == "valid" else as_size(padding))), reach)
+    if isinstance(room, int) and isinstance(stride, int):
+        return room // stride + 1 if room >= 0 and stride > 0 else None
+    return add(room, 1) if stride == 1 and isinstance(kernel, int) and isinstance(padding, int | str) else None
+
+
+def fit(machine: Machine, call: Call) -> None:
+    """`trainer.fit(model, loader)`, as in Lightning."""
+    model = call.get(0, "model")
+    source = call.get(1, "datamodule" if "datamodule" in call.kwargs else "train_dataloaders", None)
+    if not (step := machine.method_of(model, "training_step", call.node)):
+        return
+    machine.default_dtypes = False  # the trainer may convert the model
+    if setup := machine.method_of(source, "setup", call.node):
+        machine.call(setup, Call(call.node, ("fit",)))
+    if provide := machine.method_of(source or model, "train_dataloader", call.node):
+        source = machine.call(provide, Call(call.node))
+    for batch in machine.iterate(source, call.node).items[:2]:
+        losses.backward(machine, Call(call.node, (machine.call(step, Call(call.node, (batch, number()))),)))

@@ -1,0 +1,217 @@
+"""Recurrent layers, padding and packing."""
+
+import ast
+from dataclasses import replace
+
+from rnnguard.algebra.axes import resized, size_of
+from rnnguard.algebra.events import LayerCall, PackCall
+from rnnguard.algebra.layers import Layer
+from rnnguard.algebra.marks import Attached, Pass, Stale
+from rnnguard.algebra.ops import sequences
+from rnnguard.algebra.sizes import Formula, Size, subtract
+from rnnguard.algebra.values import Other, Packed, Unfollowable, Value
+from rnnguard.lint.core.library import construct, models
+from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core.objects import (
+    MISSING,
+    Array,
+    Instance,
+    Items,
+    Native,
+    Obj,
+    Returned,
+    Table,
+    Unknown,
+    as_size,
+    exact_items,
+    is_tuple,
+    plain,
+    truth,
+)
+from rnnguard.lint.core.ranks import Assumed
+from rnnguard.lint.core.symbols import new_dim, symbols_in, with_symbols
+from rnnguard.lint.interpreter import containers
+from rnnguard.lint.tensors import methods
+from rnnguard.lint.tensors.results import adopt
+
+_CELL: Table = {"input_size": MISSING, "hidden_size": MISSING}
+_REST: Table = {"bias": True, "batch_first": False, "dropout": 0.0, "bidirectional": False, "proj_size": 0}
+_LAYER = _CELL | {"num_layers": 1} | _REST
+KINDS = {"RNN": _CELL | {"num_layers": 1, "nonlinearity": "tanh"} | _REST, "GRU": _LAYER, "LSTM": _LAYER}
+KINDS |= dict.fromkeys(("RNNCell", "GRUCell", "LSTMCell"), _CELL)
+_UTILITIES = "torch.nn.utils.rnn"
+
+
+@models("torch.nn torch.nn.modules.rnn", " ".join([*KINDS, "Recurrent"]))
+def _build(machine: Machine, call: Call, kind: str) -> Obj:
+    if kind == "Recurrent" and len(call.args) > 3:
+        return Unknown()  # from here on, the classes order their arguments differently
+    machine.layer_events += 1
+    return construct(machine, call, kind, KINDS.get(kind, _LAYER))
+
+
+@models("torch.nn", "<chosen>")
+def _build_chosen(machine: Machine, call: Call, kind: str) -> Obj:
+    is_recurrent = any(name in call.kwargs for name in ("num_layers", "bidirectional")) or {
+        "batch_first",
+        "hidden_size",
+    } <= set(call.kwargs)
+    return _build(machine, call, "Recurrent") if is_recurrent else Unknown()
+
+
+def _layer(machine: Machine, module: Native, state: Obj, node: Node) -> Layer:
+    settings, kind = module.attributes, module.kind.removesuffix("Cell")
+    if kind == "Recurrent":
+        kind = "LSTM" if exact_items(state) else "GRU"
+    # In a `Sequential`, the line names the container and not the layer.
+    callee = node.func if isinstance(node, ast.Call) and machine.called.get(node) is module else None
+    return Layer(
+        module,
+        kind,  # type: ignore[arg-type]
+        as_size(settings.get("input_size")),
+        as_size(settings.get("hidden_size")),
+        module.kind.endswith("Cell"),
+        as_size(settings.get("num_layers", 1)),
+        truth(settings.get("bidirectional", False)),
+        truth(settings.get("batch_first", False)),
+        size if isinstance(size := plain(settings.get("proj_size", 0)), int) else None,
+        built=module.built,
+        callee=ast.unparse(callee)[:60] if isinstance(callee, ast.Attribute | ast.Name | ast.Subscript) else None,
+    )
+
+
+def _state(given: Obj, layer: Layer) -> Obj:
+    def part(obj: Obj) -> Value | Other:
+        if isinstance(obj, Value):
+            return obj
+        if obj is None or is_tuple(obj):
+            return Other(type(obj).__name__ if obj is None else "tuple")
+        return Value(None, obj.marks if isinstance(obj, Unknown) else None)
+
+    if given is None or isinstance(given, Value):
+        return given
+    if (items := exact_items(given)) is not None:
+        return tuple(map(part, items))
+    return (part(given), part(given)) if layer.kind == "LSTM" else part(given)
+
+
+def _input(machine: Machine, given: Obj, layer: Layer, state: Obj, node: Node) -> Value | Packed | Other:
+    if isinstance(given, Value | Packed):
+        return given
+    if isinstance(given, Returned):
+        return Other("tuple")
+    # A state without a batch axis shows that the input has none.
+    ranks = [
+        each.rank
+        for each in (state if isinstance(state, tuple) else (state,))
+        if isinstance(each, Value) and each.layout
+    ]
+    rank = layer.batched_rank - (ranks[:1] == [layer.batched_rank - 1])
+    machine.need_rank(given, rank, certain=False)
+    marks = given.marks if isinstance(given, Unknown) else None
+    return Value([new_dim() for _ in range(rank)], marks).marked(Assumed(machine.site(node)))
+
+
+def _if_settled(due: Size, found: Size) -> Size:
+    """A setting that appears on one side only may well be zero, as for optional extra features."""
+    gap = symbols_in(subtract(due, found))
+    return due if gap <= symbols_in(due) & symbols_in(found) or not isinstance(subtract(due, found), Formula) else None
+
+
+def run(machine: Machine, module: Native, call: Call) -> Obj:
+    machine.layer_events += 1
+    given = call.get(1, "hx", None)
+    layer = _layer(machine, module, given, call.node)
+    state = _state(given, layer)
+    source = _input(machine, call.get(0, "input"), layer, state, call.node)
+    data = source.data if isinstance(source, Packed) else source
+    if isinstance(data, Value) and data.rank:
+        is_plain = machine.default_dtypes and data.dtype == "float64" and "dtype" not in module.attributes
+        layer = replace(
+            layer, input_size=_if_settled(layer.input_size, data.shape[-1]), dtype="float32" if is_plain else None
+        )
+    context = machine.context(layer.class_name, call.node)
+    event = LayerCall(context.site, layer, source, state, worked_before=(module, call.node) in machine.worked)
+    event.may_carry = module in machine.carriers or not event.worked_before
+    if not machine.doubt and isinstance(call.get(0, "input"), Value | Packed):
+        machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
+    verdicts = len(machine.verdicts)
+    try:
+        output, states = sequences.recur(context, event)
+    except Unfollowable:
+        return machine.unknown(call.node)
+    if len(machine.verdicts) == verdicts:
+        machine.worked.add((module, call.node))
+    if isinstance(given, Unknown) or states[0].all(Pass)[-1].carried:
+        machine.carriers.add(module)
+    finals = [_result(machine, each, call) for each in states]
+    final = Returned(finals) if len(finals) == 2 else finals[0]
+    if module.kind == "Recurrent" and (given is None or isinstance(given, Unknown)):
+        final = Unknown()
+    if output is None:
+        return final
+    output = _result(machine, output, call)
+    if isinstance(source, Packed) and isinstance(output, Value):
+        return Returned((Packed(output, source.batch_size), final))
+    return Returned((output, final))
+
+
+def _result(machine: Machine, value: Value, call: Call) -> Obj:
+    if not machine.grad:
+        value.marks = {key: mark for key, mark in value.marks.items() if not isinstance(mark, Attached | Stale)}
+    return adopt(machine, value, call)
+
+
+@models(_UTILITIES, "pad_sequence pack_sequence")
+def _pad(machine: Machine, call: Call, name: str) -> Obj:
+    items = machine.iterate(call.get(0, "sequences"), call.node)
+    batch_first = name == "pad_sequence" and truth(call.get(1, "batch_first", False))
+    if batch_first is None or machine.doubt:
+        return machine.unknown(call.node)
+    parts, context = list(items.items), machine.context(name, call.node)
+    if not parts or not all(isinstance(part, Value) and part.rank for part in parts):
+        # Only the first two axes are known: its use shows how many follow.
+        whole = machine.unknown(call.node)
+        if not isinstance(whole, Value) or whole.rank < 2:
+            return whole
+        parts = [whole.view(whole.dims[1:])]
+    result = sequences.padded(context, parts, items.length, batch_first)
+    result.layout, result.dtype = with_symbols(result.dims), parts[-1].dtype
+    if name == "pad_sequence":
+        return result
+    return _packed(machine, PackCall(context.site, result, False, items.length), call)
+
+
+@models(_UTILITIES, "pack_padded_sequence")
+def _pack(machine: Machine, call: Call, name: str) -> Obj:
+    source, lengths = call.get(0, "input"), call.get(1, "lengths")
+    batch_first = truth(call.get(2, "batch_first", False))
+    if isinstance(source, Returned):
+        return methods.misused(machine, "`pack_padded_sequence`", call.node)
+    if isinstance(source, Unknown) and batch_first is not None:
+        machine.need_rank(source, 3, certain=False)
+        source = Value([new_dim(), new_dim(), new_dim()], source.marks).marked(Assumed(machine.site(call.node)))
+    if not isinstance(source, Value) or source.rank < 2 or batch_first is None:
+        return Unknown()
+    count = containers.length(machine, lengths, call.node) if isinstance(lengths, Value | Array | Items) else None
+    count = count or None  # a list that seems empty was filled out of sight
+    numbers = [plain(each) for each in exact_items(lengths) or ()]
+    known = numbers if numbers and all(isinstance(each, int) for each in numbers) else None
+    is_sorted = truth(call.get(3, "enforce_sorted", True))
+    return _packed(machine, PackCall(machine.site(call.node), source, batch_first, count, known, is_sorted), call)
+
+
+def _packed(machine: Machine, event: PackCall, call: Call) -> Obj:
+    data = adopt(machine, sequences.pack(machine.context("pack", call.node), event), call)
+    return Packed(data, size_of(event.time_and_batch[1])) if isinstance(data, Value) else data
+
+
+@models(_UTILITIES, "pad_packed_sequence")
+def _unpack(machine: Machine, call: Call, name: str) -> Obj:
+    packed, batch_first = call.get(0, "sequence"), truth(call.get(1, "batch_first", False))
+    if not isinstance(packed, Packed) or batch_first is None or not packed.data.rank:
+        return machine.unknown(call.node, packed), Unknown()
+    padded, lengths = sequences.unpack(machine.context(name, call.node), packed.data, None, batch_first)
+    if (total := as_size(call.get(3, "total_length", None))) is not None:
+        padded.layout = tuple(resized(dim, total) if at == batch_first else dim for at, dim in enumerate(padded.dims))
+    return adopt(machine, padded, call), adopt(machine, lengths, call)

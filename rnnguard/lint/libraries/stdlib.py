@@ -1,0 +1,137 @@
+"""The parts of the standard library that settings and data pass through."""
+
+from rnnguard.lint.core.library import models
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.merging import typical
+from rnnguard.lint.core.objects import (
+    External,
+    Instance,
+    Items,
+    Mapping,
+    Method,
+    Native,
+    Obj,
+    Partial,
+    Table,
+    Unknown,
+    as_size,
+    exact_items,
+    number,
+    row,
+)
+from rnnguard.lint.core.symbols import new_symbol, random_symbol
+
+MAX_COPY_DEPTH = 6
+
+
+@models("argparse", "ArgumentParser")
+def _parser(machine: Machine, call: Call, name: str) -> Obj:
+    return Native("ArgumentParser", {}, machine.site(call.node))
+
+
+def attribute(owner: Native, name: str) -> Method | None:
+    return Method(_parser_method, owner, name) if owner.kind == "ArgumentParser" else None
+
+
+def _parser_method(machine: Machine, call: Call, name: str) -> Obj:
+    """A program is judged with the defaults of its options."""
+    parser, *flags = call.args
+    if name == "add_argument" and flags and all(isinstance(flag, str) for flag in flags):
+        flag = next((each for each in flags if each.startswith("--")), flags[0])
+        key = call.get(None, "dest", flag.lstrip("-").replace("-", "_"))
+        if isinstance(key, str):
+            machine.store(parser.attributes, key, _default(call, key))
+    elif name == "set_defaults":
+        for key, value in call.kwargs.items():
+            machine.store(parser.attributes, key, value)
+    elif name in ("parse_args", "parse_known_args"):
+        given = exact_items(call.get(1, "args", None) or ())
+        options = Instance(None, dict(parser.attributes) if given == () else {})
+        return options if name == "parse_args" else (options, Unknown())
+    return parser if name.endswith("_group") else Unknown()
+
+
+def _default(call: Call, key: str) -> Obj:
+    action = call.get(None, "action", "")
+    implied = {"store_true": False, "store_false": True}.get(action if isinstance(action, str) else "")
+    default = call.get(None, "default", implied)
+    converted = isinstance(default, str) and call.get(None, "type", External("builtins.str")) != ("builtins.str",)
+    return Unknown(key) if default is None or converted else default
+
+
+@models("argparse", "Namespace")
+@models("types", "SimpleNamespace")
+def _namespace(machine: Machine, call: Call, name: str) -> Obj:
+    return Instance(None, dict(call.kwargs))
+
+
+@models("dataclasses", "field")
+def _field(machine: Machine, call: Call, name: str) -> Obj:
+    return call.get(None, "default")
+
+
+@models("dataclasses", "asdict")
+def _as_dict(machine: Machine, call: Call, name: str) -> Obj:
+    record = call.get(0)
+    return Mapping(dict(record.attributes)) if isinstance(record, Instance) else Unknown()
+
+
+@models("collections", "namedtuple")
+def _named_tuple(machine: Machine, call: Call, name: str) -> Obj:
+    given = call.get(1, "field_names")
+    fields = given.replace(",", " ").split() if isinstance(given, str) else exact_items(given)
+    if not fields or not all(isinstance(field, str) for field in fields):
+        return Unknown()
+    return Method(lambda _, made, __: row(fields, [made.get(at, each) for at, each in enumerate(fields, 1)]), None, "")
+
+
+@models("collections", "deque")
+def _deque(machine: Machine, call: Call, name: str) -> Obj:
+    items = machine.iterate(call.get(0, "iterable", ()), call.node)
+    is_bounded = call.get(1, "maxlen", None) is not None
+    return Items(items.items, new_symbol() if is_bounded else items.contents.length, "deque")
+
+
+@models("functools", "partial")
+def _partial(machine: Machine, call: Call, name: str) -> Obj:
+    return Unknown() if call.more_args or call.more_kwargs else Partial(call.get(0), call.args[1:], call.kwargs)
+
+
+@models("copy", "copy deepcopy")
+def _copy(machine: Machine, call: Call, name: str) -> Obj:
+    def copied(obj: Obj, depth: int) -> Obj:
+        def table(entries: Table) -> Table:
+            return {key: copied(value, depth - 1) for key, value in entries.items()}
+
+        machine.step()
+        match obj if depth else None:
+            case Instance():
+                return Instance(obj.cls, table(obj.attributes))
+            case Native():
+                return Native(obj.kind, table(obj.attributes), obj.built)
+            case Mapping():
+                return Mapping(table(obj.entries))
+            case Items():
+                return Items([copied(each, depth - 1) for each in obj.items], obj.contents.length, obj.kind)
+        return obj
+
+    return copied(call.get(0), MAX_COPY_DEPTH if name == "deepcopy" else 1)
+
+
+@models("random", "randint randrange")
+def _random_integer(machine: Machine, call: Call, name: str) -> Obj:
+    return random_symbol()
+
+
+@models("random", "random uniform gauss")
+@models("math", "sqrt log exp sin cos pow log2 log10")
+def _float(machine: Machine, call: Call, name: str) -> Obj:
+    return number()
+
+
+@models("random", "choice sample choices")
+def _choose(machine: Machine, call: Call, name: str) -> Obj:
+    items = machine.iterate(call.get(0), call.node)
+    chosen = typical(items.items, looping=not items.is_exact)
+    count = as_size(call.get(1 if name == "sample" else None, "k"))
+    return chosen if name == "choice" else Items([chosen] * 2, count or new_symbol())

@@ -1,0 +1,100 @@
+"""The files being linted: their syntax trees, and which one an import means."""
+
+import ast
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from rnnguard.lint.project.notebooks import read_cells
+from rnnguard.lint.project.sources import Unit, Unreadable, decode
+
+# These are modelled or unknown, even where their source is among the files.
+LIBRARIES = frozenset({"torch", "numpy", "einops", "sklearn", "jaxtyping", "rnnguard", *sys.stdlib_module_names})
+
+
+class Project:
+    def __init__(self, on_error: Callable[[Path, str], None]) -> None:
+        self.units: dict[Path, list[Unit]] = {}
+        self.within_reach: set[Path] = set()  # imports of other files are not followed
+        self.leading_names: dict[Path, dict[str, int]] = {}  # in each file, those that can lead to a recurrent layer
+        self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether in a doubtful branch
+        self._on_error = on_error
+        self._trees: dict[Path, list[tuple[Unit, ast.Module]]] = {}
+        # A module is known by its path without `.py`, and a package by its folder's.
+        self._modules: dict[str, Path | None] = {}
+        self._by_name: defaultdict[str, list[str]] = defaultdict(list)
+        self._roots: dict[tuple[str, str], str | None] = {}
+
+    def add(self, path: Path, content: bytes) -> None:
+        if path.suffix == ".ipynb":
+            self.units[path] = read_cells(path, content)
+            return
+        self.units[path] = [Unit(path, decode(content))]
+        module, file = module_of(path), path
+        while module:
+            known = module in self._modules
+            self._modules[module] = file if module == module_of(path) else self._modules.get(module)
+            if known:
+                break
+            parent, _, name = module.rpartition("/")
+            self._by_name[name].append(module)
+            module = parent
+
+    def trees(self, path: Path) -> list[tuple[Unit, ast.Module]]:
+        """A file's parsed units. One that does not parse is reported once, and left out."""
+        if path not in self._trees:
+            self._trees[path] = []
+            for unit in self.units[path]:
+                try:
+                    self._trees[path].append((unit, unit.parse()))
+                except Unreadable as error:
+                    self._on_error(path, f"cell {unit.cell}: {error}" if unit.cell else str(error))
+        return self._trees[path]
+
+    def has_module(self, module: str) -> bool:
+        return module in self._modules
+
+    def file_of(self, module: str) -> Path | None:
+        return self._modules.get(module)
+
+    def package_of(self, path: Path) -> str:
+        """The outermost package that holds a file; empty if there is none."""
+        package, folder = "", path.as_posix().rpartition("/")[0]
+        while folder:
+            package = folder if self.file_of(folder) else package
+            folder = folder.rpartition("/")[0]
+        return package
+
+    def resolve(self, importer: Path, name: str, level: int = 0) -> str | None:
+        """The module that `import name` means in a file; `level` counts its leading dots."""
+        first, *rest = name.split(".")
+        if not level and first in LIBRARIES:
+            return None
+        if level:
+            root: str | None = "/".join(filter(None, [importer.as_posix().rsplit("/", level)[0], first]))
+        else:
+            key = (importer.as_posix().rpartition("/")[0], first)
+            if key not in self._roots:
+                self._roots[key] = self._top_level(*key)
+            root = self._roots[key]
+        module = "/".join([root, *rest]) if root else None
+        return module if module in self._modules else None
+
+    def _top_level(self, folder: str, name: str) -> str | None:
+        candidates = self._by_name.get(name, [])
+        if not candidates:
+            return None
+        beside = []
+        while folder:
+            beside += [f"{folder}/{name}"] if f"{folder}/{name}" in self._modules else []
+            folder = folder.rpartition("/")[0]
+        # Next to the script or above it; or else the only such package, as in a `src` layout.
+        outermost = [each for each in beside or candidates[:2] if not self.file_of(each.rpartition("/")[0])]
+        if beside:
+            return (outermost or beside)[0]
+        return outermost[0] if outermost and len(candidates) == 1 and self.file_of(outermost[0]) else None
+
+
+def module_of(path: Path) -> str:
+    return path.as_posix().removesuffix(".py").removesuffix("/__init__")

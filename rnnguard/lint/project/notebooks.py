@@ -1,0 +1,77 @@
+"""The Python in a Jupyter notebook."""
+
+import json
+import re
+from pathlib import Path
+
+from rnnguard.lint.project.sources import MAX_SOURCE_BYTES, Unit, Unreadable, too_large, with_plain_newlines
+
+_PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun", "debug", "writefile")
+_ESCAPE = re.compile(r"([ \t]*)(?:([\w.]+(?:, ?[\w.]+)*)[ \t]*=[ \t]*[!%]|[!%?]|[\w.*]+\?\??[ \t]*$)")
+_AUTOMAGIC = re.compile(r"(?:pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv|load_ext|matplotlib)[ \t]+[^=(\[.,\s]")
+_TOKEN = re.compile(r"""\\.|\"{3}|'{3}|["'#()\[\]{}]""")
+
+
+def read_cells(path: Path, content: bytes) -> list[Unit]:
+    """The code cells, numbered from 1 among all cells."""
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"it is not a valid notebook: {error}") from None
+    match document:
+        case {"metadata": {"kernelspec": {"language": str(language)}}} if not language.lower().startswith("python"):
+            return []
+        case {"cells": list(cells)} | {"worksheets": [{"cells": list(cells)}, *_]}:
+            texts = [_code_of(cell, number) for number, cell in enumerate(cells, 1)]
+        case _:
+            raise Unreadable("it is not a valid notebook: it has no list of cells")
+    if sum(map(len, texts)) > MAX_SOURCE_BYTES:
+        raise too_large(MAX_SOURCE_BYTES)
+    return [Unit(path, text, number, without_magics(text)) for number, text in enumerate(texts, 1) if text]
+
+
+def _code_of(cell: object, number: int) -> str:
+    if isinstance(cell, dict):
+        source = cell.get("source", cell.get("input", "")) if cell.get("cell_type") == "code" else ""
+        lines = source if isinstance(source, list) else [source]
+        if all(isinstance(line, str) for line in lines):
+            return with_plain_newlines("".join(map(str, lines)))
+    raise Unreadable(f"it is not a valid notebook: cell {number} is malformed")
+
+
+def without_magics(text: str) -> str:
+    """Plain Python with the same line numbers."""
+    opening = re.match(r"\s*%%(\w+)", text)
+    if opening and opening[1] not in _PYTHON_CELL_MAGICS:
+        return ""
+    lines: list[str] = []
+    depth, quote, continued, in_magic = 0, "", False, False
+    for line in text.split("\n"):
+        starts_statement = not (depth or quote or continued)
+        continued = line.endswith("\\")
+        if in_magic:
+            line, in_magic = "", continued
+        elif starts_statement and (escape := _ESCAPE.match(line)):
+            line, in_magic = escape[1] + (f"{escape[2]} = get_ipython()" if escape[2] else "pass"), continued
+        elif starts_statement and _AUTOMAGIC.match(line):
+            line, in_magic = "pass", continued
+        else:
+            depth, quote = _still_open(line, depth, quote)
+        lines.append(line)
+    # IPython runs a cell that is indented as a whole.
+    first = next((line for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
+    return "\n".join(line.removeprefix(first[: len(first) - len(first.lstrip())]) for line in lines)
+
+
+def _still_open(line: str, depth: int, quote: str) -> tuple[int, str]:
+    """The brackets and the string that are open after a line: inside them, `%` and `!=` are Python."""
+    for token in _TOKEN.findall(line):
+        if quote:
+            quote = "" if token.startswith(quote) else quote
+        elif token == "#":
+            break
+        elif token[0] in "\"'":
+            quote = token
+        else:
+            depth = max(depth + (token in "([{") - (token in ")]}"), 0)
+    return depth, quote if len(quote) == 3 or line.endswith("\\") else ""

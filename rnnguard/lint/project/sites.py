@@ -1,0 +1,32 @@
+"""Places in the linted source."""
+
+import ast
+from typing import NamedTuple
+
+from rnnguard.lint.project.sources import Unit
+from rnnguard.report.finding import Location
+
+
+class NodeSite(NamedTuple):
+    unit: Unit
+    node: ast.expr | ast.stmt | ast.arg
+    described: str = ""  # stands for the file and line, where the place is out of sight
+
+    def locate(self, argument: int | None = None) -> Location:
+        node = self.node
+        if isinstance(node, ast.Call) and argument is not None and argument < len(node.args):
+            node = node.args[argument]
+        first, last = node.lineno, node.end_lineno or node.lineno
+        start, end = self._column(first, node.col_offset), self._column(last, node.end_col_offset or 0)
+        source = "\n".join(self.unit.lines[first - 1 : last])
+        return Location(str(self.unit.path), first, start, last, end, source, self.unit.cell)
+
+    def _column(self, number: int, offset: int) -> int:
+        """`ast` counts UTF-8 bytes from 0, in a line that may have lost a cell's indentation."""
+        parsed, shown = self.unit.code.split("\n", number)[number - 1], self.unit.lines[number - 1]
+        removed = len(shown) - len(parsed) if shown.endswith(parsed) else 0
+        return len(parsed.encode()[:offset].decode(errors="ignore")) + removed + 1
+
+    def __str__(self) -> str:
+        cell = f"cell {self.unit.cell}:" if self.unit.cell else ""
+        return self.described or f"{self.unit.path.name}:{cell}{self.node.lineno}"

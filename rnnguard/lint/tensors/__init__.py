@@ -1,0 +1,1 @@
+"""Tensors in source: the way from the interpreter's values into the algebra's operations."""

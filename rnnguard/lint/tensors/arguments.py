@@ -1,0 +1,52 @@
+"""The interpreter's values, as the algebra's operations take them."""
+
+import ast
+from dataclasses import replace
+
+from rnnguard.algebra import ops
+from rnnguard.algebra.names import Hint, hints_of, size_arguments
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.objects import (
+    Array,
+    Measured,
+    Obj,
+    Table,
+    Unknown,
+    exact_items,
+    plain,
+)
+
+CREATES = ("zeros", "ones", "empty", "rand", "randn", "full", "randint", "arange", "randperm")
+_TAKES_A_COUNT = ("repeat_interleave", "one_hot", "narrow", "topk", "arange", "randperm", "unfold")
+
+
+def converted(name: str, call: Call) -> tuple[list[Obj], Table]:
+    """Where an operation takes sizes, an unknown value is a symbol. Standing alone, it may be a whole shape."""
+    takes_sizes = name in ops.TAKES_SIZES or name in ("repeat", "tile", *_TAKES_A_COUNT)
+    first = int(name not in CREATES)
+    one_by_one = name in _TAKES_A_COUNT or (takes_sizes and len(call.args) > first + 1)
+    args = [_argument(each, one_by_one and at >= first, takes_sizes) for at, each in enumerate(call.args)]
+    return args, {key: _argument(each, False, takes_sizes) for key, each in call.kwargs.items()}
+
+
+def _argument(obj: Obj, is_size: bool, holds_sizes: bool, depth: int = 0) -> Obj:
+    obj = plain(obj)
+    if isinstance(obj, Unknown) and (is_size or (holds_sizes and obj.is_number)):
+        return obj.size
+    if (items := exact_items(obj)) is not None and depth < 2:
+        return [_argument(each, holds_sizes, holds_sizes, depth + 1) for each in items]
+    if isinstance(obj, tuple):
+        return Unknown()  # a record of ours
+    return obj.value if isinstance(obj, Array) else obj
+
+
+def hints(machine: Machine, name: str, call: Call) -> list[Hint]:
+    """How each size was written, and which axis it was read off, through however many variables."""
+    loose = call.args[name not in CREATES :]
+    sizes = next(filter(None, map(exact_items, (*call.args, *call.kwargs.values()))), loose)
+    written = hints_of(size_arguments(call.node)) if isinstance(call.node, ast.Call) else []
+    if len(written) != len(sizes):
+        written = [Hint()] * len(sizes)
+    axes = [size.axis if type(size) is Measured else None for size in sizes]
+    named = zip(written, axes, strict=True)
+    return [replace(hint, name="" if machine.doubt else hint.name, axis=axis) for hint, axis in named]

@@ -1,0 +1,72 @@
+"""Stacking and concatenating lists of which only a few entries were made."""
+
+from rnnguard.algebra import ops
+from rnnguard.algebra.axes import Axis, Claim, Role, Strength, Track, peers_of, resized
+from rnnguard.algebra.sizes import Size, equal, multiply
+from rnnguard.algebra.values import Value
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.objects import Array, Items, Obj, Unknown, is_tuple
+from rnnguard.lint.core.symbols import is_random, new_dim, with_symbols
+
+NAMES = ("cat", "concat", "concatenate", "stack", "hstack", "vstack")
+
+
+def join(machine: Machine, call: Call, name: str) -> Obj:
+    given, dim = call.get(0, "tensors"), call.get(1, "axis" if "axis" in call.kwargs else "dim", 0)
+    if not isinstance(given, Items) and not is_tuple(given):
+        return machine.unknown(call.node, given)
+    items = machine.iterate(given, call.node)
+    parts = [each.value if isinstance(each, Array) else each for each in items.items]
+    if name != "hstack" and name != "vstack" and (source := common_source(parts)):
+        return source.relative(int(name == "stack"))
+    if not parts or not all(isinstance(part, Value) for part in parts):
+        return machine.unknown(call.node, *parts)
+    if name == "hstack":
+        name, dim = "cat", int(parts[0].rank > 1)
+    elif name == "vstack":
+        name, dim = "stack" if parts[0].rank == 1 else "cat", 0
+    result = ops.apply(machine.context(name, call.node), [parts, dim], {})
+    if not isinstance(result, Value):
+        return machine.unknown(call.node, *parts)
+    dims = list(result.dims)
+    if name == "stack" and (claim := _random_windows(machine, call, parts)):
+        dims[dim] = (Axis(Track(claim), items.length),)
+    elif not items.is_exact:
+        dims[dim] = _for_all(
+            dims[dim],
+            [1] if name == "stack" else [part.shape[dim] for part in parts if part.rank == result.rank],
+            items,
+        )
+    for at in range(-result.rank, 0) if name == "stack" and dim == 0 else ():
+        if at > -result.rank and len({part.shape[at] for part in parts}) > 1:
+            dims[at] = resized(dims[at], None)
+    machine.step(8 * len(parts))
+    kinds = {part.dtype for part in parts}
+    return Value(with_symbols(tuple(dims)), result.marks, dtype=kinds.pop() if len(kinds) == 1 else None)
+
+
+def common_source(parts: list[Obj]) -> Unknown | None:
+    """One of the parts, if the ranks of all are unknown and tied together."""
+    lineages = {part.lineage if isinstance(part, Unknown) else None for part in parts}
+    return parts[-1] if len(lineages) == 1 and None not in lineages else None
+
+
+def _for_all(dim: tuple[Axis, ...], sizes: list[Size], items: Items) -> tuple[Axis, ...]:
+    """The joined dimension, had all the entries been there."""
+    if not all(equal(size, sizes[0]) for size in sizes):
+        return resized(dim, None)
+    if len(items.items) == 1 and sizes[0] != 1:
+        return new_dim(items.length) + dim
+    if len(dim) > 1 and dim[0].size == len(items.items):
+        return (dim[0].resized(items.length), *dim[1:])
+    return resized(dim, multiply(sizes[0], items.length))
+
+
+def _random_windows(machine: Machine, call: Call, parts: list[Value]) -> Claim | None:
+    windows = [part.dims[0][0].window if part.rank else None for part in parts]
+    if len(parts) < 2 or not all(window and is_random(window.start) for window in windows):
+        return None
+    if len({window.start for window in windows if window}) == 1:
+        return None
+    reason = "it stacks windows cut at random offsets at {site}"
+    return Claim(Role.BATCH, Strength.STRUCTURE, machine.site(call.node), reason, peers_of(parts[0].dims), True)

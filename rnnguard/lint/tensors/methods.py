@@ -1,0 +1,142 @@
+"""A tensor's attributes and methods, and the way into the algebra's operations."""
+
+from rnnguard.algebra import ops
+from rnnguard.algebra.axes import Role, size_of
+from rnnguard.algebra.events import StateMisuse
+from rnnguard.algebra.marks import Change
+from rnnguard.algebra.names import Hint
+from rnnguard.algebra.sizes import Size, product
+from rnnguard.algebra.values import Value
+from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core.objects import (
+    Array,
+    Items,
+    Method,
+    Obj,
+    Returned,
+    Unknown,
+    number,
+)
+from rnnguard.lint.core.symbols import new_symbol, random_symbol
+from rnnguard.lint.libraries import losses
+from rnnguard.lint.tensors import arguments, dtypes, indexing, joins, shapes, unknowns
+from rnnguard.lint.tensors.results import adopt, overwrite
+
+_PROPERTIES = ("T", "mT", "H", "mH", "data", "real", "imag")
+_QUERIES = ("size", "dim", "ndimension", "numel", "nelement", "item", "tolist", "numpy", "backward")
+_ENTRYWISE = (ops.pointwise.arithmetic, ops.pointwise.compare)
+_DETAILS = ("device", "dtype", "grad", "is_cuda", "requires_grad")
+
+
+def is_member(name: str) -> bool:
+    return name in _QUERIES or name == "shape" or ops.canonical(name) in ops.OPERATIONS
+
+
+def attribute(machine: Machine, tensor: Value, name: str, node: Node) -> Obj:
+    if name == "shape":
+        return shapes.shape(machine, tensor, node)
+    if name == "astype":  # what came from out of sight may be an array
+        return Method(method, tensor, "type")
+    if name == "ndim":
+        return tensor.rank
+    if name in _PROPERTIES:
+        return operate(machine, name, Call(node, (tensor,)))
+    return Unknown(name) if name in _DETAILS else Method(method, tensor, name)
+
+
+def attribute_of_unknown(machine: Machine, owner: Unknown, name: str, node: Node) -> Obj:
+    """Calling a tensor's method on it is the only sign that it is a tensor."""
+    is_called = node in machine.callees
+    if name == "shape":
+        return shapes.shape(machine, owner, node)
+    if is_called and name in ("astype", "copy", "to_numpy", "numpy"):
+        return Method(lambda *_: owner.relative(), owner, name)
+    if is_called and is_member(name):
+        return Method(method, owner, name)
+    return owner.relative() if name == "T" else machine.child(owner, name, node, keeps_rows=not is_called)
+
+
+def method(machine: Machine, call: Call, name: str) -> Obj:
+    tensor = call.args[0]
+    if name == "size":
+        if len(call.args) == 1 and not call.kwargs:
+            return shapes.shape(machine, tensor, call.node)
+        if isinstance(tensor, Value):
+            shapes.read_names(machine, tensor, call.node)
+        return shapes.size_along(machine, tensor, call.get(1, "dim"), call.node)
+    if name == "backward":
+        return losses.backward(machine, call)
+    if name == "item":
+        return random_symbol() if isinstance(tensor, Value) and tensor.origin == "randint" else number()
+    if name in _QUERIES:
+        return _query(machine, tensor, name, call.node) if isinstance(tensor, Value) else machine.unknown(call.node)
+    result = operate(machine, ops.canonical(name), call)
+    if name.endswith("_") and isinstance(tensor, Value):
+        if ops.canonical(name) not in ops.OPERATIONS and not name.startswith(("resize", "set", "as_strided")):
+            return tensor  # new numbers in the same places
+        overwrite(machine, tensor, result, call.node)
+    return result
+
+
+def _query(machine: Machine, tensor: Value, name: str, node: Node) -> Obj:
+    if name == "numpy":
+        return Array(tensor.view(tensor.dims, Change.DETACH))
+    if name == "tolist":
+        return _as_lists(tensor.shape, tensor.origin == "randint")
+    return tensor.rank if "dim" in name else product(tensor.shape) or new_symbol()
+
+
+def _as_lists(shape: tuple[Size, ...], is_random: bool) -> Obj:
+    if not shape:
+        return random_symbol() if is_random else number()
+    return Items([_as_lists(shape[1:], is_random) for _ in range(1 + (len(shape) == 1))], shape[0])
+
+
+def misused(machine: Machine, use: str, node: Node) -> Obj:
+    if not machine.handlers:
+        machine.judge(StateMisuse(machine.site(node), use))
+    return Unknown()
+
+
+def operate(machine: Machine, name: str, call: Call, hints: list[Hint] | None = None) -> Obj:
+    """Apply one of the algebra's operations. What it cannot follow is unknown."""
+    first, function = call.get(0, "input"), ops.OPERATIONS.get(name)
+    if name in _SPECIAL and (result := _SPECIAL[name](machine, call, name)) is not None:
+        return result
+    if isinstance(first, Returned) and function:
+        return misused(machine, f"`{name}`", call.node)
+    if function is None or call.more_args or call.more_kwargs:
+        return machine.unknown(call.node, *call.args)
+    if isinstance(first, Unknown) and _needs_first(name, call):
+        return unknowns.operate(machine, name, call, first)
+    if function in _ENTRYWISE and not call.tensors:
+        return machine.unknown(call.node)
+    if function in _ENTRYWISE and unknowns.may_add_axes(name, call):
+        return unknowns.combined(machine, name, call)
+    if hints is None:
+        hints = arguments.hints(machine, name, call) if name in ops.TAKES_SIZES else []
+    result = ops.apply(machine.context(name, call.node, hints), *arguments.converted(name, call))
+    if isinstance(result, Value):
+        result.dtype = dtypes.of_result(name, call, result)
+    return adopt(machine, result, call)
+
+
+def _needs_first(name: str, call: Call) -> bool:
+    if ops.OPERATIONS[name] in _ENTRYWISE:
+        return not any(isinstance(each, Value) for each in call.args)
+    return name not in arguments.CREATES and not name.startswith("new")
+
+
+def _squeeze(machine: Machine, call: Call, name: str) -> Obj:
+    """A loader's batch of unknown size is not what a bare `squeeze()` is meant to remove."""
+    tensor = call.get(0)
+    if not isinstance(tensor, Value) or len(call.args) > 1 or call.kwargs:
+        return None
+    if all(isinstance(size_of(dim), int) or dim[0].evidence(Role.BATCH) for dim in tensor.dims):
+        return tensor.view(dim for dim in tensor.dims if size_of(dim) != 1)
+    return None
+
+
+# Where the algebra would need every size as a number. Each gives `None` to leave the call to it after all.
+_SPECIAL = {"squeeze": _squeeze, "unbind": indexing.unbind, "split": indexing.split, "chunk": indexing.split}
+_SPECIAL |= dict.fromkeys(joins.NAMES, joins.join)

@@ -1,0 +1,79 @@
+"""Using a value of which nothing is known as a tensor: how its rank changes, and what rank the use needs."""
+
+from rnnguard.algebra import ops
+from rnnguard.algebra.marks import Attached, Change, after
+from rnnguard.algebra.sizes import Formula
+from rnnguard.algebra.values import Value
+from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core.objects import (
+    Obj,
+    Unknown,
+    as_size,
+    exact_items,
+    is_number,
+    is_tuple,
+    plain,
+    some,
+)
+from rnnguard.lint.core.ranks import Assumed
+from rnnguard.lint.tensors import arguments
+from rnnguard.lint.tensors.results import adopt
+
+_KEEPS_RANK = (ops.pointwise.keep_axes, ops.views.same, ops.views.cast, ops.views.detach, ops.views.transpose)
+_ADDED_AXES = {"unsqueeze": 1, "embedding": 1, "one_hot": 1, "linear": 0, "softmax": 0, "log_softmax": 0, "flip": 0}
+_ADDED_AXES |= dict.fromkeys(("masked_fill", "clamp", "index_select", "pad"), 0)
+_USUAL_RANKS = {"t": 2, "conv1d": 3, "conv2d": 4, "conv3d": 5, "bmm": 3}
+
+
+def entry(machine: Machine, owner: Unknown, index: Obj, node: Node) -> Obj:
+    if isinstance(index, str | int):
+        # With a batch of one, `batch[0]` is as likely to be its only sample as its first field.
+        is_batch = owner.is_whole_batch and owner.rows is not None and owner.rows.size != 1
+        return machine.child(owner, index, node, keeps_rows=is_batch or isinstance(index, str))
+    parts = [plain(each) for each in (index if is_tuple(index) else (index,))]
+    is_basic = all(isinstance(part, int | Formula | slice | None) or part is ... for part in parts)
+    if is_basic and (len(parts) > 1 or isinstance(index, slice)):
+        return owner.relative(sum((part is None) - isinstance(part, int | Formula) for part in parts))
+    return machine.unknown(node, owner)
+
+
+def operate(machine: Machine, name: str, call: Call, tensor: Unknown) -> Obj:
+    if name == "permute":
+        order = exact_items(call.get(1, "dims")) or call.args[1:]
+        machine.need_rank(tensor, len(order) if all(isinstance(each, int) for each in order) else 0, certain=True)
+    elif name in _USUAL_RANKS:
+        machine.need_rank(tensor, _USUAL_RANKS[name], certain=name == "bmm")
+    if name in ("view", "reshape") and len(call.args) > 2:
+        return _reshaped(machine, name, call, tensor)
+    if name == "unbind" or (name in ("split", "chunk") and (len(call.args) > 2 or "dim" in call.kwargs)):
+        return some(*(tensor.relative(-(name == "unbind")) for _ in range(2)))
+    if ops.OPERATIONS[name] in _KEEPS_RANK or name in _ADDED_AXES or name == "permute":
+        return tensor.relative(_ADDED_AXES.get(name, 0))
+    return machine.unknown(call.node, *call.args)
+
+
+def _reshaped(machine: Machine, name: str, call: Call, tensor: Unknown) -> Obj:
+    sizes = [as_size(each) for each in call.args[1:]]
+    read = {size: key[1] for key, size in tensor.children.items() if isinstance(key, tuple) and key[0] == "size"}
+    if 1 not in sizes and any(0 <= read.get(size, -1) != at for at, size in enumerate(sizes)):
+        machine.need_rank(tensor, len(sizes), certain=False)  # its own sizes, in another order
+    result = Value.of_shape((None if size == -1 else size for size in sizes), after(tensor.marks, Change.UNKNOWN))
+    context = machine.context(name, call.node, arguments.hints(machine, name, call))
+    return adopt(machine, ops.creation.named(context, result), call)
+
+
+def may_add_axes(name: str, call: Call) -> bool:
+    """An unknown operand is taken for a scale or a mask only where broadcasting is unlikely to change the shape."""
+    if all(isinstance(each, Value) or is_number(each) for each in call.args):
+        return False
+    if name.startswith(("masked_fill", "clamp", "clip", "pow", "copy")) and isinstance(call.args[0], Value):
+        return False
+    return not any((each.rank >= 3 or "div" in name) and 1 not in each.shape for each in call.tensors)
+
+
+def combined(machine: Machine, name: str, call: Call) -> Obj:
+    """The result of arithmetic in which an unknown operand may have added axes."""
+    match call.tensors:
+        case [loss] if name in ("add", "sub", "mul", "truediv") and not loss.rank and loss.has(Attached):
+            return loss.marked(Assumed(machine.site(call.node)))  # with one more term
+    return machine.unknown(call.node, *call.args)
