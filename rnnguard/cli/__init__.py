@@ -19,6 +19,8 @@ _COMMANDS = {
     "evaluate": ("trainer", "Measure a trained model on a text file."),
     "generate": ("trainer", "Continue a prompt with a trained model."),
 }
+# On Windows click expands `*`, `~` and variables in every argument, which would rewrite a script's, or a prompt.
+_TAKE_ARGUMENTS_AS_TYPED = {"run", "generate"}
 
 
 class HandOver(BaseException):
@@ -42,6 +44,7 @@ class _LazyGroup(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        kwargs.setdefault("windows_expand_args", _TAKE_ARGUMENTS_AS_TYPED.isdisjoint(sys.argv[1:2]))
         try:
             try:
                 return super().main(*args, **kwargs)

@@ -1,6 +1,7 @@
 """Putting users' text on a terminal: escapes neutralised, widths measured, colour where it is wanted."""
 
 import os
+import sys
 import unicodedata
 from typing import IO, Any
 
@@ -32,7 +33,13 @@ def width(text: str) -> int:
 
 
 def wants_colour(stream: IO[Any] | None) -> bool:
-    return bool(stream and stream.isatty()) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    if not (stream and stream.isatty()) or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    if sys.platform == "win32":  # where a console shows escape codes as text unless it was told otherwise
+        from rich.console import detect_legacy_windows
+
+        return not detect_legacy_windows()
+    return True
 
 
 def paint(text: str, style: str, colour: bool) -> str:

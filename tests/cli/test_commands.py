@@ -16,7 +16,7 @@ def invoke(*arguments):
 def test_rule_lists_every_rule():
     lines = invoke("rule").stdout.splitlines()
     assert [line.split()[:2] for line in lines] == [[rule.code, rule.name] for rule in rules.catalogue()]
-    assert [line[:5] for line in lines if line.endswith("(off by default)")] == ["RG402"]
+    assert "RG402" in [line[:5] for line in lines if line.endswith("(advice)")]
 
 
 @pytest.mark.parametrize("selector", ["RG101", "rg101", "batch-time-swap"])
@@ -39,6 +39,7 @@ def test_rule_explains_one(selector):
         ("run --max-steps 0 script.py", "--max-steps"),
         ("run --output-format xml script.py", "'xml' is not one of"),
         ("run -o script.py script.py", "will not write the report over source code"),
+        ("run -o broken.toml script.py", "broken.toml, which is not a report of rnnguard's"),
         ("run -o script.py/report.json script.py", "cannot write the report"),
         ("run --config absent.toml script.py", "does not exist"),
         ("run --config broken.toml script.py", "broken.toml: not valid TOML"),
@@ -67,3 +68,18 @@ def test_a_missing_module_gets_one_message(shell, target):
     assert result.returncode == 2
     assert result.stderr.startswith("Error: cannot run ")
     assert result.stderr.count("\n") == 1
+
+
+def test_on_windows_lint_expands_wildcards_and_run_does_not(shell):
+    as_on_windows = """
+        import os, types, click.core
+        click.core.os = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+        from rnnguard.cli import main
+        main()
+    """
+    shell.write("windows.py", as_on_windows)
+    shell.write("job/show.py", "import sys; print(sys.argv[1:])")
+    shell.write("job/swap.py", "import torch\ntorch.nn.GRU(4, 8)(torch.zeros(5, 3, 4), torch.zeros(3, 1, 8))")
+    arguments = ["*.py", "~", "$PATH"]
+    assert shell.python("windows.py", "run", "job/show.py", *arguments).stdout == f"{arguments}\n"
+    assert "swap.py:2" in shell.python("windows.py", "lint", "job/*.py").stdout

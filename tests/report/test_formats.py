@@ -1,5 +1,6 @@
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +10,7 @@ from rnnguard.report.file import ReportFile
 from rnnguard.report.formats import FORMATS, render, render_finding
 from rnnguard.report.plain import from_dict
 from rnnguard.report.results import Results
+from rnnguard.report.terminal import wants_colour
 from rnnguard.report.text import render_text
 
 CHECKED = Coverage((CheckedLayer("model.py", 1, "GRU", True),))
@@ -146,7 +148,7 @@ def test_unknown_format(make_finding, catalogue):
 def test_report_file_makes_its_folder_and_writes_through_a_link(tmp_path):
     link = tmp_path / "link.json"
     link.symlink_to(tmp_path / "new" / "report.json")
-    ReportFile(link).write("old")
+    ReportFile(link).write("rnnguard: no findings\n")
     ReportFile(link).write("新")
     assert link.is_symlink()
     assert [file.read_text("utf-8") for file in (tmp_path / "new").iterdir()] == ["新"]
@@ -169,3 +171,67 @@ def test_report_file_refuses(tmp_path, name, problem):
     with pytest.raises(UsageError, match=problem):
         ReportFile(tmp_path / name).write("report")
     assert (tmp_path / "train.py").read_text() == "kept"
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_report_file_replaces_a_report_in_any_format(tmp_path, make_finding, catalogue, format):
+    long = make_finding("«f(" + "\n1," * 9 + ")»", line=995, notes=("two\nlines",), help="h")
+    path = tmp_path / "report"
+    for remarks in ([], [long, make_finding(path="a.ipynb", cell=2)], [make_finding(severity="advice")], []):
+        text = report(remarks, format, catalogue)
+        ReportFile(path).write(text)
+        assert path.read_text("utf-8") == text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        '{"version": 1, "findings": []}',
+        '{"version": 1, "findings": [{"code": "RG101", "rule": "batch-time-swap"}]}',
+        "model.py:1:15: error[RG101] swapped\r\n",
+        "error[RG101]: swapped\n --> model.py:1:15\n  |\n1 | lstm(x)\n\n",
+        "    2  RG101  batch-time-swap\n",
+        '[{"code": "RG101", "rule": "batch-time-swap", "count": 2}]',
+        "[]",
+    ],
+)
+def test_report_file_replaces_statistics_and_reports_without_a_summary(tmp_path, content):
+    (tmp_path / "report").write_text(content)
+    ReportFile(tmp_path / "report").write("new")
+    assert (tmp_path / "report").read_text() == "new"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"epoch,loss\n",
+        b"\n",
+        b"PK\x03\x04\xff\x00",
+        b"[1, 2]",
+        b'[{"code": "print(1)", "rule": "x"}]',
+        b'{"version": 1, "findings": ["a fracture"]}',
+        b'{"version": 1, "findings": [], "patient": 7}',
+        b'{"version": 1}\n{"version": 2}',
+        b'{"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "ruff"}}}]}',
+        b"model.py:1:15: error[RG101] swapped\nepoch 1: loss 0.3\n",
+        b"rnnguard: ask the tutor about it\n",
+    ],
+)
+def test_report_file_replaces_nothing_else(tmp_path, content):
+    path = tmp_path / "data"
+    chosen_earlier = ReportFile(path)
+    path.write_bytes(content)
+    for attempt in (lambda: ReportFile(path), lambda: chosen_earlier.write("report")):
+        with pytest.raises(UsageError, match="not a report of rnnguard's"):
+            attempt()
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("reads_escape_codes", [True, False])
+def test_colour_on_a_windows_console(monkeypatch, reads_escape_codes):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.delenv("TERM", raising=False)
+    monkeypatch.setattr("rich.console.detect_legacy_windows", lambda: not reads_escape_codes)
+    monkeypatch.setattr("rnnguard.report.terminal.sys", SimpleNamespace(platform="win32"))
+    assert wants_colour(SimpleNamespace(isatty=lambda: True)) is reads_escape_codes
