@@ -16,6 +16,7 @@ from pathlib import Path
 import rnnguard
 from rnnguard import rules
 from rnnguard.lint.linter import lint
+from rnnguard.lint.project.gaps import Gaps
 from rnnguard.report.settings import load_settings
 
 CASES = Path(__file__).resolve().parents[1] / "tests" / "cases"
@@ -31,7 +32,7 @@ def running(script: Path) -> list[rnnguard.Finding]:
 
 
 def linting(script: Path) -> list[rnnguard.Finding]:
-    return lint([script], lambda folder: load_settings(rules.catalogue(), folder), lambda *error: sys.exit(str(error)))
+    return list(lint([script], lambda folder: load_settings(rules.catalogue(), folder), Gaps()).findings)
 
 
 def tally(check: Callable[[Path], list[rnnguard.Finding]], sets: list[str]) -> Counter[str]:

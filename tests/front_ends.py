@@ -11,6 +11,7 @@ import torch
 import rnnguard
 from rnnguard import rules
 from rnnguard.lint.linter import lint
+from rnnguard.lint.project.gaps import Gaps
 from rnnguard.report.settings import load_settings
 
 
@@ -29,7 +30,9 @@ def watched(script, raises=False):
 def linted(script, raises=False):
     """The whole file has to be read and followed."""
     settings = load_settings(rules.catalogue(), script.parent)
-    return lint([script], lambda folder: settings, lambda path, reason: pytest.fail(reason), on_partial=pytest.fail)
+    results = lint([script], lambda folder: settings, gaps := Gaps())
+    assert not (gaps.faults or gaps.unreadable or gaps.unfinished)
+    return list(results.findings)
 
 
 FRONT_ENDS = {"run": watched, "lint": linted}

@@ -3,8 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-Terms = dict[tuple[str, ...], int]  # sorted symbols of a product -> its coefficient
+
+class Symbol(NamedTuple):
+    name: str
+    serial: int = 0  # tells apart symbols of one name
+    is_random: bool = False
+
+
+Terms = dict[tuple[Symbol, ...], int]  # sorted symbols of a product -> its coefficient
 
 MAX_TERMS = 16  # a longer formula is unknown, so that arithmetic in a loop stays cheap
 MAX_DEGREE = 8
@@ -14,18 +22,19 @@ MAX_DEGREE = 8
 class Formula:
     """A polynomial that holds at least one symbol. Symbols stand for whole numbers of 1 or more."""
 
-    terms: tuple[tuple[tuple[str, ...], int], ...]
+    terms: tuple[tuple[tuple[Symbol, ...], int], ...]
 
     def __str__(self) -> str:
-        products = ("*".join(([str(n)] if n != 1 or not names else []) + list(names)) for names, n in self.terms[::-1])
+        named = [([each.name for each in symbols], n) for symbols, n in self.terms[::-1]]
+        products = ("*".join(([str(n)] if n != 1 or not names else []) + names) for names, n in named)
         return "+".join(products).replace("+-", "-")
 
 
 Size = int | Formula | None
 
 
-def symbol(name: str) -> Formula:
-    return Formula((((name,), 1),))
+def symbol(name: str, serial: int = 0, is_random: bool = False) -> Formula:
+    return Formula((((Symbol(name, serial, is_random),), 1),))
 
 
 def _terms(size: int | Formula) -> Terms:
@@ -56,7 +65,7 @@ def multiply(a: Size, b: Size) -> Size:
         return None
     if isinstance(a, int) and isinstance(b, int):
         return a * b
-    terms: Counter[tuple[str, ...]] = Counter()
+    terms: Counter[tuple[Symbol, ...]] = Counter()
     for left, m in _terms(a).items():
         for right, n in _terms(b).items():
             terms[tuple(sorted(left + right))] += m * n

@@ -14,13 +14,14 @@ import click
 from rnnguard.cli.options import ReportOptions, echo, report_options
 from rnnguard.lint import linter
 from rnnguard.lint.project.discovery import find_files
+from rnnguard.lint.project.gaps import Gaps
 from rnnguard.lint.project.sources import byte_limit, read_bytes, too_large
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
-from rnnguard.report.results import Results
+from rnnguard.report.formats import render_summary
 from rnnguard.report.settings import Settings
-from rnnguard.report.terminal import count, printable
+from rnnguard.report.terminal import printable
 from rnnguard.report.text import short_path
 
 
@@ -42,11 +43,6 @@ def lint(
     # The collector would walk every syntax tree again and again, and once more on the way out.
     gc.set_threshold(100_000, 50, 1000)
     atexit.register(gc.freeze)
-    problems: list[str] = []
-
-    def on_error(path: Path, reason: str) -> None:
-        problems.append(reason)
-        click.echo(printable(f"error: {short_path(str(path))}: {reason}"), err=True)
 
     @cache
     def settings_for(folder: Path) -> Settings:
@@ -55,32 +51,28 @@ def lint(
 
     settings_for(Path.cwd())  # a bad option is an error even if there is nothing to lint
     piped = Path(os.path.abspath(stdin_filename or "-")) if stdin_filename or Path("-") in paths else None
+    gaps = Gaps()
     on_disk = [path for path in paths if path != Path("-")] or ([] if piped else [Path()])
-    files = [file for file in find_files(on_disk, settings_for, on_error, force_exclude) if file != piped]
+    files = [file for file in find_files(on_disk, settings_for, gaps, force_exclude) if file != piped]
     if piped and not (force_exclude and settings_for(piped.parent).excludes(piped)):
         files.append(piped)
-    findings = linter.lint(
+    results = linter.lint(
         files,
         settings_for,
-        on_error,
-        on_partial=_warn_partial,
+        gaps,
         named={piped or Path(), *(Path(os.path.abspath(path)) for path in on_disk)},
         read=lambda path: _read_stdin(path) if path == piped else read_bytes(path),
     )
+    for each in dict.fromkeys((*gaps.unreadable, *gaps.faults)):
+        click.echo(printable(f"error: {short_path(each.path or '')}: {each.reason}"), err=True)
     if statistics:
-        _write_statistics(options, findings)
+        _write_statistics(options, results.findings)
+        click.echo(render_summary(results, "text"), err=True, nl=False)
     else:
-        options.write_report(Results(tuple(findings)))
-    if options.output_format == "text":
-        click.echo(f"rnnguard: {count(len(findings), 'finding')} in {count(len(files), 'file')}", err=True)
-    if any(reason.startswith(linter.FAULT) for reason in problems):
+        options.write_report(results)
+    if gaps.faults:
         sys.exit(2)
-    sys.exit(int(bool(findings or problems) and not options.exit_zero))
-
-
-def _warn_partial(path: Path) -> None:
-    reason = "followed only in part, because it is past the limit on steps or nesting"
-    click.echo(printable(f"warning: {short_path(str(path))}: {reason}"), err=True)
+    sys.exit(options.exit_status(results) or int(bool(gaps.unreadable) and not options.exit_zero))
 
 
 def _read_stdin(path: Path) -> bytes:
@@ -90,7 +82,7 @@ def _read_stdin(path: Path) -> bytes:
     return content
 
 
-def _write_statistics(options: ReportOptions, findings: list[Finding]) -> None:
+def _write_statistics(options: ReportOptions, findings: tuple[Finding, ...]) -> None:
     counts = Counter(sorted((finding.code, finding.rule) for finding in findings)).most_common()
     if options.output_format == "json":
         text = json.dumps([{"code": code, "rule": rule, "count": n} for (code, rule), n in counts], indent=2) + "\n"

@@ -7,16 +7,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rnnguard.algebra.names import name_of
-from rnnguard.lint.core.machine import Call, Frame, Machine, Moment, OutOfSteps
+from rnnguard.lint.core.machine import Call, Frame, Machine, Moment, OutOfSteps, Remark
 from rnnguard.lint.core.objects import Class, Function, Instance, Items, Mapping, Module, Native, Obj, Partial, Table
 from rnnguard.lint.core.ranks import Ranks
+from rnnguard.lint.coverage import Tally
 from rnnguard.lint.interpreter import imports
 from rnnguard.lint.interpreter.dispatch import Interpreter
 from rnnguard.lint.libraries import losses, recurrent
 from rnnguard.lint.project.modules import Project, module_of
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.project.sources import Unit
-from rnnguard.rules import Verdict
+from rnnguard.report.coverage import Skipped
+from rnnguard.report.finding import Finding
 
 MAX_RUNS = 4  # each learns ranks for the next
 MAX_STEPS = 100_000  # for one run of one script, function or class
@@ -32,9 +34,8 @@ class Survey:
     def __init__(self, project: Project, in_library: set[Path]) -> None:
         self.project = project
         self._in_library = in_library  # there, only what builds a layer itself is a starting point
-        self.verdicts: list[Verdict] = []
-        self.unfinished: set[Path] = set()
-        self.faults: dict[Path, Exception] = {}
+        self.findings: list[Finding] = []
+        self.tally = Tally(project)
         self._modules: dict[str, Module] = {}
         self._entered: set[ast.AST] = set()
         self._judged: set[ast.AST] = set()  # classes
@@ -42,12 +43,27 @@ class Survey:
 
     def run(self, scripts: list[Path], files: list[Path]) -> None:
         for path in scripts:
-            self._run_script(path)
+            if path not in self._in_library:
+                self._run_script(path)
         for kind in (ast.FunctionDef, ast.ClassDef):
             for path in files:
                 self._run_leftovers(path, kind)
         for path in files:
             self._run_variants(path)
+        self.project.gaps.passed_over += self.tally.unchecked(files)
+        for path in files:
+            self.project.gaps.passed_over += self._unfollowed(path, path in scripts)
+
+    def _unfollowed(self, path: Path, is_script: bool) -> Iterator[Skipped]:
+        """The starting points that were not taken."""
+        further = {name for name, distance in self.project.leading_names[path].items() if distance > self._reach(path)}
+        if path in self._in_library:
+            if is_script or (further and path.name != "__init__.py"):
+                yield Skipped(str(path), "its package has too much recurrent code to follow it in full; name this file")
+            return
+        for unit, node in self._definitions(path, further):
+            if self._entered.isdisjoint((node, *node.body)):
+                yield NodeSite(unit, node).skipped(f"`{node.name}` leads to a layer, but no call of it was reached")
 
     def _run_script(self, path: Path) -> None:
         def start(machine: Machine) -> None:
@@ -56,49 +72,57 @@ class Survey:
             _finish(machine)
 
         if self.project.units[path]:
-            self.verdicts += self._run(path, start)
+            self.findings += [each.finding for each in self._run(path, start)]
 
     def _run_leftovers(self, path: Path, kind: type[Definition]) -> None:
         """Later definitions first: they tend to use the earlier ones."""
-        for unit, node in reversed(list(self._definitions(path, kind))):
+        for unit, node in reversed(list(self._starting_points(path, kind))):
             if node not in self._entered and node not in self._judged:
-                self.verdicts += self._run(path, _starter(unit, node, {}))
+                self.findings += [each.finding for each in self._run(path, _starter(unit, node, {}))]
 
     def _run_variants(self, path: Path) -> None:
         """A model that branches on `bidirectional` is meant to work both ways: judge the code that only it reaches."""
-        for unit, node in self._definitions(path, ast.ClassDef):
+        for unit, node in self._starting_points(path, ast.ClassDef):
             if "bidirectional" in _text(unit, node) and _branches_on(node, "bidirectional"):
                 seen = set(self._visited)
-                verdicts = self._run(path, _starter(unit, node, {"bidirectional": True}))
-                self.verdicts += [each for each in verdicts if getattr(each.diagnosis.site, "node", None) not in seen]
+                remarks = self._run(path, _starter(unit, node, {"bidirectional": True}))
+                self.findings += [each.finding for each in remarks if each.node not in seen]
 
-    def _definitions(self, path: Path, kind: type[Definition]) -> Iterator[tuple[Unit, Definition]]:
-        reach = 0 if path in self._in_library else MAX_DISTANCE
-        names = {name for name, distance in self.project.leading_names[path].items() if distance <= reach}
+    def _reach(self, path: Path) -> int:
+        return 0 if path in self._in_library else MAX_DISTANCE
+
+    def _starting_points(self, path: Path, kind: type[Definition]) -> Iterator[tuple[Unit, Definition]]:
+        names = {name for name, distance in self.project.leading_names[path].items() if distance <= self._reach(path)}
+        return ((unit, node) for unit, node in self._definitions(path, names) if isinstance(node, kind))
+
+    def _definitions(self, path: Path, names: set[str]) -> Iterator[tuple[Unit, Definition]]:
         for unit, tree in self.project.trees(path) if names else ():
-            yield from ((unit, node) for node in tree.body if isinstance(node, kind) and node.name in names)
+            yield from ((unit, node) for node in tree.body if isinstance(node, Definition) and node.name in names)
 
-    def _run(self, path: Path, start: Callable[[Machine], None]) -> list[Verdict]:
+    def _run(self, path: Path, start: Callable[[Machine], None]) -> list[Remark]:
         ranks = Ranks()
         for _ in range(MAX_RUNS):
             machine = Interpreter(self.project, self._modules, ranks, MAX_STEPS)
             try:
                 start(machine)
             except (OutOfSteps, RecursionError):
-                self.unfinished.add(path)
+                reason = "followed only in part, because it is past the limit on steps or nesting"
+                self.project.gaps.unfinished.append(Skipped(str(path), reason))
             except Exception as error:
                 if os.environ.get("RNNGUARD_STRICT"):
                     raise
-                self.faults.setdefault(path, error)  # the other files are still linted
+                reason = f"a fault in rnnguard, not in your code, cut the check short: {error!r}"
+                self.project.gaps.faults.append(Skipped(str(path), reason))  # the other files are still linted
             machine.undo(Moment(0, math.inf))
             for module in machine.loaded:
                 module.scope = module.scope if module.is_reusable else None
-            if not ranks.settle() or (not machine.worked and not machine.verdicts):
+            if not ranks.settle() or (not machine.worked and not machine.remarks):
                 break
+        self.tally.add(machine)
         self._entered |= machine.entered
         self._visited |= machine.visited
         self._judged |= {each.cls.node for each in machine.followed if each.cls}
-        return machine.verdicts
+        return machine.remarks
 
 
 def _starter(unit: Unit, node: Definition, settings: Table) -> Callable[[Machine], None]:
@@ -106,7 +130,7 @@ def _starter(unit: Unit, node: Definition, settings: Table) -> Callable[[Machine
         module = imports.module_named(machine, module_of(unit.path))
         scope = module.scope or imports.run_module(machine, module, unit.path, "imported")
         # The top level has had its own run.
-        machine.losses, machine.instances, machine.outputs, machine.verdicts = 0, [], [], []
+        machine.losses, machine.instances, machine.outputs, machine.remarks = 0, [], [], []
         machine.frames.append(Frame(unit, scope, ""))
         found = scope.names.get(node.name)
         if isinstance(found, Class):

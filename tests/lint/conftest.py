@@ -5,6 +5,7 @@ import pytest
 
 from rnnguard import rules
 from rnnguard.lint.linter import lint
+from rnnguard.lint.project.gaps import Gaps
 from rnnguard.report.settings import load_settings
 
 PRELUDE = (
@@ -24,17 +25,17 @@ class Linter:
         self.settings = load_settings(rules.catalogue(), root)
 
     def findings(self, files):
+        return list(self.results(files).findings)
+
+    def results(self, files):
         files = files if isinstance(files, dict) else {"model.py": files}
         contents = {
             self.root / name: each if isinstance(each, bytes) else each.encode() for name, each in files.items()
         }
-        return lint(
-            contents,
-            lambda folder: self.settings,
-            lambda path, reason: self.errors.append((path.name, reason)),
-            on_partial=self.partial.append,
-            read=contents.__getitem__,
-        )
+        results = lint(contents, lambda folder: self.settings, gaps := Gaps(), read=contents.__getitem__)
+        self.errors += [(Path(each.path).name, each.reason) for each in gaps.unreadable + gaps.faults]
+        self.partial += {Path(each.path) for each in gaps.unfinished}
+        return results
 
     def check(self, files):
         """The findings are exactly those that comments such as `# RG101` mark."""

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from rnnguard.cli import main
 from rnnguard.lint.core.library import HANDLERS
 from rnnguard.lint.project import sources
+from rnnguard.report.formats import FORMATS
 
 FAULTY = "from torch import nn, zeros\nnn.GRU(3, 8)(zeros(7, 4, 5))\n"
 
@@ -51,7 +52,11 @@ def test_a_file_that_cannot_be_linted_gets_one_line_and_fails_the_run(run):
     os.mkfifo("pipe.py")
     result = run("--output-format", "concise")
     assert (result.exit_code, result.stdout) == (1, "")
-    assert sorted(line.split(": ")[1] for line in result.stderr.splitlines()) == sorted(os.listdir())
+    assert sorted(line.split(": ")[1] for line in result.stderr.splitlines() if line.startswith("error")) == sorted(
+        os.listdir()
+    )
+    skipped = json.loads(run("--output-format", "json").stdout)["coverage"]["skipped"]
+    assert sorted(Path(each["path"]).name for each in skipped) == sorted(os.listdir())
 
 
 def test_a_fault_of_our_own_spares_the_other_files(run, monkeypatch):
@@ -60,7 +65,7 @@ def test_a_fault_of_our_own_spares_the_other_files(run, monkeypatch):
     write({"a.py": "import faulty\nfaulty.call()\n" + FAULTY, "b.py": FAULTY})
     result = run("--output-format", "concise", "--exit-zero")
     assert result.exit_code == 2 and result.stdout.startswith("b.py:2")
-    assert result.stderr.startswith("error: a.py: a fault in rnnguard") and result.stderr.count("\n") == 1
+    assert result.stderr.startswith("error: a.py: a fault in rnnguard") and result.stderr.count("error: ") == 1
 
 
 def test_what_a_folder_stands_for(run):
@@ -118,3 +123,59 @@ def test_torch_is_never_imported(run):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 1 and "rnnguard.lint.interpreter" in imported
     assert imported.isdisjoint({"torch", "numpy"})
+
+
+@pytest.mark.parametrize(
+    ("lines", "kept"),
+    [
+        ("*\n!*/\n!*.py", ["a.py", "data/m.py", "data/sub/n.py"]),
+        ("*\n!*.py", ["a.py"]),
+        ("*\n!data/", []),
+        ("data/**\n!data/m.py", ["a.py", "data/m.py"]),
+        ("data/**\n!data/**/\n!n.py", ["a.py", "data/sub/n.py"]),
+        ("data/**/", ["a.py", "data/m.py"]),
+        ("data/\n!data/m.py", ["a.py"]),
+        ("/*\n!/data", ["data/m.py", "data/sub/n.py"]),
+        ("a.py/\n/m.py\nsub  \n#a.py", ["a.py", "data/m.py"]),
+    ],
+)
+def test_gitignore_keeps_what_git_keeps(run, lines, kept):
+    write(dict.fromkeys(["a.py", "data/m.py", "data/sub/n.py"], FAULTY) | {".gitignore": lines})
+    assert reported(run) == kept
+
+
+def test_recurrent_code_that_is_left_out_by_default_is_named(run):
+    hidden = ["dist/a.py", "models/deep/a.py", "draft.py", ".venv/a.py", "env/a.py", "old/a.py"]
+    write(dict.fromkeys(hidden, FAULTY) | {"data/a.py": "x = 1", "env/pyvenv.cfg": ""})
+    write({".gitignore": "models/\ndata\ndraft.py\nenv\nold", "pyproject.toml": 'tool.rnnguard.exclude = ["old"]'})
+
+    def skipped(*paths):
+        document = json.loads(run("--output-format", "json", *paths).stdout)
+        return [each["path"] and os.path.relpath(each["path"]) for each in document["coverage"]["skipped"]]
+
+    assert skipped() == ["dist", "draft.py", "models", None]
+    assert skipped(".", "dist", "models/deep") == ["draft.py"]
+
+
+@pytest.mark.parametrize("options", [["--statistics"], *(["--output-format", each] for each in FORMATS)])
+def test_every_format_says_that_nothing_was_read(run, options):
+    result = run(*options)
+    assert result.exit_code == 0 and "no findings in 0 files, but no recurrent layer was checked" in result.output
+    assert [run("--strict", *options, *more).exit_code for more in ([], ["--exit-zero"])] == [1, 0]
+
+
+def test_the_summary_lists_only_what_went_unchecked(run):
+    known = "from torch import nn, zeros\nbatch, seq_len = 4, 7\nnn.GRU(3, 8)(zeros(seq_len, batch, 3))\n"
+    write({f"known{n}.py": known for n in range(30)})
+    result = run("--strict")
+    assert (result.exit_code, result.stderr) == (0, "rnnguard: no findings in 30 files\n")
+    write({"unknown.py": FAULTY.replace("5))", "3))")})
+    result = run("--strict")
+    assert result.exit_code == 1 and "GRU at unknown.py:2" in result.stderr and result.stderr.count("\n") == 3
+
+
+def test_a_file_name_with_a_newline_stays_text(run):
+    write({"a\n::error::x.py": FAULTY + "nn.GRU(3, 8)", "b\n::error::x.py": "def ("})
+    result = run()
+    assert "a\\n::error::x.py:2" in result.stdout
+    assert not [line for line in result.output.splitlines() if line.lstrip().startswith("::")]

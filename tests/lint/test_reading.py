@@ -77,6 +77,13 @@ def test_a_notebook_is_read_in_order_and_located_by_cell(linter):
     assert [reason[:6] for _, reason in linter.errors] == ["cell 6"]
 
 
+def test_a_timed_statement_is_followed(linter):
+    (finding,) = linter.findings(
+        {"a.ipynb": notebook(linter.prelude, "if 1:\n  %time nn.GRU(3, 8)(torch.ones(7, 4, 5))")}
+    )
+    assert (finding.line, finding.column) == (2, 22)
+
+
 def test_a_notebook_in_another_language_is_left_alone(linter):
     content = json.loads(notebook("x <- function(")) | {"metadata": {"kernelspec": {"language": "R"}}}
     assert linter.findings({"r.ipynb": json.dumps(content)}) == [] and not linter.errors

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from rnnguard import rules
-from rnnguard.algebra.axes import Axis, peers_of, serials
+from rnnguard.algebra.axes import Axis, Dim, Strength, peers_of, serials
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.marks import Change, Marks, Reported, after, merged
 from rnnguard.algebra.names import Hint
@@ -37,6 +37,7 @@ from rnnguard.lint.core.symbols import new_dim
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.project.sources import Unit
+from rnnguard.report.finding import Finding
 
 Node = Any  # an `ast` node with a position
 Changes = dict[tuple[int, Any], tuple[Table, Any, Obj, Obj]]  # table, key, value before, value after
@@ -62,6 +63,25 @@ class Idle(Exception):
 class Moment(NamedTuple):
     entries: int  # in the journal
     serial: float
+
+
+class Remark(NamedTuple):
+    finding: Finding
+    node: ast.AST | None
+
+
+class LayerUse(NamedTuple):
+    site: NodeSite
+    name: str
+    built: frozenset[NodeSite]
+    is_certain: bool  # under no undecided condition
+    axes: Dim  # its time and batch: a loss may yet show what they are
+    was_shown: bool
+
+    @property
+    def is_layout_known(self) -> bool:
+        claims = (axis.track.claim for axis in self.axes)
+        return self.was_shown or any(claim and claim.strength > Strength.HINT for claim in claims)
 
 
 class Frame:
@@ -106,7 +126,9 @@ class Machine(ABC):
         self.loaded: list[Module] = []
         self.frames: list[Frame] = []
         self.journal: list[tuple[Table, Any, Obj]] = []
-        self.verdicts: list[rules.Verdict] = []
+        self.remarks: list[Remark] = []
+        self.layers_built: set[NodeSite] = set()
+        self.layer_uses: list[LayerUse] = []
         self.doubt = 0  # above zero, this code may never run like this: it gives no finding and no evidence
         self.handlers = 0  # enclosing `try` blocks that would catch an error
         self.grad = True
@@ -208,12 +230,15 @@ class Machine(ABC):
         return Context(name, self.site(node), self.judge, hints or [])
 
     def judge(self, event: Event, accept: Callable[[rules.Verdict], bool] = bool) -> bool:
-        verdict = next(rules.verdicts(event, any(value.has(Reported) for value in event.values())), None)
-        if verdict is None or not accept(verdict):
-            return False
-        if not self.doubt and not rests_on_a_guess(verdict, event):
-            self.verdicts.append(verdict)
-        return not verdict.is_advice
+        for verdict in rules.verdicts(event, any(value.has(Reported) for value in event.values())):
+            finding, site = self.project.reported(verdict.finding()), verdict.diagnosis.site
+            if finding is None:
+                continue
+            if accept(verdict) and not self.doubt and not rests_on_a_guess(verdict, event):
+                self.remarks.append(Remark(finding, site.node if isinstance(site, NodeSite) else None))
+            if not verdict.is_advice:
+                return accept(verdict)
+        return False
 
     def unknown(self, node: Node, *sources: Obj, name: str = "") -> Obj:
         """The result of something that is not followed."""

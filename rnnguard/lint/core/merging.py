@@ -75,7 +75,7 @@ def _alike(a: Obj, b: Obj, looping: bool, depth: int) -> Obj:
     if isinstance(a, Instance) and a.cls is b.cls:
         return Instance(a.cls, _tables(a.attributes, b.attributes, looping, depth))
     if isinstance(a, Native) and (kind := _common_kind(a.kind, b.kind)):
-        return Native(kind, _tables(a.attributes, b.attributes, looping, depth), b.built)
+        return Native(kind, _tables(a.attributes, b.attributes, looping, depth), b.built, a.stands_for | b.stands_for)
     if isinstance(a, External):
         kinds = [each.name.removeprefix("torch.nn.") for each in (a, b)]
         if kind := _common_kind(*kinds):

@@ -207,8 +207,11 @@ class Instance:
 class Native:
     """An object of a library's class, such as `LSTM` or `DataLoader`, with its arguments as attributes."""
 
-    def __init__(self, kind: str, attributes: Table, built: NodeSite) -> None:
+    def __init__(
+        self, kind: str, attributes: Table, built: NodeSite, stands_for: frozenset[NodeSite] = frozenset()
+    ) -> None:
         self.kind, self.attributes, self.built = kind, attributes, built
+        self.stands_for = stands_for or frozenset([built])  # after a branch, for what each arm built
 
 
 class Partial(NamedTuple):

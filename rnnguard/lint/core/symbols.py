@@ -1,33 +1,28 @@
 """Symbols for the sizes that the source does not spell out."""
 
-import re
+from itertools import count
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, Track, serials, size_of
-from rnnguard.algebra.sizes import Formula, Size, symbol
+from rnnguard.algebra.sizes import Formula, Size, Symbol, symbol
 
-_SUFFIX = re.compile(r"\0\d+\0")
-_RANDOM = "offset\0"
+_ever_earlier = count(-1, -1)  # serials that come before all those given out so far
 
 
 def new_symbol(name: str = "?") -> Formula:
     """Unlike every other symbol, even one of the same name."""
-    return symbol(f"{name or '?'}\0{next(serials)}\0")
+    return symbol(name or "?", next(serials))
 
 
 def random_symbol() -> Formula:
-    return new_symbol(_RANDOM[:-1])
+    return symbol("offset", next(serials), is_random=True)
 
 
 def is_random(size: Size) -> bool:
-    return any(name.startswith(_RANDOM) for name in symbols_in(size))
+    return any(each.is_random for each in symbols_in(size))
 
 
-def symbols_in(size: Size) -> set[str]:
-    return {name for names, _ in size.terms for name in names} if isinstance(size, Formula) else set()
-
-
-def readable(text: str) -> str:
-    return _SUFFIX.sub("", text)
+def symbols_in(size: Size) -> set[Symbol]:
+    return {each for symbols, _ in size.terms for each in symbols} if isinstance(size, Formula) else set()
 
 
 def new_dim(size: Size = None) -> Dim:
@@ -42,7 +37,7 @@ def without_products(dims: Layout) -> Layout:
 def leading_axis(size: Size) -> Axis:
     """It counts as older than the axes of the samples, which the linter had to make first."""
     track = Track()
-    track.serial = -track.serial
+    track.serial = next(_ever_earlier)
     return Axis(track, size)
 
 

@@ -11,7 +11,7 @@ from rnnguard.algebra.ops import sequences
 from rnnguard.algebra.sizes import Formula, Size, subtract
 from rnnguard.algebra.values import Other, Packed, Unfollowable, Value
 from rnnguard.lint.core.library import construct, models
-from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core.machine import Call, LayerUse, Machine, Node
 from rnnguard.lint.core.objects import (
     MISSING,
     Array,
@@ -47,6 +47,7 @@ def _build(machine: Machine, call: Call, kind: str) -> Obj:
     if kind == "Recurrent" and len(call.args) > 3:
         return Unknown()  # from here on, the classes order their arguments differently
     machine.layer_events += 1
+    machine.layers_built.add(machine.site(call.node))
     return construct(machine, call, kind, KINDS.get(kind, _LAYER))
 
 
@@ -135,14 +136,23 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
     event.may_carry = module in machine.carriers or not event.worked_before
     if not machine.doubt and isinstance(call.get(0, "input"), Value | Packed):
         machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
-    verdicts = len(machine.verdicts)
+    remarks = len(machine.remarks)
     try:
         output, states = sequences.recur(context, event)
     except Unfollowable:
         return machine.unknown(call.node)
-    if len(machine.verdicts) == verdicts:
+    is_faulty = any(not each.finding.is_advice for each in machine.remarks[remarks:])
+    if not is_faulty:
         machine.worked.add((module, call.node))
-    if isinstance(given, Unknown) or states[0].all(Pass)[-1].carried:
+    latest = states[0].all(Pass)[-1]
+    name = f"{layer.name} ({layer.class_name})" if layer.callee else layer.class_name
+    was_shown = is_faulty or isinstance(source, Packed)
+    machine.layer_uses.append(
+        LayerUse(
+            machine.site(call.node), name, module.stands_for, not machine.doubt, latest.time + latest.batch, was_shown
+        )
+    )
+    if isinstance(given, Unknown) or latest.carried:
         machine.carriers.add(module)
     finals = [_result(machine, each, call) for each in states]
     final = Returned(finals) if len(finals) == 2 else finals[0]

@@ -108,7 +108,7 @@ def _copy(machine: Machine, call: Call, name: str) -> Obj:
             case Instance():
                 return Instance(obj.cls, table(obj.attributes))
             case Native():
-                return Native(obj.kind, table(obj.attributes), obj.built)
+                return Native(obj.kind, table(obj.attributes), obj.built, obj.stands_for)
             case Mapping():
                 return Mapping(table(obj.entries))
             case Items():

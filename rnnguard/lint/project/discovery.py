@@ -1,19 +1,24 @@
 """Which files the paths on the command line stand for."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from rnnguard.lint.project import gitignore
+from rnnguard.lint.project.gaps import Gaps
+from rnnguard.lint.project.relevance import uses_layer
+from rnnguard.lint.project.sources import Unreadable, read_bytes
+from rnnguard.report.coverage import Skipped
 from rnnguard.report.errors import UsageError
 from rnnguard.report.settings import Settings
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
 SUFFIXES = (".py", ".ipynb")
-_SKIPPED = frozenset(
+MAX_SEARCHED = 1000  # entries of a folder that is left out, which may hold a whole data set
+
+_OF_TOOLS = frozenset(
     [
         ".git",
         ".hg",
@@ -31,85 +36,87 @@ _SKIPPED = frozenset(
         "venv",
         "__pycache__",
         "__pypackages__",
-        "_build",
-        "dist",
         "node_modules",
         "site-packages",
     ]
 )
-
-_Ignores = tuple[tuple[Path, "GitIgnoreSpec"], ...]  # outermost first
+_BUILT = ("_build", "dist")
 
 
 def find_files(
-    paths: Iterable[Path],
-    settings_for: Callable[[Path], Settings],
-    on_error: Callable[[Path, str], None],
-    force_exclude: bool = False,
+    paths: Iterable[Path], settings_for: Callable[[Path], Settings], gaps: Gaps, force_exclude: bool = False
 ) -> list[Path]:
     """Absolute paths, each file once however many links lead to it."""
     found: dict[str, Path] = {}
+    left_out: dict[Path, str] = {}
     for given in paths:
         path = Path(os.path.abspath(given))
         if not os.path.lexists(path):
             raise UsageError(f"no such file or directory: {given}")
         if force_exclude and settings_for(path.parent).excludes(path):
             continue
-        for file in _walk(path, settings_for, on_error) if os.path.isdir(path) else [path]:
+        for file in _walk(path, settings_for, gaps, left_out) if os.path.isdir(path) else [path]:
             found.setdefault(os.path.realpath(file), file)
+    for path, why in left_out.items():
+        if any(os.path.realpath(file) not in found and _is_recurrent(file) for file in _nearest_files(path)):
+            gaps.passed_over.append(Skipped(str(path), f"it holds recurrent code, but {why}; name it to lint it"))
     return list(found.values())
 
 
-def _walk(top: Path, settings_for: Callable[[Path], Settings], on_error: Callable[[Path, str], None]) -> Iterator[Path]:
-    pending = [(top, _inherited(top))]
+def _walk(top: Path, settings_for: Callable[[Path], Settings], gaps: Gaps, left_out: dict[Path, str]) -> Iterator[Path]:
+    pending = [(top, gitignore.inherited(top))]
     while pending:
-        folder, ignores = pending.pop()
+        folder, patterns = pending.pop()
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
-            on_error(folder, error.strerror or "it cannot be listed")
+            gaps.unreadable.append(Skipped(str(folder), error.strerror or "it cannot be listed"))
             continue
-        names = {entry.name for entry in entries}
-        if folder != top and not names.isdisjoint(("pyvenv.cfg", "conda-meta")):
-            continue
-        ignores += _gitignore(folder) if ".gitignore" in names else ()
-        settings = settings_for(folder)
-        for entry in entries:
-            is_folder = entry.is_dir(follow_symlinks=False)  # so a loop of links is never entered
-            if entry.name in _SKIPPED or not (is_folder or entry.name.endswith(SUFFIXES)):
+        patterns += gitignore.read(folder)
+        for path, is_folder in _candidates(entries):
+            if settings_for(folder).excludes(path):
                 continue
-            path = folder / entry.name
-            if _is_ignored(path, is_folder, ignores) or settings.excludes(path):
-                continue
-            if is_folder:
-                pending.append((path, ignores))
+            if gitignore.ignores(patterns, path, is_folder):
+                left_out[path] = "`.gitignore` covers it"
+            elif path.name in _BUILT:
+                left_out[path] = f"a folder called `{path.name}` is left out"
+            elif is_folder:
+                pending.append((path, patterns))
             else:
                 yield path
 
 
-def _inherited(folder: Path) -> _Ignores:
-    """The `.gitignore` files between the repository's root and a folder, unless they hide the folder itself."""
-    above = [folder, *folder.parents]
-    root = next((at for at, each in enumerate(above) if os.path.exists(each / ".git")), 0)
-    ignores = tuple(spec for each in above[root:0:-1] for spec in _gitignore(each))
-    return () if _is_ignored(folder, True, ignores) else ignores
+def _candidates(entries: Iterable[os.DirEntry[str]]) -> Iterator[tuple[Path, bool]]:
+    """The sources and the folders that could be the user's own, and whether each is a folder."""
+    for entry in entries:
+        if not entry.is_dir(follow_symlinks=False):  # so a loop of links is never entered
+            if entry.name.endswith(SUFFIXES):
+                yield Path(entry), False
+        elif entry.name not in _OF_TOOLS and not _is_environment(entry.path):
+            yield Path(entry), True
 
 
-def _gitignore(folder: Path) -> _Ignores:
-    from pathspec import GitIgnoreSpec  # slow to import
-
-    file = folder / ".gitignore"
-    valid: list[Any] = []
-    with suppress(OSError):
-        for line in file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else ():
-            with suppress(ValueError):  # git passes over a malformed pattern too
-                valid += GitIgnoreSpec.from_lines([line]).patterns
-    return ((folder, GitIgnoreSpec(valid)),) if valid else ()
+def _is_environment(folder: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, sign)) for sign in ("pyvenv.cfg", "conda-meta"))
 
 
-def _is_ignored(path: Path, is_folder: bool, ignores: _Ignores) -> bool:
-    for folder, spec in reversed(ignores):
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
-        if verdict is not None:
-            return verdict
-    return False
+def _nearest_files(top: Path) -> Iterator[Path]:
+    if not os.path.isdir(top):
+        yield top
+    pending, room = deque([top]), MAX_SEARCHED
+    while pending and room:
+        with suppress(OSError), os.scandir(pending.popleft()) as listing:
+            entries = list(islice(listing, room))
+            room -= len(entries)
+            for path, is_folder in _candidates(entries):
+                if is_folder:
+                    pending.append(path)
+                else:
+                    yield path
+
+
+def _is_recurrent(file: Path) -> bool:
+    try:
+        return uses_layer(read_bytes(file).decode(errors="replace"))
+    except Unreadable:
+        return False

@@ -6,20 +6,25 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+from rnnguard.lint.project.gaps import Gaps
 from rnnguard.lint.project.notebooks import read_cells
 from rnnguard.lint.project.sources import Unit, Unreadable, decode
+from rnnguard.report.coverage import Skipped
+from rnnguard.report.finding import Finding
+from rnnguard.report.settings import Settings
 
 # These are modelled or unknown, even where their source is among the files.
 LIBRARIES = frozenset({"torch", "numpy", "einops", "sklearn", "jaxtyping", "rnnguard", *sys.stdlib_module_names})
 
 
 class Project:
-    def __init__(self, on_error: Callable[[Path, str], None]) -> None:
+    def __init__(self, settings_for: Callable[[Path], Settings], gaps: Gaps) -> None:
+        self.gaps = gaps
+        self._settings_for = settings_for
         self.units: dict[Path, list[Unit]] = {}
         self.within_reach: set[Path] = set()  # imports of other files are not followed
         self.leading_names: dict[Path, dict[str, int]] = {}  # in each file, those that can lead to a recurrent layer
         self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether in a doubtful branch
-        self._on_error = on_error
         self._trees: dict[Path, list[tuple[Unit, ast.Module]]] = {}
         # A module is known by its path without `.py`, and a package by its folder's.
         self._modules: dict[str, Path | None] = {}
@@ -49,8 +54,16 @@ class Project:
                 try:
                     self._trees[path].append((unit, unit.parse()))
                 except Unreadable as error:
-                    self._on_error(path, f"cell {unit.cell}: {error}" if unit.cell else str(error))
+                    self.gaps.unreadable.append(
+                        Skipped(str(path), f"cell {unit.cell}: {error}" if unit.cell else str(error))
+                    )
         return self._trees[path]
+
+    def reported(self, finding: Finding) -> Finding | None:
+        """As the settings and the comments of its file have it."""
+        path = Path(finding.path)
+        unit = next(each for each in self.units[path] if each.cell == finding.location.cell)
+        return self._settings_for(path.parent).reported(finding, unit.text)
 
     def has_module(self, module: str) -> bool:
         return module in self._modules

@@ -8,6 +8,7 @@ from rnnguard.lint.project.sources import MAX_SOURCE_BYTES, Unit, Unreadable, to
 
 _PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun", "debug", "writefile")
 _ESCAPE = re.compile(r"([ \t]*)(?:([\w.]+(?:, ?[\w.]+)*)[ \t]*=[ \t]*[!%]|[!%?]|[\w.*]+\?\??[ \t]*$)")
+_TIMED = re.compile(r"([ \t]*)%time[ \t]+(?=\w)")
 _AUTOMAGIC = re.compile(r"(?:pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv|load_ext|matplotlib)[ \t]+[^=(\[.,\s]")
 _TOKEN = re.compile(r"""\\.|\"{3}|'{3}|["'#()\[\]{}]""")
 
@@ -49,6 +50,8 @@ def without_magics(text: str) -> str:
     for line in text.split("\n"):
         starts_statement = not (depth or quote or continued)
         continued = line.endswith("\\")
+        if starts_statement and (timed := _TIMED.match(line)):
+            line = timed[1] + line[timed.end() :]
         if in_magic:
             line, in_magic = "", continued
         elif starts_statement and (escape := _ESCAPE.match(line)):

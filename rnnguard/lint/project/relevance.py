@@ -11,7 +11,7 @@ from rnnguard.lint.project.modules import LIBRARIES, Project
 MAX_IMPORT_HOPS = 6  # from a file with a recurrent layer to the script that trains it
 MAX_DISTANCE = 5
 MAX_IMPORTED_DISTANCE = 3
-MAX_PACKAGE_CHARACTERS = 500_000
+MAX_PACKAGE_CHARACTERS = 500_000  # in the files that can lead to a layer
 
 Distances = dict[str, int]  # for each name, how many definitions lie between it and a layer
 
@@ -40,7 +40,7 @@ class Relevance:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._texts = {path: "".join(f"\n{unit.code}" for unit in units) for path, units in project.units.items()}
-        self._seeds = {path for path, text in self._texts.items() if _uses_layer(text)}
+        self._seeds = {path for path, text in self._texts.items() if uses_layer(text)}
         self._imports = {path: list(self._imported(path)) for path in self._texts if self._seeds}
         self.names: dict[Path, Distances] = {}  # in each file, those that can lead to a layer
         self.scripts: set[Path] = set()  # files whose top level uses such a name
@@ -60,8 +60,8 @@ class Relevance:
     def in_large_packages(self) -> set[Path]:
         """The relevant files that are part of a library, where nearly everything leads to everything else."""
         sizes: Counter[str] = Counter()
-        for path, text in self._texts.items():
-            sizes[self._project.package_of(path)] += len(text)
+        for path in self.names:
+            sizes[self._project.package_of(path)] += len(self._texts[path])
         large = {package for package, size in sizes.items() if package and size > MAX_PACKAGE_CHARACTERS}
         return {path for path in self.names if self._project.package_of(path) in large}
 
@@ -133,5 +133,5 @@ def _mentions_layer(text: str) -> bool:
     return any(sign in text for sign in _SIGNS) and bool(_LAYER.search(text))
 
 
-def _uses_layer(text: str) -> bool:
+def uses_layer(text: str) -> bool:
     return any(sign in text for sign in _SIGNS) and bool(_FROM_TORCH.search(text))

@@ -4,7 +4,9 @@ import ast
 from typing import NamedTuple
 
 from rnnguard.lint.project.sources import Unit
+from rnnguard.report.coverage import Skipped
 from rnnguard.report.finding import Location
+from rnnguard.report.terminal import printable
 
 
 class NodeSite(NamedTuple):
@@ -22,11 +24,18 @@ class NodeSite(NamedTuple):
         return Location(str(self.unit.path), first, start, last, end, source, self.unit.cell)
 
     def _column(self, number: int, offset: int) -> int:
-        """`ast` counts UTF-8 bytes from 0, in a line that may have lost a cell's indentation."""
+        """`ast` counts UTF-8 bytes from 0, in a line that may have lost a cell's indentation or a `%time`."""
         parsed, shown = self.unit.code.split("\n", number)[number - 1], self.unit.lines[number - 1]
-        removed = len(shown) - len(parsed) if shown.endswith(parsed) else 0
+        removed = len(shown) - len(parsed) if shown.endswith(parsed.lstrip()) else 0
         return len(parsed.encode()[:offset].decode(errors="ignore")) + removed + 1
+
+    def order(self) -> tuple[str, int, int]:
+        return str(self.unit.path), self.unit.cell or 0, self.node.lineno
+
+    def skipped(self, reason: str) -> Skipped:
+        cell = f"cell {self.unit.cell}, " if self.unit.cell else ""
+        return Skipped(str(self.unit.path), f"{cell}line {self.node.lineno}: {reason}")
 
     def __str__(self) -> str:
         cell = f"cell {self.unit.cell}:" if self.unit.cell else ""
-        return self.described or f"{self.unit.path.name}:{cell}{self.node.lineno}"
+        return self.described or f"{printable(self.unit.path.name)}:{cell}{self.node.lineno}"

@@ -1,0 +1,75 @@
+"""Which layers the runs came to, and which they did not."""
+
+import ast
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from pathlib import Path
+
+from rnnguard.algebra.names import name_of
+from rnnguard.lint.core.machine import LayerUse, Machine
+from rnnguard.lint.project.modules import Project
+from rnnguard.lint.project.sites import NodeSite
+from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
+
+_BUILDING = re.compile(r"nn\.(?:LSTM|GRU|RNN)(?:Cell)?\(")
+
+
+class Tally:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._built: set[NodeSite] = set()
+        self._uses: list[LayerUse] = []
+
+    def add(self, machine: Machine) -> None:
+        self._built |= machine.layers_built
+        self._uses += machine.layer_uses
+
+    def checked(self) -> tuple[CheckedLayer, ...]:
+        layers = (
+            CheckedLayer(str(use.site.unit.path), use.site.node.lineno, _name(use), use.is_layout_known)
+            for use in self._uses
+            if use.is_certain
+        )
+        return tuple(sorted((Coverage() | Coverage(tuple(set(layers)))).layers))
+
+    def unchecked(self, files: list[Path]) -> list[Skipped]:
+        written = {site for path in files for site in _buildings(self._project, path)}
+        unreached = (self._built | written).difference(*(use.built for use in self._uses))
+        reasons = dict.fromkeys(unreached, "no call of this layer was reached")
+        certain = {use.site for use in self._uses if use.is_certain}
+        conditional = (use.site for use in self._uses if use.site not in certain)
+        reasons |= dict.fromkeys(conditional, "this layer call depends on a condition that only running would settle")
+        return [site.skipped(reasons[site]) for site in sorted(reasons, key=NodeSite.order)]
+
+
+def _name(use: LayerUse) -> str:
+    cell = use.site.unit.cell
+    return f"{use.name} in cell {cell}" if cell else use.name
+
+
+def _buildings(project: Project, path: Path) -> Iterator[NodeSite]:
+    """Each `nn.LSTM(...)` and its like, wherever in a file it stands."""
+    if any(_BUILDING.search(unit.code) for unit in project.units[path]):
+        for unit, tree in project.trees(path):
+            lines = [number for number, line in enumerate(unit.lines, 1) if _BUILDING.search(line)]
+            for node in _nodes_on(tree, lines):
+                if isinstance(node, ast.Call) and _BUILDING.fullmatch(_called(node)):
+                    yield NodeSite(unit, node)
+
+
+def _called(call: ast.Call) -> str:
+    return f"{name_of(call.func.value)}.{call.func.attr}(" if isinstance(call.func, ast.Attribute) else ""
+
+
+def _nodes_on(tree: ast.Module, lines: list[int]) -> Iterator[ast.AST]:
+    """Far quicker than a walk of the whole tree."""
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.stmt) and bisect_left(lines, node.lineno) == bisect_left(
+            lines, (node.end_lineno or 0) + 1
+        ):
+            continue
+        yield node
+        pending += ast.iter_child_nodes(node)
