@@ -30,12 +30,12 @@ def quality(preset: str, corpus: str | Path) -> dict[str, Any]:
         wall, cpu = time.perf_counter(), time.process_time()
         run = rnnguard_models.train(out, preset=preset, corpus=corpus, device="cpu", log=None)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    last = run.history[-1]
     return {
-        "perplexity": last.perplexity,
-        "known_perplexity": last.known_perplexity,
-        "unknown_share": last.unknown_share,
-        "epochs": last.epoch,
+        "perplexity": run.best.perplexity,
+        "known_perplexity": run.best.known_perplexity,
+        "unknown_share": run.best.unknown_share,
+        "best_epoch": run.best_epoch,
+        "epochs": len(run.history),
         "seconds": wall,
         "cpu_seconds": cpu,
     }
@@ -95,11 +95,10 @@ def _serve(loop: str, preset: str, corpus: str) -> None:
     if loop != "guarded":
         rnnguard.contract = lambda function: function  # before the trainer is imported
     from rnnguard_models.hardware import Worker
-    from rnnguard_models.preparing import start_run
+    from rnnguard_models.preparing import Source, start_run
     from rnnguard_models.training import Trainer
 
-    with tempfile.TemporaryDirectory() as out:
-        run, data = start_run(Path(out), corpus, {"preset": preset}, overwrite=False)
+    run, data = start_run(Source(corpus), {"preset": preset})
     trainer = Trainer(run, Worker(torch.device("cpu")))
     if loop == "guarded":
         rnnguard.guard(run.model)

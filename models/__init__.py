@@ -5,7 +5,7 @@ Read `text`, `batches`, `model`, `training` and `sampling`, in that order; the o
 
 from .checkpoint import Epoch, Run, load, save
 from .corpus import read_text
-from .errors import PromptWarning, TrainerError
+from .errors import PromptWarning, TrainerError, TrainerWarning
 from .evaluation import Score, evaluate
 from .model import LanguageModel, SequenceClassifier
 from .sampling import generate
@@ -23,6 +23,7 @@ __all__ = [
     "Settings",
     "Tokenizer",
     "TrainerError",
+    "TrainerWarning",
     "Vocabulary",
     "evaluate",
     "generate",

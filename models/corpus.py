@@ -6,8 +6,7 @@ import os
 import urllib.request
 from pathlib import Path
 
-import charset_normalizer
-
+from .decoding import decode
 from .errors import TrainerError
 from .files import write_atomically
 
@@ -17,8 +16,8 @@ TIME_MACHINE_SHA256 = "8424dbd9532ac81f7e5f0b6add90e6952baea29158309d7d1bf3884f4
 MAX_BYTES = 100_000_000  # a corpus is held in memory, as a list of tokens
 
 
-def read_text(path: str | Path) -> str:
-    """The text of a file, whatever its encoding."""
+def read_text(path: str | Path, encoding: str | None = None) -> str:
+    """The text of a file. Its encoding is detected unless it is given."""
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -26,10 +25,9 @@ def read_text(path: str | Path) -> str:
         raise TrainerError(f"cannot read {path}: {error.strerror}") from error
     if len(content) > MAX_BYTES:
         raise TrainerError(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB")
-    decoded = charset_normalizer.from_bytes(content).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        cause = "its bytes fit no encoding" if decoded is None else "it holds NUL characters"
-        raise TrainerError(f"{path} is not a text file: {cause}; save the corpus as plain text, such as UTF-8")
+    text = decode(content, path, encoding)
+    if "\0" in text:
+        raise TrainerError(f"{path} is not a text file: it holds NUL characters; save it as plain text, such as UTF-8")
     if not text.strip():
         raise TrainerError(f"{path} is empty")
     return text

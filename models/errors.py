@@ -5,5 +5,13 @@ class TrainerError(ValueError):
     """Bad input. The message is written for the user and needs no traceback."""
 
 
-class PromptWarning(UserWarning):
+class FileInUse(TrainerError):
+    """A file cannot be replaced for now."""
+
+
+class TrainerWarning(UserWarning):
+    """The work goes on, but the user should know how."""
+
+
+class PromptWarning(TrainerWarning):
     """Part of a prompt means nothing to the model."""

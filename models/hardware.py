@@ -1,18 +1,19 @@
 """Where training runs: the device, its precision, and the other processes under `torchrun`."""
 
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 import torch.distributed as dist
 from jaxtyping import Float
-from torch import Tensor
+from torch import Tensor, nn
 
 import rnnguard
 
-from .errors import TrainerError
+from .errors import TrainerError, TrainerWarning
 from .settings import Settings
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -34,18 +35,33 @@ class Worker:
             dist.all_reduce(value)
         return value.item() / self.count
 
+    def do_once(self, action: Callable[[], object]) -> None:
+        """The first worker acts while the others wait. If it is refused, they all are."""
+        refusal: list[str | None] = [None]
+        if self.rank == 0:
+            try:
+                action()
+            except TrainerError as error:
+                refusal = [str(error)]
+        if self.count > 1:
+            dist.broadcast_object_list(refusal)
+        if refusal[0] is not None:
+            raise TrainerError(refusal[0])
+
 
 @contextmanager
 def join_workers(device_name: str) -> Iterator[Worker]:
-    device = choose_device(device_name)
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield Worker(device)
+        yield Worker(choose_device(device_name))
         return
-    if device.type == "cuda":
+    device = torch.device("cpu")
+    if _wants_gpu(device_name):
         index, gpus = int(os.environ.get("LOCAL_RANK", "0")), torch.cuda.device_count()
         if index >= gpus:
             raise TrainerError(f"there are more processes than GPUs ({gpus}); start fewer, or pass --device cpu")
         device = torch.device("cuda", index)
+        if fault := _fault_of(device):  # one worker cannot move to the CPU while the others wait on their GPUs
+            raise TrainerError(f"{fault}; leave it out of CUDA_VISIBLE_DEVICES, or pass --device cpu")
         torch.cuda.set_device(device)
     ours = not dist.is_initialized()
     if ours:
@@ -58,14 +74,43 @@ def join_workers(device_name: str) -> Iterator[Worker]:
 
 
 def choose_device(name: str) -> torch.device:
+    """The current GPU or else the first that works, and for `auto` the CPU if none does."""
+    if not _wants_gpu(name):
+        return torch.device("cpu")
+    device, faults = torch.device("cpu"), []
+    for index in dict.fromkeys([torch.cuda.current_device(), *range(torch.cuda.device_count())]):
+        if fault := _fault_of(torch.device("cuda", index)):
+            faults.append(fault)
+        else:
+            device = torch.device("cuda", index)
+            break
+    if name == "cuda" and device.type == "cpu":
+        raise TrainerError(f"{faults[0]}; pass --device cpu")
+    if faults:
+        warnings.warn(f"{faults[0]}; using {device} instead", TrainerWarning, stacklevel=3)
+    return device
+
+
+def _wants_gpu(name: str) -> bool:
     if name not in ("auto", "cpu", "cuda"):
         raise TrainerError(f"--device must be auto, cpu or cuda, not {name!r}")
-    if name != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
-    if name == "cuda":
+    if name == "cuda" and not torch.cuda.is_available():
         reason = "no GPU is visible" if torch.backends.cuda.is_built() else "this PyTorch was built without it"
         raise TrainerError(f"CUDA is not available: {reason}; pass --device cpu")
-    return torch.device("cpu")
+    return name != "cpu" and torch.cuda.is_available()
+
+
+def _fault_of(gpu: torch.device) -> str | None:
+    """Tries the GPU, since `is_available` is also true of one that this build of PyTorch has no code for."""
+    with torch.random.fork_rng(devices=[]):
+        layer = nn.LSTM(1, 1)
+    try:
+        layer.to(gpu)  # starts cuDNN, which has demands of its own
+        next(layer.parameters()).sum().item()  # runs a kernel, and waits for it
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        return f"this PyTorch cannot use GPU {gpu.index} ({cause})"
+    return None
 
 
 def choose_precision(settings: Settings, device: torch.device) -> str:
@@ -77,6 +122,14 @@ def choose_precision(settings: Settings, device: torch.device) -> str:
         return "fp16" if torch.cuda.get_device_capability(device) >= (7, 0) else "fp32"
     features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older PyTorch cannot tell
     return "bf16" if features.get("avx512_bf16") or features.get("amx_bf16") else "fp32"
+
+
+def needs_loss_scaling(precision: str, device: torch.device) -> bool:
+    """Whether any gradient is fp16, in which small ones underflow.
+
+    Under autocast, cuDNN's recurrent layers run in fp16 even when bf16 is asked for: see PyTorch's AutocastRNN.cpp.
+    """
+    return precision == "fp16" or (precision == "bf16" and device.type == "cuda")
 
 
 @contextmanager

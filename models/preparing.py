@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,11 +15,12 @@ from torch import Tensor
 
 import rnnguard
 
-from .checkpoint import CHECKPOINT, Run, load
+from .checkpoint import Run, load
 from .corpus import preset_corpus, read_text
 from .errors import TrainerError
+from .folder import check_unused, claim
+from .hardware import Worker
 from .model import LanguageModel
-from .reporting import METRICS, PLOT
 from .settings import Settings, check_names, flag
 from .text import Vocabulary
 
@@ -28,13 +31,29 @@ class Data:
     held_out: Int[Tensor, "held_out"]
 
 
-def start_run(out: Path, corpus: str | None, chosen: dict[str, Any], overwrite: bool) -> tuple[Run, Data]:
+@dataclass(frozen=True)
+class Source:
+    """The corpus as the user named it. None stands for the preset's own text, and for a detected encoding."""
+
+    path: str | None = None
+    encoding: str | None = None
+
+
+@contextmanager
+def open_run(
+    out: Path, source: Source, chosen: dict[str, Any], worker: Worker, *, resume: bool, overwrite: bool
+) -> Iterator[tuple[Run, Data]]:
+    """A run that has its folder to itself until the block ends."""
+    with ExitStack() as held:
+        worker.do_once(lambda: held.enter_context(claim(out)))
+        if not (resume or overwrite):
+            check_unused(out)
+        yield resume_run(out, source, chosen) if resume else start_run(source, chosen)
+
+
+def start_run(source: Source, chosen: dict[str, Any]) -> tuple[Run, Data]:
     settings = Settings.from_preset(**chosen)
-    _check_writable(out)
-    existing = [name for name in (CHECKPOINT, METRICS, PLOT) if os.path.lexists(out / name)]
-    if existing and not overwrite:
-        raise TrainerError(f"{out} already holds {existing[0]}; pass --resume, --overwrite or another --out")
-    training, held_out = _read_tokens(corpus, settings)
+    training, held_out = _read_tokens(source, settings)
     # From the training part alone: the held-out part has to bring unseen words, as new text would.
     vocabulary = Vocabulary.build(training, settings.min_count)
     if len(vocabulary.words) < 2:
@@ -43,15 +62,15 @@ def start_run(out: Path, corpus: str | None, chosen: dict[str, Any], overwrite: 
             "use more text, a lower --min-count or another --tokenizer"
         )
     torch.manual_seed(settings.seed)
-    run = Run(settings, vocabulary, settings.build_model(len(vocabulary)), corpus, _digest(training + held_out))
+    model = settings.build_model(len(vocabulary))
+    run = Run(settings, vocabulary, model, source.path, _digest(training + held_out), encoding=source.encoding)
     data = _encode(vocabulary, training, held_out)
     _start_from_frequencies(run.model, data.training)
     return run, data
 
 
-def resume_run(out: Path, corpus: str | None, chosen: dict[str, Any]) -> tuple[Run, Data]:
+def resume_run(out: Path, source: Source, chosen: dict[str, Any]) -> tuple[Run, Data]:
     check_names(chosen)
-    _check_writable(out)
     run = load(out)
     for name, value in chosen.items():
         if name not in ("epochs", "precision") and value != (saved := getattr(run.settings, name)):
@@ -60,26 +79,25 @@ def resume_run(out: Path, corpus: str | None, chosen: dict[str, Any]) -> tuple[R
     run.settings = replace(run.settings, **chosen)
     if run.settings.epochs < len(run.history):
         raise TrainerError(f"--epochs counts from the start, and this run has already done {len(run.history)}")
-    if corpus is None and run.corpus is not None and not os.path.exists(run.corpus):
+    if source.path is None and run.corpus is not None and not os.path.exists(run.corpus):
         raise TrainerError(f"this run's corpus is not at {run.corpus}; say where it is with --corpus")
-    run.corpus = corpus or run.corpus
-    training, held_out = _read_tokens(run.corpus, run.settings)
+    if source.path in (None, run.corpus):  # another file may have been saved in another encoding
+        source = Source(run.corpus, source.encoding or run.encoding)
+    run.corpus, run.encoding = source.path, source.encoding
+    training, held_out = _read_tokens(source, run.settings)
     if _digest(training + held_out) != run.digest:
-        raise TrainerError("the corpus is not the text that this run began with; pass that one as --corpus")
+        raise TrainerError(
+            "the corpus is not the text that this run began with; pass that one as --corpus, or name its --encoding"
+        )
     return run, _encode(run.vocabulary, training, held_out)
 
 
-def _check_writable(out: Path) -> None:
-    """Fails now rather than after the first epoch, and creates nothing."""
-    nearest = next(folder for folder in (out, *out.parents) if os.path.lexists(folder))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise TrainerError(f"cannot write to {out}: {nearest} is not a writable folder")
-
-
-def _read_tokens(corpus: str | None, settings: Settings) -> tuple[list[str], list[str]]:
+def _read_tokens(source: Source, settings: Settings) -> tuple[list[str], list[str]]:
     """The training part and the held-out end. Held-out lines picked at random would repeat trained choruses."""
-    path = preset_corpus(settings.preset) if corpus is None else corpus
-    tokens = settings.build_tokenizer().split(read_text(path))[: settings.max_tokens or None]
+    if source.path is None and source.encoding:
+        raise TrainerError("--encoding describes the file of --corpus, and there is none")
+    path = preset_corpus(settings.preset) if source.path is None else source.path
+    tokens = settings.build_tokenizer().split(read_text(path, source.encoding))[: settings.max_tokens or None]
     if not tokens:
         raise TrainerError(f"{path} has none of the letters a to z, and --letters-only keeps nothing else")
     cut = int(len(tokens) * (1 - settings.holdout))

@@ -51,6 +51,7 @@ def write_metrics(run: Run, out: Path) -> None:
         "settings": asdict(run.settings),
         "vocabulary_size": len(run.vocabulary),
         "parameters": sum(weight.numel() for weight in run.model.parameters()),
+        "best_epoch": run.best_epoch,
         "epochs": [asdict(epoch) for epoch in run.history],
     }
     write_atomically(out / METRICS, (json.dumps(metrics, indent=2, ensure_ascii=False) + "\n").encode())

@@ -5,6 +5,7 @@ rnnguard train timemachine --corpus book.txt --out runs/book
 torchrun --standalone --nproc-per-node 2 -m rnnguard train --out runs/shared
 """
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -21,13 +22,14 @@ from torch.nn.parallel import DistributedDataParallel
 import rnnguard
 
 from .batches import hide_rare_words, random_batches, sequential_batches
-from .checkpoint import Epoch, Run, save
+from .checkpoint import Epoch, Run
 from .errors import TrainerError
 from .evaluation import score
-from .hardware import DTYPES, Worker, choose_precision, hardware_limits, join_workers
+from .folder import Recorder
+from .hardware import DTYPES, Worker, choose_precision, hardware_limits, join_workers, needs_loss_scaling
 from .model import detach
-from .preparing import Data, resume_run, start_run
-from .reporting import METRICS, PLOT, describe, progress_bar, write_metrics, write_plot
+from .preparing import Data, Source, open_run
+from .reporting import describe, progress_bar
 from .sampling import generate
 from .settings import Settings
 
@@ -38,30 +40,46 @@ def train(
     out: str | Path,
     *,
     corpus: str | Path | None = None,
+    encoding: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
     device: str = "auto",
     log: Callable[[str], object] | None = print,
     **settings: Any,
 ) -> Run:
-    """Trains a language model and keeps it in the folder `out`. Further keywords are fields of `Settings`."""
+    """Trains a language model and keeps it in the folder `out`. Further keywords are fields of `Settings`.
+
+    The result holds the model of the best epoch, just as `load(out)` does.
+    """
     if resume and overwrite:
         raise TrainerError("--resume continues a run and --overwrite discards it; pass only one")
-    out, corpus = Path(out), None if corpus is None else str(corpus)
-    with join_workers(device) as worker, hardware_limits():
-        run, data = resume_run(out, corpus, settings) if resume else start_run(out, corpus, settings, overwrite)
-        rnnguard.guard(run.model)
+    out, source = Path(out), Source(None if corpus is None else str(corpus), encoding)
+    with (
+        join_workers(device) as worker,
+        hardware_limits(),
+        open_run(out, source, settings, worker, resume=resume, overwrite=overwrite) as (run, data),
+    ):
+        live = _at_last_epoch(run)
+        rnnguard.guard(live.model)
         try:
-            _fit(run, data, out, worker, log if worker.rank == 0 else None)
+            run = _fit(run, Trainer(live, worker), data, out, log if worker.rank == 0 else None)
         finally:
-            rnnguard.unguard(run.model)
-    run.model.eval()
+            rnnguard.unguard(live.model)
+        run.model.to(worker.device).eval()
     return run
 
 
-def _fit(run: Run, data: Data, out: Path, worker: Worker, log: Callable[[str], object] | None) -> None:
-    trainer = Trainer(run, worker)
-    epochs = run.settings.epochs
+def _at_last_epoch(run: Run) -> Run:
+    """A copy to train, so that `run` keeps its best model."""
+    model = copy.deepcopy(run.model)
+    for name, weight in run.last_weights.items():
+        model.get_parameter(name).detach().copy_(weight)
+    return replace(run, model=model)
+
+
+def _fit(run: Run, trainer: "Trainer", data: Data, out: Path, log: Callable[[str], object] | None) -> Run:
+    worker, epochs = trainer.worker, run.settings.epochs
+    recorder = Recorder(out) if worker.rank == 0 else None
     if log:
         log(
             f"{len(data.training):,} tokens to train on, {len(data.held_out):,} held out, "
@@ -75,34 +93,49 @@ def _fit(run: Run, data: Data, out: Path, worker: Worker, log: Callable[[str], o
                 updates = trainer.train_epoch(batches, epoch)
                 losses = list(bar.track(updates, len(batches), description=f"epoch {epoch + 1}/{epochs}"))
             speed = batches[..., 1:].numel() * worker.count / (time.perf_counter() - started)
-            if worker.rank == 0:
-                _close_epoch(run, data, out, sum(losses) / len(losses), speed)
+            measured = _measure(trainer.run, data, epoch, sum(losses) / len(losses), speed)
+            advanced = _advance(run, trainer, measured)
+            if recorder:
+                recorder.after_epoch(advanced)
+            run = advanced  # only now, so that a save that fails is not reported as an epoch
             if log:
-                log(describe(run.history[-1], epochs))
+                log(describe(measured, epochs))
     finally:
-        if worker.rank == 0 and run.history:
-            write_metrics(run, out)
-            write_plot(run.history, out)
+        if recorder and run.history:
+            recorder.at_end(run)
     if log:
-        log(f"finished: the model after epoch {epochs}, {METRICS} and {PLOT} are in {out}")
+        held_out = f" (held-out perplexity {run.best.perplexity:.3f})" if run.best and run.best.perplexity else ""
+        log(f"finished: {out} holds the model of epoch {run.best_epoch}{held_out}")
+    return run
 
 
-def _close_epoch(run: Run, data: Data, out: Path, loss: float, speed: float) -> None:
-    """Measures the model and saves it."""
-    held_out = score(run, data.held_out) if len(data.held_out) else None
-    epoch = Epoch(
-        epoch=len(run.history) + 1,
+def _measure(live: Run, data: Data, epoch: int, loss: float, speed: float) -> Epoch:
+    held_out = score(live, data.held_out) if len(data.held_out) else None
+    return Epoch(
+        epoch=epoch + 1,
         loss=loss,
         perplexity=held_out.perplexity if held_out else None,
         known_perplexity=held_out.known_perplexity if held_out else None,
         unknown_share=held_out.unknown_share if held_out else None,
         tokens_per_second=speed,
-        sample=generate(run, length=60 if run.settings.tokenizer == "char" else 24, seed=len(run.history))[0],
+        sample=generate(live, length=60 if live.settings.tokenizer == "char" else 24, seed=epoch)[0],
     )
-    save(replace(run, history=[*run.history, epoch]), out)
-    run.history.append(epoch)  # only now, so that the history never runs ahead of the checkpoint
-    write_metrics(run, out)
-    (out / PLOT).unlink(missing_ok=True)  # out of date until training ends
+
+
+def _advance(run: Run, trainer: "Trainer", epoch: Epoch) -> Run:
+    """The run one epoch on. It shares nothing with the trainer, so the next epoch's updates do not reach it."""
+    model = copy.deepcopy(run.model)
+    model.load_state_dict(trainer.run.model.state_dict())
+    run = replace(
+        run,
+        history=[*run.history, epoch],
+        optimizer_state=copy.deepcopy(trainer.optimizer.state_dict()["state"]),
+        scaler_state=trainer.scaler.state_dict(),
+    )
+    record = run.best.perplexity if run.best else None
+    if record is None or epoch.perplexity is None or epoch.perplexity <= record:
+        return replace(run, model=model, best_epoch=epoch.epoch, last_weights={})
+    return replace(run, last_weights={name: weight.detach() for name, weight in model.named_parameters()})
 
 
 class Trainer:
@@ -117,10 +150,12 @@ class Trainer:
             self.model = DistributedDataParallel(self.model)
         self.precision = choose_precision(self.settings, worker.device)
         # Small gradients underflow in fp16 unless the loss is scaled up first. Otherwise this does nothing.
-        self.scaler = torch.amp.GradScaler(worker.device.type, init_scale=1024, enabled=self.precision == "fp16")
+        scaled = needs_loss_scaling(self.precision, worker.device)
+        self.scaler = torch.amp.GradScaler(worker.device.type, init_scale=1024, enabled=scaled)
+        self.scaler.load_state_dict(self.scaler.state_dict() | run.scaler_state)
         kind = torch.optim.AdamW if self.settings.optimizer == "adamw" else torch.optim.SGD
         self.optimizer = kind(self.model.parameters(), weight_decay=self.settings.weight_decay, fused=True)
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": run.optimizer_state})
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": copy.deepcopy(run.optimizer_state)})
 
     @rnnguard.contract
     def batches(self, tokens: Int[Tensor, "length"], epoch: int) -> Int[Tensor, "updates batch window"]:
@@ -164,7 +199,6 @@ class Trainer:
 
         with torch.no_grad():  # no loss has tested the last update yet, and it is about to be saved
             self._checked(next_token_loss(self.run.model.eval()(inputs)[0], targets), epoch)
-        self.run.optimizer_state = optimizer.state_dict()["state"]
 
     @rnnguard.contract
     def _checked(self, loss: Float[Tensor, ""], epoch: int) -> float:

@@ -17,6 +17,9 @@ device_option = click.option(
 format_option = click.option(
     "--output-format", type=click.Choice(["text", "json"]), default="text", show_default=True, help="How to print."
 )
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="Encoding of the text file, such as gb18030. Detected if not given."
+)
 
 
 class BadInput(click.ClickException):
@@ -24,12 +27,23 @@ class BadInput(click.ClickException):
 
 
 @contextmanager
-def _clear_errors() -> Iterator[None]:
-    from rnnguard_models import TrainerError
+def _clear_messages() -> Iterator[None]:
+    """Shows the trainer's errors and warnings as one line each."""
+    from rnnguard_models import TrainerError, TrainerWarning
     from rnnguard_models.reporting import printable
 
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, TrainerWarning):
+            _echo(f"notice: {message}", err=True)
+        else:
+            show_others(message, category, *place, **more)
+
     try:
-        yield
+        with warnings.catch_warnings(action="always", category=TrainerWarning):
+            warnings.showwarning = show
+            yield
     except TrainerError as error:
         raise BadInput(printable(str(error))) from error
 
@@ -46,6 +60,7 @@ def _echo(text: str, err: bool = False) -> None:
 @click.argument("preset", type=click.Choice(["lyrics", "timemachine"]), required=False)
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", required=True, help="Folder to keep the run in.")
 @click.option("--corpus", metavar="FILE", help="Text to learn from, in place of the preset's own.")
+@encoding_option
 @click.option("--resume", is_flag=True, help="Continue the run in DIR, with its settings.")
 @click.option("--overwrite", is_flag=True, help="Replace the run in DIR.")
 @device_option
@@ -87,7 +102,7 @@ def train(out: Path, **options: Any) -> None:
 
     given = {name: value for name, value in options.items() if value is not None}
     try:
-        with _clear_errors():
+        with _clear_messages():
             rnnguard_models.train(out, log=_echo, **given)
     except KeyboardInterrupt:
         _echo(f"\ninterrupted; any finished epoch is saved in {out}, and --resume goes on from the last", err=True)
@@ -97,14 +112,16 @@ def train(out: Path, **options: Any) -> None:
 @click.command()
 @click.argument("directory", metavar="DIR")
 @click.argument("file")
+@encoding_option
 @device_option
 @format_option
-def evaluate(directory: str, file: str, device: str, output_format: str) -> None:
+def evaluate(directory: str, file: str, encoding: str | None, device: str, output_format: str) -> None:
     """Measure the perplexity of the model in DIR on all of FILE."""
     import rnnguard_models
 
-    with _clear_errors():
-        score = rnnguard_models.evaluate(rnnguard_models.load(directory, device), rnnguard_models.read_text(file))
+    with _clear_messages():
+        run = rnnguard_models.load(directory, device)
+        score = rnnguard_models.evaluate(run, rnnguard_models.read_text(file, encoding))
     if output_format == "json":
         _echo(json.dumps(asdict(score)))
         return
@@ -132,9 +149,6 @@ def generate(directory: str, greedy: bool, device: str, output_format: str, **op
 
     if greedy:
         options["temperature"] = 0.0
-    with _clear_errors(), warnings.catch_warnings(record=True) as notices:
-        warnings.simplefilter("always", rnnguard_models.PromptWarning)
+    with _clear_messages():
         texts = rnnguard_models.generate(rnnguard_models.load(directory, device), **options)
-    for notice in notices:
-        _echo(f"notice: {notice.message}", err=True)
     _echo(json.dumps({"samples": texts}) if output_format == "json" else "\n---\n".join(texts))

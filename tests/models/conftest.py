@@ -33,7 +33,7 @@ def offline(monkeypatch, tmp_path):
 def no_plot(monkeypatch, request):
     """Drawing takes longer than these tests' training, so only the tests that ask for `plot` do it."""
     if "plot" not in request.fixturenames:
-        monkeypatch.setattr("rnnguard_models.training.write_plot", lambda history, out: None)
+        monkeypatch.setattr("rnnguard_models.folder.write_plot", lambda history, out: None)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from dataclasses import fields
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from safetensors.torch import load_file, save_file
 
 # Three epochs on the shipped lyrics. It stands for users' old files, so it must never be regenerated.
 VERSION_1 = Path(__file__).with_name("version1.safetensors")
+# The same goes for this one. It was trained on them too, stopped early, and its last epoch is not its best.
+VERSION_2 = Path(__file__).with_name("version2.safetensors")
 
 
 def test_a_checkpoint_needs_no_corpus(train, corpus, tmp_path):
@@ -28,10 +31,60 @@ def test_version_1_still_loads_and_resumes(tmp_path):
     run = load(VERSION_1)
     assert generate(run, "渡口的", length=6, temperature=0) == ["渡口的你\n我你 的"]
     assert evaluate(run, "渡口的风 轻轻地吹").perplexity == pytest.approx(48.53648, rel=1e-4)
-    save(run, tmp_path)
+    assert run.best == run.history[2]
+    shutil.copy(VERSION_1, tmp_path / "model.safetensors")
     resumed = rnnguard_models.train(tmp_path, resume=True, epochs=4, device="cpu", precision="fp32", log=None)
     assert resumed.history[:3] == run.history
     assert resumed.history[3].loss < run.history[2].loss
+    assert load(tmp_path).history == resumed.history
+
+
+def test_version_1_does_not_claim_a_better_epoch_whose_weights_are_gone(tmp_path):
+    with safe_open(VERSION_1, "pt") as file:
+        metadata = file.metadata()
+    history = json.loads(metadata["history"])
+    history[0]["perplexity"] = 1.0
+    save_file(load_file(VERSION_1), tmp_path / "model.safetensors", metadata | {"history": json.dumps(history)})
+    assert load(tmp_path).best_epoch == 3
+    resumed = rnnguard_models.train(tmp_path, resume=True, epochs=4, device="cpu", precision="fp32", log=None)
+    assert resumed.best == min(resumed.history[2:], key=lambda epoch: epoch.perplexity)
+
+
+def test_version_2_still_loads_and_resumes(tmp_path):
+    run = load(VERSION_2)
+    assert (run.best_epoch, len(run.history)) == (1, 7)
+    assert evaluate(run, "渡口的风 轻轻地吹").perplexity == pytest.approx(71.09888, rel=1e-4)
+    shutil.copy(VERSION_2, tmp_path / "model.safetensors")
+    resumed = rnnguard_models.train(tmp_path, resume=True, device="cpu", log=None)
+    assert resumed.history[:-1] == run.history
+    assert resumed.history[-1].loss == pytest.approx(2.15380, rel=1e-3)  # that of the unbroken run
+
+
+def test_a_changed_bit_anywhere_is_noticed(tmp_path):
+    whole = VERSION_2.read_bytes()
+    header_end = len(whole[: 8 + int.from_bytes(whole[:8], "little")].rstrip())
+    for place in [*range(0, header_end, 97), *range(header_end, len(whole), 499), len(whole) - 1]:
+        damaged = bytearray(whole)
+        damaged[place] ^= 1
+        (tmp_path / "model.safetensors").write_bytes(damaged)
+        with pytest.raises(TrainerError):
+            load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole, start: whole[:start] + bytes(len(whole) - start),
+        lambda whole, start: whole.replace(b'"version":"2"', b'"version":"1"'),
+        lambda whole, start: whole.replace(b'"checksum"', b'"checksun"'),
+    ],
+    ids=["weights zeroed", "taken for version 1", "checksum lost"],
+)
+def test_damage_that_leaves_a_well_formed_file(tmp_path, damage):
+    whole = VERSION_2.read_bytes()
+    (tmp_path / "model.safetensors").write_bytes(damage(whole, 8 + int.from_bytes(whole[:8], "little")))
+    with pytest.raises(TrainerError, match=r"is damaged: .*checksum"):
+        load(tmp_path)
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
@@ -68,7 +121,7 @@ def test_foreign_checkpoints(tmp_path):
 @pytest.mark.parametrize(
     ("metadata", "tensors", "message"),
     [
-        ({"version": "2"}, {}, "format version '2'"),
+        ({"version": "3"}, {}, "format version '3'"),
         ({"settings": "{"}, {}, "damaged"),
         ({"settings": "[" * 100_000}, {}, "damaged"),
         ({"settings": json.dumps({"layers": 0})}, {}, "damaged: --layers"),

@@ -90,6 +90,8 @@ def test_a_bad_corpus(cli, flags, tmp_path, content, message):
         ("--holdout=1", "--holdout must be"),
         ("--lr=nan", "--learning-rate must be"),
         ("--lr=0", "--learning-rate must be above 0"),
+        ("--encoding=klingon", "--encoding must name a text encoding"),
+        ("--encoding=base64", "--encoding must name a text encoding"),
         ("--lr=1e6", "diverged"),
         ("--tied --embedding=8", "--tied needs"),
         ("--tied --one-hot", "--one-hot has none"),

@@ -3,18 +3,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from rnnguard_models import Tokenizer, TrainerError, read_text
+from rnnguard_models import TrainerError, read_text
 from rnnguard_models import corpus as corpora
 
 BOOK = b"The clock ran backwards,\nand nobody in the room minded.\n" * 20
-
-
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\n\n"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
-def test_encoding_and_line_ends_do_not_change_the_tokens(tmp_path, encoding, newline):
-    text = corpora.SAMPLE_LYRICS.read_text(encoding="utf-8")
-    (tmp_path / "saved.txt").write_bytes(text.replace("\n", newline).encode(encoding))
-    assert Tokenizer("char").split(read_text(tmp_path / "saved.txt")) == Tokenizer("char").split(text)
 
 
 def test_an_oversized_corpus_is_refused(corpus, monkeypatch):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 import torch
-from rnnguard_models import generate, load
+from rnnguard_models import TrainerError, generate, load
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
@@ -36,11 +36,13 @@ def test_two_gloo_ranks_under_torchrun_learn_what_one_process_does(train, flags,
     assert shared.history[-1].loss == pytest.approx(alone.history[-1].loss, rel=1e-5)
 
 
-def test_a_kill_leaves_a_usable_checkpoint(train, flags, tmp_path):
+def test_a_run_holds_its_folder_until_a_kill_which_leaves_a_usable_checkpoint(train, flags, tmp_path):
     command = [sys.executable, "-m", "rnnguard", "train", f"--out={tmp_path / 'run'}", *flags, "--epochs=100000"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert any(line.split()[:2] == ["epoch", "2/100000"] for line in process.stdout)
+            with pytest.raises(TrainerError, match="another run is training"):
+                train(overwrite=True)
         finally:
             process.kill()
     run = load(tmp_path / "run")

@@ -1,10 +1,11 @@
+import functools
 import json
 
 import pytest
 import torch
 from rnnguard_models import LanguageModel, Settings, TrainerError, evaluate, load, training
 from rnnguard_models.hardware import Worker, choose_precision
-from rnnguard_models.preparing import start_run
+from rnnguard_models.preparing import Source, start_run
 
 
 def same_weights(one, other):
@@ -57,6 +58,52 @@ def test_an_interrupted_and_resumed_run_ends_with_the_same_weights(train, tmp_pa
     assert same_weights(resumed, unbroken)
     assert same_weights(load(tmp_path / "run"), unbroken)
     assert [epoch.loss for epoch in resumed.history] == [epoch.loss for epoch in unbroken.history]
+
+
+@pytest.fixture
+def overfitting(corpus, tmp_path):
+    """Settings under which the held-out end gets worse as the rhyme is learnt, and that end."""
+    ending = "the mat sat on the hen\nthe log ate in a cat\nthe pen ran to the dog\n"
+    (path := tmp_path / "overfit.txt").write_text("".join(corpus.read_text().splitlines(True)[:27]) + ending)
+    return {"corpus": path, "epochs": 7, "learning_rate": 0.03}, ending
+
+
+def test_the_best_epoch_is_the_one_that_is_used(train, overfitting, tmp_path):
+    (changes, ending), lines = overfitting, []
+    run = train(log=lines.append, **changes)
+    best = min(run.history, key=lambda epoch: epoch.perplexity)
+    assert run.history[-1].perplexity > 1.5 * best.perplexity
+    for each in (run, load(tmp_path / "run")):
+        assert each.best == best
+        assert evaluate(each, ending).perplexity == best.perplexity
+    assert f"the model of epoch {best.epoch} " in lines[-1]
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["best_epoch"] == best.epoch
+
+
+def test_resuming_goes_on_from_the_last_epoch_and_not_the_best(train, overfitting, tmp_path, monkeypatch):
+    changes, _ = overfitting
+    unbroken = train("unbroken", **changes)
+    interrupt_during(monkeypatch, update=44)
+    with pytest.raises(KeyboardInterrupt):
+        train(**changes)
+    stopped = load(tmp_path / "run")
+    assert stopped.best_epoch < len(stopped.history) == 5
+    resumed = train(resume=True, **changes)
+    assert same_weights(resumed, unbroken)
+    torch.testing.assert_close(resumed.last_weights, unbroken.last_weights, rtol=0, atol=0)
+
+
+def test_with_nothing_held_out_the_last_epoch_is_used(train, overfitting):
+    assert train(holdout=0, **overfitting[0]).best_epoch == 7
+
+
+def test_resuming_keeps_the_loss_scale(train, monkeypatch):
+    monkeypatch.setattr(torch.amp, "GradScaler", functools.partial(torch.amp.GradScaler, growth_interval=5))
+    same = {"cell": "rnn", "precision": "fp16", "schedule": "constant"}
+    assert train(**same).scaler_state["scale"] > 1024
+    resumed, unbroken = train(resume=True, epochs=3, **same), train("long", epochs=3, **same)
+    assert resumed.scaler_state == unbroken.scaler_state
+    assert same_weights(resumed, unbroken)
 
 
 def test_more_epochs_extend_a_finished_run(train):
@@ -121,7 +168,7 @@ def test_the_vocabulary_comes_from_the_training_part_after_the_cut(train, corpus
 
 def test_held_out_perplexity_is_that_of_the_end_of_the_corpus(train, corpus):
     run = train()
-    assert run.history[-1].perplexity == evaluate(run, "\n".join(corpus.read_text().splitlines()[-3:])).perplexity
+    assert run.best.perplexity == evaluate(run, "\n".join(corpus.read_text().splitlines()[-3:])).perplexity
 
 
 def test_metrics_hold_each_epochs_mean_loss(train, tmp_path, monkeypatch, plot):
@@ -150,9 +197,9 @@ def test_state_is_carried_only_between_sequential_batches(train, monkeypatch, ba
     assert fresh.count(True) == {"random": 8, "sequential": 1}[batching]
 
 
-def test_clipping_bounds_an_update(tiny, tmp_path):
+def test_clipping_bounds_an_update(tiny):
     chosen = {"tokenizer": "word", "optimizer": "sgd", "schedule": "constant", "clip": 0.001, "precision": "fp32"}
-    run, data = start_run(tmp_path, tiny["corpus"], chosen, overwrite=False)
+    run, data = start_run(Source(tiny["corpus"]), chosen)
     before = torch.nn.utils.parameters_to_vector(run.model.parameters())
     trainer = training.Trainer(run, Worker(torch.device("cpu")))
     next(trainer.train_epoch(trainer.batches(data.training, 0), 0))
@@ -180,8 +227,8 @@ def test_half_precision_is_chosen_only_where_the_processor_has_it(monkeypatch, f
     assert choose_precision(Settings(), torch.device("cpu")) == precision
 
 
-def test_the_trainer_puts_model_and_batches_on_its_device(tiny, tmp_path):
-    run, data = start_run(tmp_path, tiny["corpus"], {"tokenizer": "word", "cell": "gru"}, overwrite=False)
+def test_the_trainer_puts_model_and_batches_on_its_device(tiny):
+    run, data = start_run(Source(tiny["corpus"]), {"tokenizer": "word", "cell": "gru"})
     trainer = training.Trainer(run, Worker(torch.device("meta")))
     windows = trainer.batches(data.training, 0)[0]
     logits, _ = trainer.model(windows[:, :-1])
