@@ -13,7 +13,7 @@ from rnnguard.probing.sandbox import Sandbox, require_module
 from rnnguard.probing.subjects import leading_axes, main_position
 from rnnguard.report.errors import UsageError
 from rnnguard.report.explanation import Explanation
-from rnnguard.report.finding import Finding
+from rnnguard.report.results import Results
 from rnnguard.runtime.declaring import axes
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.misuse import diagnose
@@ -23,7 +23,7 @@ from rnnguard.runtime.watching import Watch, watch
 
 
 def explain(model: nn.Module, /, *args: Any, inputs: str | None = None, **kwargs: Any) -> Explanation:
-    """Run `model(*args, **kwargs)` once, and return a table of its layers' axes, parameters and findings.
+    """Run `model(*args, **kwargs)` once, and return a table of its layers' axes, parameters, findings and advice.
 
     `inputs` names the leading axes of the first tensor, as in `"batch time"`. If the model raises an error that a
     finding explains, the table ends there. The model runs in eval mode, and it and the random streams are left as
@@ -37,8 +37,7 @@ def explain(model: nn.Module, /, *args: Any, inputs: str | None = None, **kwargs
 def explain_call(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: str | None) -> Explanation:
     __tracebackhide__ = True
     failure = None
-    findings: list[Finding] = []
-    listener, recorder = Watch(settings_here(), on_finding=findings.append), Recorder()
+    listener, recorder = _Listener(settings_here()), Recorder()
     # The first watch only keeps the tracer on, and may hear other threads.
     with watch(select=()), session.heard_only_by(listener), Sandbox(model).trial(), recorder:
         args, kwargs = replace_leaves((args, kwargs), cloned)
@@ -50,11 +49,18 @@ def explain_call(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]
             failure = error
             with Barrier():
                 _diagnose(error)
-    if failure and not findings:
+    results = listener.results()
+    if failure and not results.findings:
         raise failure
     stopped = f"{type(failure).__name__}: {failure}" if failure else None
-    summary = "\n".join(listener.tally.coverage().lines())
-    return replace(recorder.explanation(), findings=tuple(findings), summary=summary, stopped_by=stopped)
+    return replace(recorder.explanation(), results=results, stopped_by=stopped)
+
+
+class _Listener(Watch):
+    """Never opened, so that it hears only the thread that sets the other watches aside for it."""
+
+    def results(self) -> Results:
+        return Results(tuple(self._report.findings), tuple(self._report.advice), self._report.coverage)
 
 
 def _diagnose(error: Exception) -> None:

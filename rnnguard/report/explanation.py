@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from html import escape
 from itertools import zip_longest
 
+from rnnguard.report.coverage import Coverage
 from rnnguard.report.finding import Finding
+from rnnguard.report.results import Results
 from rnnguard.report.terminal import printable, width
 from rnnguard.report.text import render_text
 
@@ -38,10 +40,26 @@ class Row:
 @dataclass(frozen=True, repr=False)
 class Explanation:
     rows: tuple[Row, ...]
-    findings: tuple[Finding, ...] = ()
-    summary: str = ""  # of what could and could not be checked
+    results: Results | None = None  # None under `run --explain`, which reports them itself
     stopped_by: str | None = None  # the exception that the model raised
     is_complete: bool = True  # False if there were too many modules to list
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.results.findings if self.results else ()
+
+    @property
+    def advice(self) -> tuple[Finding, ...]:
+        return self.results.advice if self.results else ()
+
+    @property
+    def coverage(self) -> Coverage:
+        return self.results.coverage if self.results else Coverage()
+
+    @property
+    def summary(self) -> str:
+        """The headline, the advice, and what could and could not be checked."""
+        return "\n".join([self.results.headline(), *self.results.details()]) if self.results else ""
 
     def __repr__(self) -> str:
         if not self.rows:

@@ -60,7 +60,7 @@ def test_compiled_and_scripted_models():
         filters = list(warnings.filters)
         assert [finding.code for finding in explain(compiled, TOKENS, inputs="batch time").findings] == ["RG101"]
         assert warnings.filters == filters
-    assert "not seen: the inside of the TorchScript" in str(explain(torch.jit.script(nn.Tanh()), torch.zeros(3)))
+    assert "not checked: the inside of the TorchScript" in str(explain(torch.jit.script(nn.Tanh()), torch.zeros(3)))
 
 
 @pytest.mark.filterwarnings("ignore:LSTM with projections")
@@ -76,6 +76,30 @@ def test_a_swap_is_listed_and_shows_in_the_axes():
     assert tensors(explanation, "lstm")["input"] == "(batch=4, time=5, feature=8)"
     assert tensors(explanation, "lstm")["h_n"] == "(layers=2, batch=5, feature=16)"
     assert "error[RG101]" in str(explanation)
+
+
+def test_the_headline_says_what_went_unchecked():
+    unknown, known = explain(Tagger(), TOKENS), explain(Tagger(), TOKENS, inputs="batch time")
+    assert "no findings, but the layout is unknown at 1 of 1 layer call" in str(unknown)
+    assert [layer.layout_known for layer in (*unknown.coverage.layers, *known.coverage.layers)] == [False, True]
+    assert known.summary.startswith("no findings\n")
+    assert "no findings, but no recurrent layer was checked" in explain(nn.Tanh(), TOKENS)._repr_html_()
+
+
+class LastStep(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gru = nn.GRU(3, 5, batch_first=True, bidirectional=True)
+
+    def forward(self, x, target):
+        return nn.functional.mse_loss(self.gru(x)[0][:, -1], target)
+
+
+def test_advice_is_shown_and_is_no_finding():
+    explanation = explain(LastStep(), torch.randn(4, 6, 3), torch.randn(4, 10), inputs="batch time")
+    assert [each.code for each in explanation.advice] == ["RG402"]
+    assert not explanation.findings
+    assert explanation.advice[0].message in str(explanation)
 
 
 def test_the_table_ends_where_torch_raises():
