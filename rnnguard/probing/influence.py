@@ -6,15 +6,18 @@ that each of them reaches.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
 from itertools import combinations
 
 import torch
 from torch import Tensor
 
-_ROUNDING = 100  # in units of the type's epsilon
-_COARSEST_TOLERANCE = 0.01
-_STRIDE = 251  # through a large tensor, whose median need only be rough
+from rnnguard.algebra.experiments import Fault, Mixing
+
+# What rounding can do to a tensor, as a share of its spread. Where the model cannot be run in double precision, a
+# float64 output may be a cast float32.
+_ROUNDING_IN_DOUBLE, _ROUNDING, _ROUNDING_IN_HALF = 1e-10, 1e-5, 1e-2
+_NOISE_MARGIN = 10  # over the most that two replays differed by
+_MOST_NOISE = 0.01  # of a typical entry; a leak could hide under more
 _MASK_MAGNITUDE = 1e4  # as in `masked_fill(mask, -1e9)`; says nothing of the other entries' scale
 
 # For each sample that was changed, or each step from which on the input was: the entries that changed with it.
@@ -22,36 +25,29 @@ Reach = Mapping[int, Tensor]
 
 
 class Baseline:
-    """A tensor from the unchanged input, and how far it moves by rounding or chance."""
+    """A tensor from the unchanged input, and how far it moves by rounding, or by chance in an unchanged replay."""
 
-    def __init__(self, first: Tensor, repeat: Tensor | None) -> None:
-        self.values, self._is_nan = first, first.isnan()
+    def __init__(self, first: Tensor, replays: list[Tensor | None], is_double: bool) -> None:
+        self.values = first
         self._tolerance: Tensor | None = None
+        alike = [replay for replay in replays if replay is not None and replay.shape == first.shape]
         if first.is_floating_point() or first.is_complex():
-            magnitudes = first.abs().float().nan_to_num(0, 0, 0)
-            some = magnitudes.flatten()[:: _STRIDE if magnitudes.numel() > _STRIDE**2 else 1]
-            ordinary = some[(some > 0) & (some < _MASK_MAGNITUDE)]
-            relative = min(_ROUNDING * torch.finfo(first.dtype).eps, _COARSEST_TOLERANCE)
-            relative = max(relative, _ROUNDING * torch.finfo(torch.float32).eps)  # doubles are often cast floats
-            self._tolerance = relative * (magnitudes + (ordinary.median() if len(ordinary) else 0))
-        self.is_repeatable = repeat is not None and repeat.shape == first.shape and not self.changed(repeat).any()
+            finite = first.nan_to_num(0, 0, 0).to(torch.promote_types(first.dtype, torch.float32))
+            spread = (finite - finite.flatten()[0]).abs().max()  # unlike the magnitude, it ignores an offset
+            ordinary = finite.abs()[(finite != 0) & (finite.abs() < _MASK_MAGNITUDE)]
+            typical = ordinary.median().clamp(max=spread) if len(ordinary) else spread
+            scale = (finite.abs() + typical).clamp(max=spread)  # a mask blows the spread up
+            rounding = _ROUNDING_IN_HALF if first.element_size() < 4 else _ROUNDING
+            noise = max(((finite - replay.nan_to_num(0, 0, 0)).abs().max() for replay in alike), default=0)
+            self._tolerance = scale * (_ROUNDING_IN_DOUBLE if is_double else rounding)
+            if _NOISE_MARGIN * noise <= _MOST_NOISE * typical:
+                self._tolerance += _NOISE_MARGIN * noise
+        self.is_repeatable = len(alike) == len(replays) and not any(self.changed(replay).any() for replay in alike)
 
     def changed(self, other: Tensor) -> Tensor:
         if self._tolerance is None:
             return self.values != other
-        return ((self.values - other).abs() > self._tolerance) | (self._is_nan != other.isnan())
-
-
-class Fault(Enum):
-    SHARED = auto()  # one entry depends on two samples
-    SCATTERED = auto()  # no entry does, but a row holds parts of several samples
-    REORDERED = auto()  # each sample has its row, but not the one it came in
-
-
-@dataclass(frozen=True)
-class Mixing:
-    fault: Fault
-    samples: tuple[int, ...]
+        return ((self.values - other).abs() > self._tolerance) | (self.values.isnan() != other.isnan())
 
 
 def sample_mixing(reach: Reach, batch: int, time: int | None) -> Mixing | None:

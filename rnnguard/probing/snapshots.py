@@ -13,6 +13,8 @@ from rnnguard.algebra.site import Site
 from rnnguard.probing.nested import leaves
 from rnnguard.runtime.sites import user_site
 
+_SEQUENCE_KERNELS = ("lstm", "gru", "rnn_tanh", "rnn_relu")
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -20,6 +22,14 @@ class Snapshot:
     module: nn.Module
     site: Site
     is_final_state: bool  # of a recurrent layer: it has seen every step, by design
+
+
+def plain_copy(tensor: Tensor) -> Tensor:
+    """In a form that can be subtracted and compared."""
+    if tensor.is_quantized:
+        return tensor.dequantize()
+    is_float8 = tensor.is_floating_point() and tensor.element_size() == 1
+    return tensor.detach().to_dense().to(torch.bfloat16 if is_float8 else tensor.dtype, copy=True)
 
 
 class Snapshots(TorchFunctionMode):
@@ -49,9 +59,9 @@ class Snapshots(TorchFunctionMode):
 
     def _take(self, func: Callable[..., Any], result: Any, module: nn.Module) -> None:
         for index, tensor in enumerate(leaves(result).values()):
-            if isinstance(tensor, Tensor) and tensor.layout is torch.strided:
+            if isinstance(tensor, Tensor) and tensor.layout is torch.strided and not tensor.is_nested:
                 site = user_site()
                 place = (id(module), site, getattr(func, "__name__", ""), index)
                 self._visits[place] += 1
-                is_state = index > 0 and isinstance(module, nn.RNNBase)
-                self.taken[place, self._visits[place]] = Snapshot(tensor.detach().clone(), module, site, is_state)
+                is_state = index > 0 and getattr(func, "__name__", "") in _SEQUENCE_KERNELS
+                self.taken[place, self._visits[place]] = Snapshot(plain_copy(tensor), module, site, is_state)

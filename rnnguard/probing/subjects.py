@@ -71,13 +71,19 @@ class Subject:
         given = self.given
         return int(given.batch_sizes[0]) if isinstance(given, PackedSequence) else given.shape[self.batch_axis]
 
+    @property
+    def steps(self) -> int | None:
+        if isinstance(self.given, PackedSequence):
+            return len(self.given.batch_sizes)
+        return None if self.time_axis is None else self.given.shape[self.time_axis]
+
     def _moved(self, tensor: Tensor) -> Tensor:
         axes = (self.batch_axis,) if self.time_axis is None else (self.batch_axis, self.time_axis)
         return tensor.movedim(axes, tuple(range(len(axes))))
 
 
 def find_subjects(
-    model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: Inputs
+    model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: Inputs, assumed_batch_axis: int = 0
 ) -> dict[int, Subject]:
     """The inputs to change, by their position among all the call's tensors. The first is the model's main input."""
     arguments = _named_arguments(model, args, kwargs)
@@ -87,7 +93,7 @@ def find_subjects(
     if isinstance(inputs, list | tuple):
         subjects = _listed(tensors, inputs)
     else:
-        subjects = _inferred(model, arguments, tensors, inputs)
+        subjects = _inferred(model, arguments, tensors, inputs, assumed_batch_axis)
     first = next(iter(subjects.values()))
     if first.batch_size < 2:
         raise UsageError(f"`verify` needs at least two samples. {first.layout_note()}".strip())
@@ -106,8 +112,6 @@ def _named_arguments(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, 
     parameters = inspect.signature(model.forward).parameters.values() if inspect.ismethod(model.forward) else ()
     names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
     names += [f"args[{index}]" for index in range(len(names), len(args))]
-    if twice := kwargs.keys() & set(names[: len(args)]):
-        raise UsageError(f"the model's argument `{twice.pop()}` is given twice")
     return dict(zip(names, args, strict=False)) | kwargs
 
 
@@ -149,7 +153,7 @@ def _with_roles(name: str, given: Tensor, roles: Roles, source: str) -> Subject 
 
 
 def _inferred(
-    model: nn.Module, arguments: dict[str, Any], tensors: list[tuple[str, Leaf]], inputs: object
+    model: nn.Module, arguments: dict[str, Any], tensors: list[tuple[str, Leaf]], inputs: object, batch_axis: int
 ) -> dict[int, Subject]:
     annotated = dict(_annotated(model, arguments))
     position = main_position([given for _, given in tensors])
@@ -160,7 +164,7 @@ def _inferred(
     elif guard and guard.inputs and position == 0:
         main = _declared(name, given, " ".join(guard.inputs), "the model's guard says")
     else:
-        main = annotated.get(name) or _traced(name, given) or _assumed(name, given, arguments)
+        main = annotated.get(name) or _traced(name, given) or _assumed(name, given, arguments, batch_axis)
     subjects = {position: main}
     for at, (name, given) in enumerate(tensors):
         if at != position and isinstance(given, Tensor) and _holds_tokens(given):
@@ -197,7 +201,7 @@ def _traced(name: str, given: Tensor) -> Subject | None:
     return _with_roles(name, given, tuple(roles), claim.explain())
 
 
-def _assumed(name: str, given: Tensor, arguments: dict[str, Any]) -> Subject:
+def _assumed(name: str, given: Tensor, arguments: dict[str, Any], batch_axis: int) -> Subject:
     if given.dim() == 0:
         raise UsageError(f"`verify` needs a batch of samples, but `{name}` is a single number")
     for argument, value in arguments.items():
@@ -206,7 +210,7 @@ def _assumed(name: str, given: Tensor, arguments: dict[str, Any]) -> Subject:
                 f"`{argument}` may be a list of samples, and `verify` needs them along one axis of a tensor: "
                 'pad them outside the model, or if each item is a batch, pass `inputs="batch time"`'
             )
-    return Subject(name, given, 0, 1 if given.dim() > 1 else None, None)
+    return Subject(name, given, batch_axis, 1 - batch_axis if given.dim() > 1 else None, None)
 
 
 def _could_stack(item: object, first: Tensor) -> bool:

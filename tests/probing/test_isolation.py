@@ -54,7 +54,7 @@ def test_model_input_and_streams_are_left_as_found(probe, batch_first, context):
     attributes = [dict(vars(module)) for module in model.modules()]
 
     with context(), nullcontext() if batch_first else suppress(rnnguard.ShapeError):
-        probe(model, tokens)
+        probe(model, tokens, inputs="batch time")
 
     assert streams() == before
     assert torch.equal(tokens, given)
@@ -96,7 +96,7 @@ def test_an_enclosing_watch_hears_only_the_programs_own_calls(probe):
         x = next(iter(DataLoader(torch.randn(9, 5, 6), batch_size=3, shuffle=True)))
         assert finding_of(probe, model, x).code == "RG101"
         assert not report.findings
-        assert "no RNN, GRU or LSTM layer was seen" in report.summary()
+        assert "no recurrent layer was checked" in report.summary()
         model(x)
     assert [finding.code for finding in report.findings] == ["RG101"]
 

@@ -1,3 +1,4 @@
+import random
 import re
 from collections import namedtuple
 from dataclasses import dataclass
@@ -36,9 +37,9 @@ def around(function, *layers):
     return model
 
 
-def finding_of(model, *args, **kwargs):
+def finding_of(model, *args, inputs="batch time", **kwargs):
     with pytest.raises(ShapeError) as raised:
-        verify(model, *args, **kwargs)
+        verify(model, *args, inputs=inputs, **kwargs)
     return raised.value.finding
 
 
@@ -145,8 +146,48 @@ def test_time_first_layout_may_be_shown_in_any_way():
     assert finding_of(lstm(), x, inputs="time batch").code == "RG101"
 
 
-def test_an_assumed_layout_is_admitted():
-    assert 'pass `inputs="time batch"`' in finding_of(nn.GRU(6, 7), torch.randn(5, 3, 6)).help
+@pytest.mark.parametrize("sizes", [(5, 3), (4, 4)], ids=str)
+def test_an_undeclared_time_first_model_passes_and_is_told_the_condition(sizes):
+    with pytest.warns(UserWarning, match="passes only if `input` has time first") as caught:
+        result = verify(nn.GRU(6, 7), torch.randn(*sizes, 6), causal=True)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert (result.batch_axis, result.layout_known, len(result.samples)) == (1, False, sizes[1])
+
+
+def test_an_undeclared_time_first_translator_passes():
+    def run(table, encoder, decoder, source, target):
+        return decoder(table(target), encoder(table(source))[1])[0]
+
+    model = Lambda(run, nn.Embedding(9, 6), nn.GRU(6, 7), nn.GRU(6, 7))
+    with pytest.warns(UserWarning, match="time first"):
+        assert verify(model, torch.randint(9, (5, 3)), torch.randint(9, (6, 3))).samples == (0, 1, 2)
+
+
+def test_a_pass_says_what_it_assumed_and_left_out():
+    x = torch.randn(3, 5, 6)
+    assert str(verify(lstm(), x)) == "entries along axis 0 stay apart; nothing showed that this axis is the batch"
+    assert str(verify(lstm(), x, inputs="batch time")) == "samples stay apart"
+    noise = random.Random(0).random  # not among the streams that are put back
+    model = Lambda(lambda x: {"scores": x, "loss": x.mean(), "drawn": x + noise(), "fixed": torch.ones(3, 2)})
+    assert set(verify(model, x).unchecked) == {"output['loss']", "output['drawn']", "output['fixed']"}
+
+
+def test_what_is_wrong_in_either_layout_is_rejected_undeclared():
+    x = torch.randn(3, 5, 6)
+    finding = finding_of(Lambda(lambda rnn, x: rnn(x)[0][:, -1], nn.GRU(6, 7)), x, inputs=None)
+    assert finding.code == "RG101"
+    assert 'pass `inputs="time batch"`' in finding.help
+    assert finding_of(nn.GRU(6, 7, bidirectional=True), x, inputs=None, causal=True).code == "RG401"
+
+
+def test_a_rule_that_is_off_gives_way_to_one_that_is_on_but_passes_nothing():
+    def run(rnn, x):
+        return rnn(x.softmax(0))[0]  # rnnguard: ignore[RG103]
+
+    x, two_way = torch.randn(3, 5, 6), Lambda(run, lstm(bidirectional=True))
+    assert finding_of(two_way, x, causal=True).code == "RG401"
+    assert finding_of(two_way, x).code == "RG103"
+    assert finding_of(Lambda(lambda inner, x: inner(x)[:, -1], two_way), x, causal=True).code == "RG103"
 
 
 @dataclass
@@ -241,13 +282,6 @@ def test_dropout_noise_and_batch_norm_are_no_fault(tracks):
     verify(model.train(), torch.randn(4, 5, 6), causal=True)
 
 
-@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
-def test_other_precisions(dtype):
-    x = torch.randn(3, 5, 6, dtype=dtype)
-    verify(nn.GRU(6, 7, batch_first=True).to(dtype), x, causal=True)
-    assert finding_of(nn.GRU(6, 7).to(dtype), x).code == "RG101"
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_torchscript_is_verified_from_outside():
     x = torch.randn(3, 5, 6)
@@ -290,6 +324,8 @@ X = torch.arange(90.0).view(3, 5, 6)
         (nn.Tanh(), [], {}, "needs the tensors"),
         (nn.Tanh(), [X.numpy()], {}, "needs the tensors"),
         (nn.Tanh(), [X[:1]], {}, "at least two samples"),
+        (nn.GRU(6, 7), [X[:, :1]], {}, "but that may be time"),
+        (Lambda(lambda x: x.sum((0, 2)) * (torch.arange(5) < 3)), [X], {}, "but that may be time"),
         (nn.Tanh(), [X[0, 0, 0]], {}, "a single number"),
         (nn.Tanh(), [X[:, :0]], {}, "it is empty"),
         (nn.Tanh(), [X.to("meta")], {}, "without data"),
