@@ -1,8 +1,12 @@
 """Each operation's rule, against the operation itself."""
 
+import inspect
 import itertools
-import warnings
+import os
+from collections import defaultdict
+from operator import attrgetter
 from random import Random
+from typing import get_args
 
 import pytest
 import torch
@@ -12,12 +16,15 @@ from torch.nn import functional as F
 
 import rnnguard
 from rnnguard.algebra import ops
-from rnnguard.algebra.axes import size_of
-from rnnguard.algebra.values import Value
+from rnnguard.algebra.axes import Role, fresh, size_of
+from rnnguard.algebra.sizes import symbol
+from rnnguard.algebra.values import Origin, Value
 from rnnguard.runtime import table
 
 with torch.random.fork_rng(devices=[]), torch.backends.__allow_nonbracketed_mutation():
     from torch.testing._internal.common_methods_invocations import op_db
+
+ROUNDS = int(os.environ.get("RNNGUARD_FUZZ_ROUNDS", "300"))
 
 
 def followed(name, *args, **kwargs):
@@ -26,38 +33,151 @@ def followed(name, *args, **kwargs):
     return ops.apply(context, [table.abstract(each) for each in args], options)
 
 
-def table_name(info):
-    return ops.canonical(info.name.replace("linalg.", "linalg_").rpartition(".")[2])
+def table_name(name):
+    return ops.canonical(name.replace("linalg.", "linalg_").rpartition(".")[2])
 
 
-# OpInfo calls these through a wrapper that takes other arguments than the operation does.
-REARRANGED = {"einsum", "where", "randint", "embedding_bag"}
-KNOWN = [info for info in op_db if table_name(info) in ops.OPERATIONS.keys() - REARRANGED]
-KNOWN = [info for info in KNOWN if info.supported_dtypes("cpu")]
-KNOWN = [info for info in KNOWN if not info.name.startswith(("masked.", "sparse.", "linalg.mat", "_"))]
+X, MASK = torch.rand(2, 3, 5), torch.rand(2, 3, 5) < 0.5
+
+# Calls of the operations that op_db lacks, or reaches through a wrapper with other arguments.
+OWN_SAMPLES = [
+    (torch.Tensor.__and__, MASK, MASK[0]),
+    (torch.Tensor.__invert__, MASK),
+    (torch.Tensor.as_subclass, X, torch.Tensor),
+    (torch.Tensor.copy_, X.clone(), X[0]),
+    (torch.Tensor.cpu, X),
+    (torch.Tensor.detach, X),
+    (torch.Tensor.new, X, 4, 7),
+    (torch.Tensor.requires_grad_, X.clone()),
+    (torch.Tensor.share_memory_, X.clone()),
+    (torch.Tensor.type, X, torch.int64),
+    (torch.Tensor.type_as, X, MASK),
+    (torch.as_tensor, X),
+    (torch.asarray, X),
+    (torch.einsum, "...f,gf->g...", X, X[0]),
+    (torch.einsum, "btf,bsf", [X, X[:, :2]]),
+    (torch.randint, 9, (4, 7)),
+    (torch.rand, 4, 7),
+    (torch.randperm, 7),
+    (torch.tensor, X),
+    (torch.where, MASK[0], X, 0),
+    (torch._C._nn.pad_sequence, [X[0], X[1, :2]], True),
+    (torch._pad_packed_sequence, X[0], torch.tensor([2, 1]), False, 0.0, 2),
+    (F.dropout1d, X),
+    (F.logsigmoid, X),
+    (F.lp_pool1d, X, 2, 2),
+    (F.lp_pool2d, X, 2, 2),
+]
+SAMPLES = defaultdict(list)  # a name in the table -> its real functions, each with a source of calls
+for function, *args in OWN_SAMPLES:
+    SAMPLES[ops.canonical(function.__name__)].append((function, [(args, {})]))
+# These have another `__name__`, return nothing, or need a GPU.
+for name, function, *args in [
+    ("data", attrgetter("data"), X),
+    ("pos", torch.Tensor.__pos__, X),
+    ("truediv", torch.Tensor.__truediv__, X[0], X),
+    ("floordiv", torch.Tensor.__floordiv__, X, X[0]),
+    ("setitem", lambda x, index, value: x.__setitem__(index, value) or x, X.clone(), 0, X[1]),
+    ("setitem", lambda x, index, value: x.__setitem__(index, value) or x, X.clone(), slice(1), 0),
+    ("cuda", torch.Tensor.clone, X),
+    ("pin_memory", torch.Tensor.clone, X),
+]:
+    SAMPLES[name].append((function, [(args, {})]))
 
 
-def test_most_operations_have_samples():
-    assert len({table_name(info) for info in KNOWN}) > 0.75 * len(ops.OPERATIONS)
+def calls_from(info):
+    dtypes = info.supported_dtypes("cpu")
+    samples = info.sample_inputs("cpu", torch.float32 if torch.float32 in dtypes else min(dtypes, key=str))
+    for sample in itertools.islice(samples, 60):
+        yield [sample.input, *sample.args], sample.kwargs
 
 
-@pytest.mark.parametrize("info", KNOWN, ids=lambda info: f"{info.name}.{info.variant_test_name}")
-def test_predicted_sizes_are_the_real_ones(info):
-    dtype = (
-        torch.float32 if torch.float32 in info.supported_dtypes("cpu") else min(info.supported_dtypes("cpu"), key=str)
+for info in op_db:
+    is_another = info.name.startswith(("masked.", "sparse.", "linalg.mat")) or info.name in (
+        "where",
+        "einsum",
+        "randint",
     )
-    with warnings.catch_warnings(action="ignore"):
-        for sample in itertools.islice(info.sample_inputs("cpu", dtype), 60):
-            predicted = followed(table_name(info), sample.input, *sample.args, **sample.kwargs)
-            real = info.op(sample.input, *sample.args, **sample.kwargs)
-            if isinstance(predicted, Value) != isinstance(real, torch.Tensor) or predicted is None:
-                continue  # unknown, which is always allowed
-            for value, tensor in (
-                [(predicted, real)] if isinstance(predicted, Value) else zip(predicted, real, strict=True)
-            ):
-                if value is not None and value.layout is not None:
-                    assert len(value.shape) == tensor.dim(), sample
-                    assert all(a in (None, b) for a, b in zip(value.shape, tensor.shape, strict=True)), sample
+    if info.supported_dtypes("cpu") and not is_another:
+        for form in (info, *info.aliases):
+            SAMPLES[table_name(form.name)].append((form.op, calls_from(info)))
+
+
+def has_the_real_sizes(predicted, real):
+    """False if nothing is predicted. A wrong prediction fails."""
+    if predicted is None:
+        return False
+    if not isinstance(predicted, Value):
+        return sum(has_the_real_sizes(*pair) for pair in zip(predicted, real, strict=True)) > 0
+    assert len(predicted.shape) == real.dim()
+    assert all(ours in (None, theirs) for ours, theirs in zip(predicted.shape, real.shape, strict=True))
+    return True
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ops.OPERATIONS)
+def test_an_operation_is_followed_to_the_real_sizes(name):
+    is_followed = [
+        has_the_real_sizes(followed(name, *args, **kwargs), function(*args, **kwargs))
+        for function, calls in SAMPLES[name]
+        for args, kwargs in calls
+    ]
+    assert any(is_followed)
+
+
+def test_torch_has_every_name():
+    homes = (torch, torch.Tensor, F, torch._C._nn, torch._C._linalg, torch._C._special)
+    assert ops.OPERATIONS.keys() <= {ops.canonical(name) for home in homes for name in dir(home)}
+
+
+def test_a_reflected_operator_is_not_taken_for_its_namesake():
+    assert [ops.canonical(name) for name in ("__rand__", "rand", "__rmatmul__")] == ["and", "rand", "rmatmul"]
+
+
+def test_a_fault_in_an_operation_is_not_taken_for_an_unknown_result(monkeypatch):
+    def misspelt(context: ops.Context, input: Value):
+        return input.dimz
+
+    monkeypatch.setitem(ops.OPERATIONS, "relu", misspelt)
+    with pytest.raises(AttributeError):
+        followed("relu", X)
+
+
+@pytest.mark.parametrize(
+    ("args", "kwargs"),
+    [((X, 0), {}), ((X, 0, 1, 2), {}), ((X, 0, 1), {"dim": 2}), (([1], 0, 1), {}), ((X, 0), {"dim1": "time"})],
+)
+def test_a_call_that_does_not_fit_the_signature_is_unknown(args, kwargs):
+    assert followed("transpose", X, 0, dim1=1).shape == (3, 2, 5)
+    assert followed("transpose", *args, **kwargs) is None
+
+
+def odd_argument(chance, depth=0):
+    """Anything that either front end may pass, whether or not torch would take it."""
+    sizes = [0, 1, 1, 2, 3, None, symbol("n")]
+    match chance.randrange(10 if depth < 2 else 8):
+        case 0 | 1 | 2:
+            dims = [fresh(chance.choice(sizes), chance.choice([None, *Role])) for _ in range(chance.randrange(5))]
+            origin, dtype = chance.choice([None, *get_args(Origin)]), chance.choice([None, "bool", "int64"])
+            return Value(dims, origin=origin, dtype=dtype)
+        case 3 | 4 | 5:
+            return chance.choice([-4, -2, -1, 0, *sizes])
+        case 6:
+            return chance.choice([object(), Value(None), True, False, 2.5, ..., "ab,bc->ac", "a...", range(2), {}])
+        case 7:
+            return slice(*chance.choices([None, None, -1, object(), *sizes], k=3))
+    return chance.choice([list, tuple])(odd_argument(chance, depth + 1) for _ in range(chance.randrange(4)))
+
+
+@pytest.mark.parametrize("name", ops.OPERATIONS)
+def test_no_arguments_make_an_operation_raise(name):
+    chance, context = Random(name), ops.Context(name, "here", lambda event: False)
+    keywords = [*inspect.signature(ops.OPERATIONS[name]).parameters, "axis"]
+    for _ in range(ROUNDS):
+        tensors = [Value.of_shape(chance.choices([1, 2, 3], k=chance.randrange(4))) for _ in range(chance.randrange(4))]
+        args = tensors + [odd_argument(chance) for _ in range(chance.randrange(4))]
+        kwargs = {key: odd_argument(chance) for key in chance.sample(keywords, chance.choice([0, 0, 1]))}
+        assert isinstance(ops.apply(context, args, kwargs), Value | tuple | list | None)
 
 
 def coordinates(shape):

@@ -1,4 +1,4 @@
-"""One pure function for each kind of tensor operation. An operation that is not here yields unknown axes."""
+"""One function for each kind of tensor operation. An operation that is not here yields unknown axes."""
 
 from rnnguard.algebra.ops import creation, indexing, joining, losses, networks, pointwise, reductions, sequences, views
 from rnnguard.algebra.ops.registry import OPERATIONS, TAKES_SIZES, Context, apply, canonical

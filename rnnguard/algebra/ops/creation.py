@@ -52,20 +52,20 @@ def full(context: Context, size: Any, *_: Any, **__: Any) -> Value:
 
 
 @operation("new_zeros new_ones new_empty new", takes_sizes=True)
-def new_filled(context: Context, input: Value, *sizes: Any, size: Any = None, **_: Any) -> Value:
+def new_filled(context: Context, input: Any, *sizes: Any, size: Any = None, **_: Any) -> Value:
     if context.name == "new" and not all(isinstance(each, int | Formula) for each in sizes):
         raise Unfollowable  # data, not sizes
     return created(context, sizes_of(sizes, size))
 
 
 @operation("new_full", takes_sizes=True)
-def new_full(context: Context, input: Value, size: Any, *_: Any, **__: Any) -> Value:
+def new_full(context: Context, input: Any, size: Any, *_: Any, **__: Any) -> Value:
     return created(context, sizes_of((size,)))
 
 
 @operation("randint", takes_sizes=True)
 def randint(context: Context, *args: Any, size: Any = None, **_: Any) -> Value:
-    value = created(context, sizes_of((args[-1] if size is None else size,)))
+    value = created(context, sizes_of(args[-1:] if size is None else (size,)))
     value.origin, value.dtype = "randint", "int64"
     return value
 

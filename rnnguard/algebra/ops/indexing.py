@@ -26,7 +26,7 @@ from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.reductions import batch_hit
-from rnnguard.algebra.ops.registry import Context, operation, position
+from rnnguard.algebra.ops.registry import Context, dim_at, operation, position
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Formula, Size, add, differ, divide, equal, subtract
 from rnnguard.algebra.values import Unfollowable, Value, origin_of
@@ -72,6 +72,8 @@ def sliced(input: Value, at: int, part: slice, site: Site) -> Dim:
     dim = input.dims[at]
     if part == slice(None):
         return dim
+    if part.step == 0:
+        raise Unfollowable
     size, rows = size_of(dim), peers_of(input.dims[1:] if at == 0 else ())
     if isinstance(size, int) and all(isinstance(bound, int | None) for bound in (part.start, part.stop, part.step)):
         entries = range(size)[part]
@@ -276,7 +278,7 @@ def gather(context: Context, input: Value, dim: int, index: Value, **_: Any) -> 
 def take_along_dim(context: Context, input: Value, indices: Value, dim: int) -> Value:
     at = position(dim, input.rank)
     dims = broadcast([input.dims, indices.dims])
-    return gather(context, input, at, indices.view((*dims[:at], indices.dims[at], *dims[at + 1 :])))
+    return gather(context, input, at, indices.view((*dims[:at], dim_at(indices, at), *dims[at + 1 :])))
 
 
 @operation("unbind")
@@ -312,10 +314,10 @@ def split(
 
 
 @operation("chunk")
-def chunk(context: Context, input: Value, chunks: Any, dim: int = 0) -> list[Value]:
+def chunk(context: Context, input: Value, chunks: int, dim: int = 0) -> list[Value]:
     at = position(dim, input.rank)
     size = input.shape[at]
-    if not isinstance(chunks, int) or not 0 < chunks <= MAX_PARTS:
+    if not 0 < chunks <= MAX_PARTS:
         raise Unfollowable
     if isinstance(size, int):
         return split(context, input, -(-size // chunks), dim)

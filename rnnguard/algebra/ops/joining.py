@@ -1,20 +1,19 @@
 """Stacking and concatenating."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from rnnguard.algebra.axes import Axis, Claim, Dim, Role, Strength, Track, fresh, peers_of, resized, size_of
 from rnnguard.algebra.marks import BatchHit, Change, Pass, Pick
 from rnnguard.algebra.ops.aligning import best, misaligned
-from rnnguard.algebra.ops.registry import Context, operation, position
+from rnnguard.algebra.ops.registry import Context, only_tensors, operation, position
 from rnnguard.algebra.sizes import Size, equal, is_many, total
 from rnnguard.algebra.values import Unfollowable, Value, derive, origin_of
 
 
-def _parts(tensors: Any) -> list[Value]:
-    if not isinstance(tensors, tuple | list) or not all(isinstance(part, Value) for part in tensors):
-        raise Unfollowable
-    parts = [part for part in tensors if part.shape != (0,)] or list(tensors)  # torch skips `torch.empty(0)`
+def _parts(tensors: tuple | list) -> list[Value]:
+    parts = [part for part in only_tensors(tensors) if part.shape != (0,)] or list(
+        tensors
+    )  # torch skips `torch.empty(0)`
     if len({part.rank for part in parts}) != 1:
         raise Unfollowable
     return parts
@@ -61,7 +60,7 @@ def _random_windows(context: Context, parts: list[Value]) -> Claim | None:
 
 
 @operation("stack")
-def stack(context: Context, tensors: Any, dim: int = 0) -> Value:
+def stack(context: Context, tensors: tuple | list, dim: int = 0) -> Value:
     parts = _parts(tensors)
     at = position(dim, parts[0].rank + 1)
     dims = [best(each) for each in zip(*(part.dims for part in parts), strict=True)]
@@ -71,7 +70,7 @@ def stack(context: Context, tensors: Any, dim: int = 0) -> Value:
 
 
 @operation("cat concat concatenate")
-def cat(context: Context, tensors: Any, dim: int = 0) -> Value:
+def cat(context: Context, tensors: tuple | list, dim: int = 0) -> Value:
     parts = _parts(tensors)
     at = position(dim, parts[0].rank)
     dims = [best(each) for each in zip(*(part.dims for part in parts), strict=True)]
@@ -106,7 +105,7 @@ def _end_to_end(parts: list[Value], dims: list[Dim]) -> Dim:
 
 
 @operation("hstack vstack")
-def stack_by_rank(context: Context, tensors: Any) -> Value:
+def stack_by_rank(context: Context, tensors: tuple | list) -> Value:
     flat = _parts(tensors)[0].rank == 1
     if context.name == "vstack":
         return stack(context, tensors) if flat else cat(context, tensors)

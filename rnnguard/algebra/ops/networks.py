@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from rnnguard.algebra.axes import Claim, Dim, Role, Strength, assert_role, fresh, peers_of, resized, sole
+from rnnguard.algebra.axes import Claim, Dim, Role, Strength, assert_role, fresh, peers_of, resized, size_of, sole
 from rnnguard.algebra.events import ConvolutionCall, LinearCall
 from rnnguard.algebra.marks import Change, Tokens
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.creation import as_size
-from rnnguard.algebra.ops.registry import Context, operation
+from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation, unpacked
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.values import Unfollowable, Value, derive
 
@@ -23,7 +23,7 @@ def linear(context: Context, input: Value, weight: Value, bias: Any = None) -> V
     if weight.layout and weight.rank == 1:
         return derive(input.dims[:-1], input, weight)
     result = derive((*input.dims[:-1], _features(weight, 0)), input, weight)
-    return context.check(LinearCall(context.site, input), result) if input.dims[-1][0].piece else result
+    return context.check(LinearCall(context.site, input), result) if dim_at(input, -1)[0].piece else result
 
 
 @operation("bilinear")
@@ -50,9 +50,10 @@ def _contraction(summed: list[Dim]) -> Change:
 
 
 @operation("matmul mm bmm mv dot")
-def matmul(context: Context, input: Value, other: Any = None, **keywords: Value) -> Value:
-    other = other or [*keywords.values()][0]  # noqa: RUF015  (an IndexError gives up on the call)
+def matmul(context: Context, input: Value, other: Value) -> Value:
     left, right = input.dims, other.dims
+    if not left or not right:
+        raise Unfollowable
     if len(right) == 1:
         return derive(left[:-1], input, other, change=Change.SELECT)
     if len(left) == 1:
@@ -69,14 +70,14 @@ def reflected_matmul(context: Context, input: Value, other: Value) -> Value:
 
 
 @operation("addmm baddbmm")
-def add_product(context: Context, input: Value, first: Value, second: Value, **_: Any) -> Value:
+def add_product(context: Context, input: Any, first: Value, second: Value, **_: Any) -> Value:
     result = matmul(context, first, second)
     return derive(result.dims, result, input)
 
 
 @operation("einsum")
 def einsum(context: Context, equation: str, *operands: Any) -> Value:
-    values = list(operands[0]) if isinstance(operands[0], tuple | list) else list(operands)
+    values = only_tensors(unpacked(operands))
     inputs, arrow, output = equation.replace(" ", "").replace("...", ".").partition("->")
     terms = inputs.split(",")
     if len(terms) != len(values):
@@ -128,7 +129,9 @@ def convolution(context: Context, input: Value, weight: Value, *_: Any, **__: An
 
 
 @operation("max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d lp_pool1d lp_pool2d")
-def pool(context: Context, input: Value, *_: Any, **__: Any) -> Value:
+def pool(context: Context, input: Value, *_: Any, return_indices: bool = False, **__: Any) -> Value:
+    if return_indices:
+        raise Unfollowable
     return _slide(context, input, None, [None] * _spatial_rank(context))
 
 
@@ -136,7 +139,9 @@ def pool(context: Context, input: Value, *_: Any, **__: Any) -> Value:
     "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d "
     "adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d"
 )
-def adaptive_pool(context: Context, input: Value, output_size: Any, *_: Any, **__: Any) -> Value:
+def adaptive_pool(context: Context, input: Value, output_size: Any, return_indices: bool = False) -> Value:
+    if return_indices:
+        raise Unfollowable
     sizes = output_size if isinstance(output_size, tuple | list) else [output_size] * _spatial_rank(context)
     return _slide(context, input, None, [as_size(size) for size in sizes])
 
@@ -149,10 +154,10 @@ def interpolate(context: Context, input: Value, *_: Any, **__: Any) -> Value:
 @operation("scaled_dot_product_attention")
 def attention(context: Context, query: Value, key: Value, value: Value, *_: Any, **__: Any) -> Value:
     lead = broadcast([query.dims[:-2], key.dims[:-2]]) if key.rank > query.rank else query.dims[:-2]
-    return derive((*lead, query.dims[-2], value.dims[-1]), query, key, value, change=Change.SELECT)
+    return derive((*lead, dim_at(query, -2), dim_at(value, -1)), query, key, value, change=Change.SELECT)
 
 
 @operation("multi_head_attention_forward")
-def multi_head_attention(context: Context, query: Value, key: Value, value: Value, *_: Any, **__: Any) -> Any:
-    dims = (*query.dims[:-1], fresh(query.shape[-1], Role.FEATURE))
+def multi_head_attention(context: Context, query: Value, key: Any, value: Any, *_: Any, **__: Any) -> Any:
+    dims = (*query.dims[:-1], fresh(size_of(dim_at(query, -1)), Role.FEATURE))
     return derive(dims, query, key, value, change=Change.SELECT), None

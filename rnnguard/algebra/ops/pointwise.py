@@ -5,7 +5,7 @@ from typing import Any
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.marks import Attached, Change, Compared
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
-from rnnguard.algebra.ops.registry import Context, operation
+from rnnguard.algebra.ops.registry import Context, only_tensors, operation
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in
 
 
@@ -30,7 +30,7 @@ def keep_axes(context: Context, input: Value, *args: Any, **kwargs: Any) -> Valu
     "clip clamp_min clamp_max copy"
 )
 def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
-    values = list(values_in(args, list(kwargs.values())))
+    values = only_tensors(list(values_in(args, list(kwargs.values()))))
     if len(values) == 1:
         if context.name == "where" and len(args) + len(kwargs) == 1:
             raise Unfollowable  # the positions of the true entries

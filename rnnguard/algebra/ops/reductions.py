@@ -9,7 +9,7 @@ from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.pointwise import arithmetic
 from rnnguard.algebra.ops.registry import Context, operation, position, unpacked
 from rnnguard.algebra.sizes import Size, is_many
-from rnnguard.algebra.values import Unfollowable, Value, derive
+from rnnguard.algebra.values import Value, derive
 
 
 def batch_hit(
@@ -34,8 +34,6 @@ def batch_hit(
 def reduce(context: Context, input: Value, dim: Any = None, keepdim: bool = False, **_: Any) -> Value:
     if dim is None and not keepdim:
         return derive((), input, change=Change.SELECT)
-    if not isinstance(keepdim, bool):
-        raise Unfollowable
     chosen = [position(each, input.rank) for each in unpacked((), dim)] or list(range(input.rank))
     dims = [fresh(1) if at in chosen else each for at, each in enumerate(input.dims) if keepdim or at not in chosen]
     result = derive(dims, input, change=Change.SELECT)

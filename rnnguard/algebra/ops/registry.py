@@ -1,9 +1,12 @@
 """The table of operations: each takes torch's own arguments, with a `Value` for every tensor, and returns values."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 
+from rnnguard.algebra.axes import Dim
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.names import Hint
@@ -15,8 +18,9 @@ Operation = TypeVar("Operation", bound=Callable[..., Any])
 OPERATIONS: dict[str, Callable[..., Any]] = {}
 TAKES_SIZES: set[str] = set()  # these want `Context.hints`
 
-# torch accepts NumPy's spellings too.
+# torch accepts NumPy's spellings too, and has several names for a product's second factor.
 _SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input", "x2": "other"}
+_SPELLINGS |= {"mat2": "other", "vec": "other"}
 
 
 @dataclass
@@ -50,8 +54,8 @@ def canonical(name: str) -> str:
     if name in OPERATIONS:
         return name
     bare = name.strip("_")
-    if name.startswith("__") and bare not in OPERATIONS and bare[:1] in ("r", "i") and bare[1:] in OPERATIONS:
-        return bare[1:] if bare != "rmatmul" else bare
+    if name.startswith("__") and bare != "rmatmul" and bare[:1] in ("r", "i") and bare[1:] in OPERATIONS:
+        return bare[1:]
     return bare.removeprefix("special_")
 
 
@@ -61,11 +65,29 @@ def apply(context: Context, args: tuple[Any, ...] | list[Any], kwargs: dict[str,
     if function is None:
         return None
     options = {_SPELLINGS.get(key, key): value for key, value in kwargs.items() if key != "out"}
+    if not _takes(function, tuple(map(type, args)), tuple(options), tuple(map(type, options.values()))):
+        return None
     try:
         return function(context, *args, **options)
-    except (Unfollowable, TypeError, IndexError, AttributeError):
-        # torch has more overloads than we follow, and the linter meets calls that could never run.
+    except Unfollowable:
         return None
+
+
+@lru_cache(maxsize=4096)
+def _takes(
+    function: Callable[..., Any], args: tuple[type, ...], keys: tuple[str, ...], options: tuple[type, ...]
+) -> bool:
+    """Whether arguments of these types fit the signature and its annotations, which are classes, unions or `Any`.
+
+    torch has more overloads than we follow, and the linter meets unknown values and calls that could never run.
+    """
+    signature = inspect.signature(function, eval_str=True)
+    try:
+        bound = signature.bind(Context, *args, **dict(zip(keys, options, strict=True)))
+    except TypeError:
+        return False
+    wanted = ((signature.parameters[name].annotation, given) for name, given in bound.arguments.items())
+    return all(kind is Any or issubclass(given, kind) for kind, given in wanted)
 
 
 def position(dim: object, rank: int) -> int:
@@ -73,6 +95,17 @@ def position(dim: object, rank: int) -> int:
     if not isinstance(dim, int) or not -rank <= dim < rank:
         raise Unfollowable
     return dim % rank
+
+
+def dim_at(value: Value, dim: int) -> Dim:
+    return value.dims[position(dim, value.rank)]
+
+
+def only_tensors(items: Sequence[object]) -> list[Value]:
+    tensors = [item for item in items if isinstance(item, Value)]
+    if not tensors or len(tensors) < len(items):
+        raise Unfollowable
+    return tensors
 
 
 def unpacked(args: tuple[Any, ...], *keywords: Any) -> list[Any]:

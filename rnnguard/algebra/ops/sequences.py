@@ -22,9 +22,9 @@ from rnnguard.algebra.marks import (
 )
 from rnnguard.algebra.ops.aligning import best
 from rnnguard.algebra.ops.joining import joined
-from rnnguard.algebra.ops.registry import Context, operation
+from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation
 from rnnguard.algebra.sizes import Size, multiply, subtract
-from rnnguard.algebra.values import Packed, Unfollowable, Value, derive
+from rnnguard.algebra.values import Packed, Value, derive
 
 
 def _used_as(dim: Dim, role: Role) -> Dim:
@@ -43,10 +43,8 @@ def padded(context: Context, parts: list[Value], count: Size, batch_first: bool,
 
 
 @operation("pad_sequence")
-def pad_sequence(context: Context, sequences: Any, batch_first: Any = False, *_: Any, **__: Any) -> Value:
-    if not isinstance(sequences, tuple | list) or not isinstance(batch_first, bool):
-        raise Unfollowable
-    return padded(context, list(sequences), len(sequences), batch_first)
+def pad_sequence(context: Context, sequences: tuple | list, batch_first: bool = False, *_: Any, **__: Any) -> Value:
+    return padded(context, only_tensors(sequences), len(sequences), batch_first)
 
 
 def pack(context: Context, call: PackCall) -> Value:
@@ -60,10 +58,8 @@ def pack(context: Context, call: PackCall) -> Value:
 
 
 @operation("_pad_packed_sequence")
-def unpack(context: Context, data: Value, batch_sizes: Any, batch_first: Any = False, *_: Any) -> tuple[Value, Value]:
-    if not isinstance(batch_first, bool):
-        raise Unfollowable
-    ragged = data.dims[0][0].ragged
+def unpack(context: Context, data: Value, batch_sizes: Any, batch_first: bool = False, *_: Any) -> tuple[Value, Value]:
+    ragged = dim_at(data, 0)[0].ragged
     steps = tuple(axis for axis in ragged if axis.used_as is Role.TIME)
     time = (steps[0].resized(None, steps[0].window),) if len(steps) == 1 else fresh(None, Role.TIME)
     batch = tuple(axis for axis in ragged if axis.used_as is Role.BATCH) or fresh(None, Role.BATCH)

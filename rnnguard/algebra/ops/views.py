@@ -7,7 +7,7 @@ from rnnguard.algebra.axes import Dim, added, fresh, resized, size_of, sole, uns
 from rnnguard.algebra.marks import Change, Flipped, Pass
 from rnnguard.algebra.ops.creation import as_size, named, sizes_of
 from rnnguard.algebra.ops.reductions import batch_hit
-from rnnguard.algebra.ops.registry import Context, operation, position, unpacked
+from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked
 from rnnguard.algebra.reshaping import reshape
 from rnnguard.algebra.sizes import Size, add, product
 from rnnguard.algebra.values import Unfollowable, Value
@@ -165,12 +165,13 @@ def reorder(context: Context, input: Value, *args: Any, **kwargs: Any) -> Value:
 
 
 @operation("pad")
-def pad(context: Context, input: Value, pad: Any, *_: Any, **__: Any) -> Value:
+def pad(context: Context, input: Value, pad: tuple | list, *_: Any, **__: Any) -> Value:
     dims = list(input.dims)
     for back in range(len(pad) // 2):
         before, after = as_size(pad[2 * back]), as_size(pad[2 * back + 1])
         if before != 0 or after != 0:
-            dims[~back] = resized(dims[~back], add(size_of(dims[~back]), add(before, after)))
+            dim = dim_at(input, ~back)
+            dims[~back] = resized(dim, add(size_of(dim), add(before, after)))
     return input.view(dims)
 
 
