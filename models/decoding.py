@@ -11,7 +11,7 @@ from .errors import TrainerError, TrainerWarning
 
 # Left to choose among all the encodings that it knows, the library misreads short and mixed texts.
 DETECTED = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "big5", "cp1252"]
-SAMPLE_BYTES, MAX_SAMPLES = 512, 4096  # the library's default of five samples misses Chinese between English
+SAMPLES = 4096  # of 512 bytes, so all of a 2 MB file is judged; the default of five misses Chinese between English
 
 
 def decode(content: bytes, path: str | Path, encoding: str | None) -> str:
@@ -22,7 +22,7 @@ def decode(content: bytes, path: str | Path, encoding: str | None) -> str:
         if _is_cut_short(content, encoding):
             fault = f"is cut short in the middle of a {encoding} character"
         else:
-            line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+            line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
             invalid = error.object[error.start : error.end].hex(" ")
             fault = f"has bytes on line {line} that are not {encoding} ({invalid})"
         raise TrainerError(f"{path} {fault}; repair it, or name its true encoding with --encoding") from error
@@ -38,10 +38,7 @@ def _detect(content: bytes, path: str | Path) -> str:
         if _is_cut_short(content, encoding):
             return encoding
 
-    samples = min(len(content) // SAMPLE_BYTES + 1, MAX_SAMPLES)
-    readings = charset_normalizer.from_bytes(
-        content, steps=samples, chunk_size=SAMPLE_BYTES, cp_isolation=DETECTED, preemptive_behaviour=False
-    )
+    readings = charset_normalizer.from_bytes(content, steps=SAMPLES, cp_isolation=DETECTED, preemptive_behaviour=False)
     if (best := readings.best()) is None:
         raise TrainerError(
             f"{path} is not a text file in UTF-8, UTF-16, GB18030, Big5 or cp1252, or it mixes them; "
