@@ -17,7 +17,7 @@ from torch.nn import functional as F
 import rnnguard
 from rnnguard.algebra import ops
 from rnnguard.algebra.axes import Role, fresh, size_of
-from rnnguard.algebra.sizes import symbol
+from rnnguard.algebra.sizes import multiply, symbol
 from rnnguard.algebra.values import Origin, Value
 from rnnguard.runtime import table
 
@@ -132,6 +132,11 @@ def test_torch_has_every_name():
 
 def test_a_reflected_operator_is_not_taken_for_its_namesake():
     assert [ops.canonical(name) for name in ("__rand__", "rand", "__rmatmul__")] == ["and", "rand", "rmatmul"]
+
+
+def test_a_symbolic_size_is_chunked():
+    n = symbol("n")
+    assert [part.shape for part in followed("chunk", Value.of_shape([5, multiply(2, n)]), 2, 1)] == [(5, n)] * 2
 
 
 def test_a_fault_in_an_operation_is_not_taken_for_an_unknown_result(monkeypatch):
