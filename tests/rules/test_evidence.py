@@ -115,6 +115,7 @@ MISSED = {
     "unshuffled sliding windows": {"lint": "only the values show that the rows overlap"},
     "smooth rows": {"lint": "only the values show that each row is a series"},
     "a convolution's batch": {"lint": "known gap: the kernel's size is not passed on, so it counts as pointwise"},
+    "a suppressed finding has no consequences": {"lint": "known gap: it is reported again at the next layer"},
     "from_lists": {"lint": "known gap: what a `collate_fn` builds from lists gets no batch axis"},
 }
 REJECTED_BY_TORCH = {"a state pair given to a linear layer"}
