@@ -1,13 +1,14 @@
 """Where the interpreter starts: a file as a script, and then what no script reaches."""
 
 import ast
-import math
 import os
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from rnnguard.algebra.names import name_of
-from rnnguard.lint.core.machine import Call, Frame, Machine, Moment, OutOfSteps, Remark
+from rnnguard.lint.core.conditions import Remark
+from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
 from rnnguard.lint.core.objects import Class, Function, Instance, Items, Mapping, Module, Native, Obj, Partial, Table
 from rnnguard.lint.core.ranks import Ranks
 from rnnguard.lint.coverage import Tally
@@ -19,6 +20,7 @@ from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.project.sources import Unit
 from rnnguard.report.coverage import Skipped
 from rnnguard.report.finding import Finding
+from rnnguard.report.terminal import count
 
 MAX_RUNS = 4  # each learns ranks for the next
 MAX_STEPS = 100_000  # for one run of one script, function or class
@@ -51,19 +53,22 @@ class Survey:
         for path in files:
             self._run_variants(path)
         self.project.gaps.passed_over += self.tally.unchecked(files)
-        for path in files:
-            self.project.gaps.passed_over += self._unfollowed(path, path in scripts)
+        self.project.gaps.passed_over += self._unfollowed(scripts, files)
 
-    def _unfollowed(self, path: Path, is_script: bool) -> Iterator[Skipped]:
+    def _unfollowed(self, scripts: list[Path], files: list[Path]) -> Iterator[Skipped]:
         """The starting points that were not taken."""
-        further = {name for name, distance in self.project.leading_names[path].items() if distance > self._reach(path)}
-        if path in self._in_library:
-            if is_script or (further and path.name != "__init__.py"):
-                yield Skipped(str(path), "its package has too much recurrent code to follow it in full; name this file")
-            return
-        for unit, node in self._definitions(path, further):
-            if self._entered.isdisjoint((node, *node.body)):
-                yield NodeSite(unit, node).skipped(f"`{node.name}` leads to a layer, but no call of it was reached")
+        packages: Counter[str] = Counter()
+        for path in files:
+            further = {name for name, away in self.project.leading_names[path].items() if away > self._reach(path)}
+            if path not in self._in_library:
+                for unit, node in self._definitions(path, further):
+                    if self._entered.isdisjoint((node, *node.body)):
+                        yield NodeSite(unit, node).skipped(f"`{node.name}` leads to a layer, but no call was reached")
+            elif further or path in scripts:
+                packages[self.project.package_of(path)] += 1
+        for package, left in packages.items():
+            reason = f"it has too much recurrent code to follow the callers in {count(left, 'file')}; name yours"
+            yield Skipped(package, reason)
 
     def _run_script(self, path: Path) -> None:
         def start(machine: Machine) -> None:
@@ -113,16 +118,16 @@ class Survey:
                     raise
                 reason = f"a fault in rnnguard, not in your code, cut the check short: {error!r}"
                 self.project.gaps.faults.append(Skipped(str(path), reason))  # the other files are still linted
-            machine.undo(Moment(0, math.inf))
+            machine.journal.undo_all()
             for module in machine.loaded:
                 module.scope = module.scope if module.is_reusable else None
-            if not ranks.settle() or (not machine.worked and not machine.remarks):
+            if not ranks.settle() or (not machine.worked and not machine.conditions.certain):
                 break
         self.tally.add(machine)
         self._entered |= machine.entered
         self._visited |= machine.visited
         self._judged |= {each.cls.node for each in machine.followed if each.cls}
-        return machine.remarks
+        return machine.conditions.certain
 
 
 def _starter(unit: Unit, node: Definition, settings: Table) -> Callable[[Machine], None]:
@@ -130,7 +135,8 @@ def _starter(unit: Unit, node: Definition, settings: Table) -> Callable[[Machine
         module = imports.module_named(machine, module_of(unit.path))
         scope = module.scope or imports.run_module(machine, module, unit.path, "imported")
         # The top level has had its own run.
-        machine.losses, machine.instances, machine.outputs, machine.remarks = 0, [], [], []
+        machine.losses, machine.instances, machine.outputs = 0, [], []
+        machine.conditions.certain.clear()
         machine.frames.append(Frame(unit, scope, ""))
         found = scope.names.get(node.name)
         if isinstance(found, Class):
@@ -146,7 +152,6 @@ def _starter(unit: Unit, node: Definition, settings: Table) -> Callable[[Machine
 
 def _finish(machine: Machine) -> None:
     """Call the models that were built and never called, and judge results that met no loss."""
-    machine.doubt = 0
     if not machine.losses:
         for result, site in machine.outputs:
             losses.suppose_trained(machine, result, site._replace(described=f"the code after {site}"))
@@ -157,7 +162,7 @@ def _finish(machine: Machine) -> None:
 
 def _call_alone(machine: Machine, model: Instance) -> None:
     for name in ("training_step", "forward"):
-        method = machine.method_of(model, name, model.cls and model.cls.node)
+        method = machine.method_of(model, name, model.cls.node) if model.cls else None
         if isinstance(method, Partial) and isinstance(function := method.function, Function):
             scored = machine.losses
             machine.model_depth += 1
@@ -173,13 +178,17 @@ def _call_alone(machine: Machine, model: Instance) -> None:
 
 def _holds_layer(machine: Machine, obj: Obj, depth: int) -> bool:
     machine.step()
-    if isinstance(obj, Native) and (obj.kind in recurrent.KINDS or obj.kind == "Recurrent"):
+    if isinstance(obj, Native) and recurrent.is_layer(obj):
         return True
+    return depth > 0 and any(_holds_layer(machine, each, depth - 1) for each in _held(obj))
+
+
+def _held(obj: Obj) -> Iterable[Obj]:
     if isinstance(obj, Instance | Native):
-        held = list(obj.attributes.values())
-    else:
-        held = list(obj.items if isinstance(obj, Items) else obj.entries.values() if isinstance(obj, Mapping) else ())
-    return depth > 0 and any(_holds_layer(machine, each, depth - 1) for each in held)
+        return [*obj.attributes.values(), *obj.traits.values()]
+    if isinstance(obj, Mapping):
+        return [value for _, value in obj.pairs]
+    return obj.items if isinstance(obj, Items) else ()
 
 
 def _parameters(function: Function) -> set[str]:

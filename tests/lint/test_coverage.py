@@ -55,7 +55,7 @@ def test_only_recurrent_code_makes_a_package_large_and_that_is_said(linter, monk
     }
     assert [each.code for each in linter.findings(files)] == ["RG101"]
     results = linter.results(files | {"pkg/model.py": files["pkg/model.py"] + files["pkg/vocab.py"]})
-    assert "train.py" in [Path(each.path).name for each in results.coverage.skipped]
+    assert "pkg" in [Path(each.path).name for each in results.coverage.skipped]
 
 
 @pytest.mark.parametrize("how", ["comment", "ignore", "select"])

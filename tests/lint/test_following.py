@@ -66,6 +66,50 @@ def test_what_is_unknown_or_made_right_gives_no_finding(linter, program):
     linter.check(BATCH + program)
 
 
+@pytest.mark.parametrize(
+    "program",
+    [
+        "if cuda():\n    gru(x.cuda())@\nelse:\n    gru(x)@",
+        "if a():\n    gru(x)@\nelif b():\n    gru(x)@\nelse:\n    raise ValueError",
+        "y = (gru(x.cuda())@\n    if cuda() else gru(x))@",
+        "def run():\n    if cuda():\n        return gru(x.cuda())@\n    return gru(x)@\nrun()",
+        "def run():\n    return gru(x)@\nif cuda():\n    run()\nelse:\n    run()",
+        "if a():\n    gru(x)\nelif b():\n    gru(x)",
+        "if a():\n    gru(x)\nelse:\n    gru(x.transpose(0, 1))",
+        "if a():\n    gru(x)\nelse:\n    nn.GRU(5, 8, batch_first=True)(x)",
+        "if a():\n    if b():\n        gru(x)\n    else:\n        gru(x)",
+        "def run():\n    if cuda():\n        return gru(x)\n    return 1\nrun()",
+        "with pytest.raises(RuntimeError):\n    gru(x) if a() else gru(x)",
+        "a() and (gru(x) if b() else gru(x))",
+    ],
+)
+def test_a_mistake_under_a_condition_counts_if_every_arm_makes_it(linter, program):
+    linter.check(f"{BATCH}gru = nn.GRU(3, 8)\n" + program.replace("@", "  # RG101"))
+
+
+def test_a_loss_is_judged_in_both_arms(linter):
+    linter.check(f"""{BATCH}y = nn.GRU(3, 1, batch_first=True)(x)[0][:, -1]
+if robust():
+    F.l1_loss(y, torch.ones(4))  # RG303
+else:
+    F.mse_loss(y, torch.ones(4))  # RG303
+""")
+
+
+def test_a_condition_ends_with_its_branch_function_or_turn(linter):
+    linter.check(f"""{BATCH}
+def pick():
+    if a():
+        return 1
+    return 2
+for _ in range(9):
+    if b():
+        continue
+    pick()
+nn.GRU(3, 8)(x)  # RG101
+""")
+
+
 def test_a_loop_with_unknown_turns_still_shows_an_attached_state(linter):
     program = """
         gru, h = nn.GRU(3, 8), None

@@ -1,45 +1,73 @@
 """Running both arms of a branch whose condition is unknown."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from rnnguard.lint.core.machine import Changes, Exit, Machine
-from rnnguard.lint.core.merging import merge
-from rnnguard.lint.core.objects import Obj
+from rnnguard.lint.core.conditions import Arm, Remark
+from rnnguard.lint.core.journal import Changes
+from rnnguard.lint.core.machine import Exit, Machine
+from rnnguard.lint.core.merging import merge, merge_contents
+from rnnguard.lint.core.objects import MISSING, Obj
 
-Arm = Callable[[], Obj]
-
-
-def either(machine: Machine, *arms: Arm) -> list[Obj]:
-    """Each arm's result. Afterwards, variables hold what the arms agree on."""
-    start, doubt = machine.now(), machine.doubt
-    results: list[Obj] = []
-    outcomes: list[Changes] = []
-    for arm in arms:
-        machine.doubt = doubt + 1
-        results.append(arm())
-        outcomes.append(machine.changes_since(start))
-        machine.undo(start)
-    machine.doubt = doubt
-    local = machine.frame.scope.names
-    for place, (table, key, before, _) in {k: v for changes in outcomes for k, v in changes.items()}.items():
-        values = [
-            changes[place][3] if place in changes else before
-            for result, changes in zip(results, outcomes, strict=True)
-            if result is not Exit.RAISE and not (result is Exit.RETURN and table is local)
-        ]
-        if values:
-            machine.store(table, key, merge(values[0], values[-1]))
-    return results
+Result = TypeVar("Result")
 
 
-def either_block(machine: Machine, first: Arm, second: Arm) -> Exit | None:
-    returned = len(machine.frame.returns)
-    exits = [each for each in either(machine, first, second) if each is not Exit.RAISE]
-    if len(set(exits)) <= 1:
-        return exits[0] if exits else Exit.RAISE
-    machine.frame.doubtful_exits += Exit.BREAK in exits or Exit.RETURN in exits
-    if any(value is not None for value in machine.frame.returns[returned:]):
-        machine.doubt += 1  # the rest of the function is the other arm
-    elif machine.frame.in_last_turn:
-        machine.doubt += 1  # this may be how the loop passes over its short last batch
+@dataclass
+class _Outcome(Generic[Result]):
+    result: Result
+    changes: Changes
+    remarks: list[Remark]
+
+
+def either(machine: Machine, first: Callable[[], Obj], second: Callable[[], Obj]) -> Obj:
+    """What two expressions agree on."""
+    one, other = _run(machine, first, second)
+    return merge(one.result, other.result)
+
+
+def either_block(machine: Machine, first: Callable[[], Exit | None], second: Callable[[], Exit | None]) -> Exit | None:
+    frame, returned = machine.frame, len(machine.frame.returns)
+    outcomes = _run(machine, first, second)
+    exits = {each.result for each in outcomes}
+    if len(exits) <= 1:
+        return exits.pop() if exits else Exit.RAISE
+    frame.possible_exits += Exit.BREAK in exits or Exit.RETURN in exits
+    # The rest of the function is the other arm. In a last turn, this may be how the loop passes over a short batch.
+    if frame.has_returned_since(returned) or frame.in_last_turn:
+        going_on = [remark for each in outcomes if each.result is not Exit.RETURN for remark in each.remarks]
+        gone = [remark for each in outcomes if each.result is Exit.RETURN for remark in each.remarks]
+        machine.conditions.enter(Arm(going_on, gone))
     return None if None in exits else Exit.CONTINUE if Exit.CONTINUE in exits else Exit.BREAK
+
+
+def _run(machine: Machine, *arms: Callable[[], Result]) -> list[_Outcome[Result]]:
+    """The arms that do not raise. Afterwards, variables hold what those agree on."""
+    start = machine.journal.now()
+    outcomes = []
+    for arm in arms:
+        with machine.conditions.supposed() as remarks:
+            result = arm()
+        changes = machine.journal.undo(start)
+        if result is not Exit.RAISE:
+            outcomes.append(_Outcome(result, changes, remarks))
+    machine.conditions.note_shared(*(each.remarks for each in outcomes))
+    _join(machine, outcomes)
+    return outcomes
+
+
+def _join(machine: Machine, outcomes: list[_Outcome[Result]]) -> None:
+    local = machine.frame.scope.names
+    for place, change in {k: v for each in outcomes for k, v in each.changes.entries.items()}.items():
+        arms = [
+            each.changes.entries for each in outcomes if each.result is not Exit.RETURN or change.table is not local
+        ]
+        held = [entries[place].after if place in entries else change.before for entries in arms]
+        # A program that reads what only one arm has set has taken that arm.
+        values = [each for each in held if each is not MISSING]
+        if held:
+            machine.journal.store(change.table, change.key, merge(values[0], values[-1]) if values else MISSING)
+    for items in {items: None for each in outcomes for items in each.changes.lists}:
+        lists = [each.changes.lists for each in outcomes]
+        contents = [changed[items].after if items in changed else items.contents for changed in lists]
+        machine.journal.refill(items, merge_contents(contents[0], contents[-1]))

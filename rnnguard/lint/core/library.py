@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Native, Obj, Table
+from rnnguard.lint.core.objects import Missing, Native, Obj, Table
 
 Handler = Callable[[Machine, Call, str], Obj]  # the string is the last word of the dotted name
+Parameters = dict[str, Obj | Missing]  # in order, with their defaults
 
 HANDLERS: dict[str, Handler] = {}
 
@@ -20,7 +21,6 @@ def models(prefix: str, names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def construct(machine: Machine, call: Call, kind: str, parameters: Table) -> Native:
-    """`parameters` maps names, in order, to defaults."""
-    given = {name: call.get(at, name, default) for at, (name, default) in enumerate(parameters.items())}
+def construct(machine: Machine, call: Call, kind: str, parameters: Parameters) -> Native:
+    given: Table = {name: call.get(at, name, default) for at, (name, default) in enumerate(parameters.items())}
     return Native(kind, call.kwargs | given, machine.site(call.node))

@@ -8,25 +8,30 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from rnnguard import rules
-from rnnguard.algebra.axes import Axis, Dim, Strength, peers_of, serials
+from rnnguard.algebra.axes import Axis, Dim, Strength, peers_of
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.marks import Change, Marks, Reported, after, merged
 from rnnguard.algebra.names import Hint
 from rnnguard.algebra.ops import Context
+from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.caution import rests_on_a_guess
+from rnnguard.lint.core.conditions import Conditions, Remark
+from rnnguard.lint.core.journal import Journal
 from rnnguard.lint.core.objects import (
-    BORN,
     MISSING,
     Class,
     Function,
     Instance,
     Items,
     Lineage,
+    Missing,
+    Modelled,
     Module,
+    Native,
     Obj,
     Scope,
     Table,
@@ -35,12 +40,10 @@ from rnnguard.lint.core.objects import (
 from rnnguard.lint.core.ranks import Assumed, Ranks
 from rnnguard.lint.core.symbols import new_dim
 from rnnguard.lint.project.modules import Project
-from rnnguard.lint.project.sites import NodeSite
+from rnnguard.lint.project.sites import Node, NodeSite
 from rnnguard.lint.project.sources import Unit
-from rnnguard.report.finding import Finding
 
-Node = Any  # an `ast` node with a position
-Changes = dict[tuple[int, Any], tuple[Table, Any, Obj, Obj]]  # table, key, value before, value after
+Receiver = TypeVar("Receiver")
 
 
 class Exit(Enum):
@@ -60,20 +63,10 @@ class Idle(Exception):
     """A call has run long without coming to a recurrent layer, and is given up."""
 
 
-class Moment(NamedTuple):
-    entries: int  # in the journal
-    serial: float
-
-
-class Remark(NamedTuple):
-    finding: Finding
-    node: ast.AST | None
-
-
 class LayerUse(NamedTuple):
     site: NodeSite
     name: str
-    built: frozenset[NodeSite]
+    built: tuple[NodeSite, ...]
     is_certain: bool  # under no undecided condition
     axes: Dim  # its time and batch: a loss may yet show what they are
     was_shown: bool
@@ -84,16 +77,25 @@ class LayerUse(NamedTuple):
         return self.was_shown or any(claim and claim.strength > Strength.HINT for claim in claims)
 
 
+class Progress(NamedTuple):
+    steps_left: int
+    layer_events: int
+    is_conditional: bool
+
+
 class Frame:
     def __init__(self, unit: Unit, scope: Scope, path: Hashable, function: Function | None = None) -> None:
         self.unit, self.scope, self.function = unit, scope, function
         self.path = path  # the calls that led here
-        self.progress = (0, 0, 0)  # the machine's `steps_left`, `layer_events` and `doubt` when it began
+        self.progress = Progress(0, 0, False)  # the machine's, when it began
         self.receiver: Obj = None
         self.returns: list[Obj] = []
         self.yields: Items | None = None
         self.in_last_turn = False
-        self.doubtful_exits = 0  # `break`s and `return`s that may or may not have been taken
+        self.possible_exits = 0  # `break`s and `return`s that may or may not have been taken
+
+    def has_returned_since(self, returns: int) -> bool:
+        return any(value is not None for value in self.returns[returns:])
 
 
 class Call(NamedTuple):
@@ -103,7 +105,7 @@ class Call(NamedTuple):
     more_args: bool = False  # an unknown `*args` follows
     more_kwargs: bool = False
 
-    def get(self, position: int | None, name: str = "", default: Obj = MISSING) -> Obj:
+    def get(self, position: int | None, name: str = "", default: Obj | Missing = MISSING) -> Obj:
         """An argument; unknown if it is missing, or could be hidden in a starred one."""
         if position is not None and position < len(self.args):
             return self.args[position]
@@ -120,16 +122,24 @@ class Call(NamedTuple):
         return self._replace(args=(*first, *self.args))
 
 
+class Method(Modelled):
+    def __init__(self, run: Callable[[Machine, Call], Obj]) -> None:
+        self.run = run
+
+
+def bound(handler: Callable[[Machine, Receiver, Call, str], Obj], receiver: Receiver, name: str) -> Method:
+    return Method(lambda machine, call: handler(machine, receiver, call, name))
+
+
 class Machine(ABC):
     def __init__(self, project: Project, modules: dict[str, Module], ranks: Ranks, steps: int) -> None:
         self.project, self.modules, self.ranks, self.steps_left = project, modules, ranks, steps
         self.loaded: list[Module] = []
         self.frames: list[Frame] = []
-        self.journal: list[tuple[Table, Any, Obj]] = []
-        self.remarks: list[Remark] = []
+        self.journal = Journal(self.spend)
+        self.conditions = Conditions()
         self.layers_built: set[NodeSite] = set()
         self.layer_uses: list[LayerUse] = []
-        self.doubt = 0  # above zero, this code may never run like this: it gives no finding and no evidence
         self.handlers = 0  # enclosing `try` blocks that would catch an error
         self.grad = True
         self.training: Obj = True
@@ -143,8 +153,8 @@ class Machine(ABC):
         self.entered: set[ast.AST] = set()  # functions
         self.followed: set[Instance] = set()  # models through which a known tensor reached a recurrent layer
         self.visited: set[ast.AST] = set()  # tensor operations
-        self.worked: set[tuple[Obj, ast.AST]] = set()  # layers, with the calls of them that were in order
-        self.carriers: set[Obj] = set()  # layers that were handed their own state
+        self.worked: set[tuple[Native, ast.AST]] = set()  # layers, with the calls of them that were in order
+        self.carriers: set[Native] = set()  # layers that were handed their own state
         self.called: dict[ast.AST, Obj] = {}  # what each call last named
         self.callees: set[ast.AST] = set()
         self.assigned: dict[ast.AST, ast.AST] = {}  # each node's parent, in assignments that read a size
@@ -160,6 +170,15 @@ class Machine(ABC):
 
     @abstractmethod
     def attribute(self, owner: Obj, name: str, node: Node) -> Obj: ...
+
+    @abstractmethod
+    def set_attribute(self, owner: Obj, name: Obj, value: Obj, node: Node) -> None: ...
+
+    @abstractmethod
+    def binary(self, op: ast.operator, left: Obj, right: Obj, node: Node) -> Obj: ...
+
+    @abstractmethod
+    def length(self, obj: Obj, node: Node) -> Size: ...
 
     @abstractmethod
     def item(self, container: Obj, index: Obj, node: Node) -> Obj: ...
@@ -179,6 +198,15 @@ class Machine(ABC):
         """Grows whenever tensors or recurrent layers are at work."""
         return self.operations + self.layer_events
 
+    @property
+    def is_conditional(self) -> bool:
+        """This code may never run like this, so it gives no evidence."""
+        return self.conditions.depth > 0
+
+    def spend(self, cost: int) -> None:
+        """The next `step` checks the budget."""
+        self.steps_left -= cost
+
     def step(self, cost: int = 1) -> None:
         self.steps_left -= cost
         if self.steps_left < 0:
@@ -186,40 +214,20 @@ class Machine(ABC):
 
     @contextmanager
     def inside(self, frame: Frame) -> Iterator[None]:
-        doubt, grad, handlers = self.doubt, self.grad, self.handlers
+        depth, grad, handlers = self.conditions.depth, self.grad, self.handlers
         self.frames.append(frame)
         try:
             yield
         finally:
             self.frames.pop()
-            self.doubt, self.grad, self.handlers = doubt, grad, handlers
+            self.conditions.leave(depth)
+            self.grad, self.handlers = grad, handlers
 
     def method_of(self, obj: Obj, name: str, node: Node) -> Obj:
         """A method that the user's own class defines, or `None`."""
-        ancestry = obj.cls.ancestry if isinstance(obj, Instance) and obj.cls else ()
+        ancestry = obj.ancestry if isinstance(obj, Instance) else ()
         defined = any(isinstance(each, Class) and name in each.attributes for each in ancestry)
         return self.attribute(obj, name, node) if defined else None
-
-    def store(self, table: Table, key: Any, value: Obj) -> None:
-        self.journal.append((table, key, table.get(key, MISSING)))
-        _put(table, key, value)
-
-    def now(self) -> Moment:
-        return Moment(len(self.journal), next(serials))
-
-    def _since(self, start: Moment) -> list[tuple[Table, Any, Obj]]:
-        """Latest first. A list that was made since has no earlier state to return to, or to be compared with."""
-        self.steps_left -= (len(self.journal) - start.entries) // 16
-        return [entry for entry in reversed(self.journal[start.entries :]) if entry[0].get(BORN, 0) < start.serial]
-
-    def changes_since(self, start: Moment) -> Changes:
-        entries = self._since(start)
-        return {(id(table), key): (table, key, old, table.get(key, MISSING)) for table, key, old in entries}
-
-    def undo(self, start: Moment) -> None:
-        for entry in self._since(start):
-            _put(*entry)
-        del self.journal[start.entries :]
 
     def site(self, node: Node) -> NodeSite:
         return NodeSite(self.frame.unit, node)
@@ -234,20 +242,20 @@ class Machine(ABC):
             finding, site = self.project.reported(verdict.finding()), verdict.diagnosis.site
             if finding is None:
                 continue
-            if accept(verdict) and not self.doubt and not rests_on_a_guess(verdict, event):
-                self.remarks.append(Remark(finding, site.node if isinstance(site, NodeSite) else None))
+            if accept(verdict) and not rests_on_a_guess(verdict, event):
+                self.conditions.note(Remark(finding, site.node if isinstance(site, NodeSite) else None))
             if not verdict.is_advice:
                 return accept(verdict)
         return False
 
-    def unknown(self, node: Node, *sources: Obj, name: str = "") -> Obj:
+    def unknown(self, node: Node, *sources: Obj, name: str = "") -> Value | Unknown:
         """The result of something that is not followed."""
         marks = merged(each.marks for each in sources if isinstance(each, Value | Unknown))
         return self.unknown_at((self.frame.path, node), node, name, after(marks, Change.UNKNOWN))
 
     def unknown_at(
         self, key: Hashable, node: Node, name: str = "", marks: Marks | None = None, rows: Axis | None = None
-    ) -> Obj:
+    ) -> Value | Unknown:
         """An unknown value; or a tensor with new axes, if an earlier run showed its rank."""
         rank, certain = self.ranks.settled.get(key, (None, False))
         if rank is None:
@@ -268,12 +276,5 @@ class Machine(ABC):
         return parent.children[selector]
 
     def need_rank(self, tensor: Obj, rank: int, certain: bool) -> None:
-        if isinstance(tensor, Unknown) and not self.doubt:
+        if isinstance(tensor, Unknown) and not self.is_conditional:
             self.ranks.need(tensor, rank, certain)
-
-
-def _put(table: Table, key: Any, value: Obj) -> None:
-    if value is MISSING:
-        table.pop(key, None)
-    else:
-        table[key] = value

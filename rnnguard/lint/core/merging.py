@@ -1,16 +1,16 @@
 """One value that stands for two: after both arms of a branch, or after any number of turns of a loop."""
 
 from functools import reduce
+from typing import TypeVar
 
 from rnnguard.algebra.axes import Dim, resized, size_of
 from rnnguard.algebra.marks import Marks, Reported
 from rnnguard.algebra.ops.aligning import best
-from rnnguard.algebra.sizes import Formula, equal
+from rnnguard.algebra.sizes import equal
 from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core.objects import (
-    CONSTANTS,
-    MISSING,
     Array,
+    Constant,
     Contents,
     External,
     Instance,
@@ -19,12 +19,9 @@ from rnnguard.lint.core.objects import (
     Native,
     Obj,
     Row,
-    Table,
     Unknown,
     is_number,
-    is_tuple,
     is_whole,
-    length_of,
     plain,
     row,
     shortened,
@@ -32,23 +29,24 @@ from rnnguard.lint.core.objects import (
 from rnnguard.lint.core.symbols import new_dim, new_symbol
 
 MAX_NESTING = 4
-RECURRENT = ("RNN", "GRU", "LSTM", "Recurrent")  # the last is any of the others
+ANY_RECURRENT = "Recurrent"  # the kind of a layer that is one of the three, and not known which
+_RECURRENT = ("RNN", "GRU", "LSTM", ANY_RECURRENT)
+
+K = TypeVar("K")
 
 
 def merge(a: Obj, b: Obj, looping: bool = False, depth: int = 0) -> Obj:
     """What `a` and `b` agree on. In a loop, `b` is the later one and keeps its history."""
-    if a is b or b is MISSING:
+    if a is b:
         return a
-    if a is MISSING:
-        return b  # a program that reads it has set it
     if is_whole(a) and is_whole(b) and not isinstance(a, bool):
         return b if plain(a) == plain(b) else new_symbol()
     if isinstance(a, Value | Unknown) and isinstance(b, Value | Unknown):
         return _tensors(a, b, looping)
-    if is_tuple(a) and is_tuple(b) and len(a) == len(b) and depth < MAX_NESTING:
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b) and depth < MAX_NESTING:
         parts = [merge(x, y, looping, depth + 1) for x, y in zip(a, b, strict=True)]
         return row(b.fields, parts) if isinstance(b, Row) else (type(b) if type(a) is type(b) else tuple)(parts)
-    if type(a) is type(b) and (depth < MAX_NESTING or type(a) is Contents):
+    if type(a) is type(b) and depth < MAX_NESTING:
         return _alike(a, b, looping, depth + 1)
     return Unknown(is_number=is_number(a) and is_number(b))
 
@@ -59,44 +57,44 @@ def typical(items: tuple[Obj, ...], looping: bool = True) -> Obj:
 
 
 def _alike(a: Obj, b: Obj, looping: bool, depth: int) -> Obj:
-    if isinstance(a, (*CONSTANTS, External, Formula)) and a == b:
+    def tables(one: dict[K, Obj], other: dict[K, Obj]) -> dict[K, Obj]:
+        return {key: merge(one.get(key, value), value, looping, depth) for key, value in (one | other).items()}
+
+    if isinstance(a, Constant | External) and a == b:
         return b
-    if isinstance(a, Contents):
-        return _contents(a, b, looping, depth)
-    if isinstance(a, Items):
-        contents = _contents(a.contents, b.contents, looping, depth)
-        return Items(contents.items, contents.length, b.kind)
-    if isinstance(a, Array) and isinstance(value := _tensors(a.value, b.value, looping), Value):
-        return Array(value)
-    if isinstance(a, Packed) and isinstance(value := _tensors(a.data, b.data, looping), Value):
-        return Packed(value, a.batch_size if a.batch_size == b.batch_size else None)
-    if isinstance(a, Mapping) and a.entries.keys() == b.entries.keys():
-        return Mapping(_tables(a.entries, b.entries, looping, depth))
-    if isinstance(a, Instance) and a.cls is b.cls:
-        return Instance(a.cls, _tables(a.attributes, b.attributes, looping, depth))
-    if isinstance(a, Native) and (kind := _common_kind(a.kind, b.kind)):
-        return Native(kind, _tables(a.attributes, b.attributes, looping, depth), b.built, a.stands_for | b.stands_for)
-    if isinstance(a, External):
-        kinds = [each.name.removeprefix("torch.nn.") for each in (a, b)]
-        if kind := _common_kind(*kinds):
-            return External(f"torch.nn.{kind}")
+    if isinstance(a, Items) and isinstance(b, Items):
+        return Items(*merge_contents(a.contents, b.contents, looping, depth), b.is_list)
+    if isinstance(a, Array) and isinstance(b, Array):
+        return Array(value) if isinstance(value := _tensors(a.value, b.value, looping), Value) else Unknown()
+    if isinstance(a, Packed) and isinstance(b, Packed) and isinstance(data := _tensors(a.data, b.data, looping), Value):
+        return Packed(data, a.batch_size if a.batch_size == b.batch_size else None)
+    if isinstance(a, Mapping) and isinstance(b, Mapping) and _have_same_keys(a, b):
+        return Mapping(tables(a.entries, b.entries), tables(a.traits, b.traits))
+    if isinstance(a, Instance) and isinstance(b, Instance) and a.cls is b.cls:
+        return Instance(a.cls, tables(a.attributes, b.attributes), tables(a.traits, b.traits))
+    if isinstance(a, Native) and isinstance(b, Native) and (kind := _common_kind(a.kind, b.kind)):
+        sites = (*(each for each in a.sites if each not in b.sites), *b.sites)
+        return Native(kind, tables(a.attributes, b.attributes), *sites, traits=tables(a.traits, b.traits))
+    if isinstance(a, External) and isinstance(b, External):
+        kind = _common_kind(a.name.removeprefix("torch.nn."), b.name.removeprefix("torch.nn."))
+        return External(f"torch.nn.{kind}") if kind else Unknown()
     return Unknown(is_number=isinstance(a, float))
+
+
+def _have_same_keys(a: Mapping, b: Mapping) -> bool:
+    return a.entries.keys() == b.entries.keys() and a.is_exact == b.is_exact
 
 
 def _common_kind(a: str, b: str) -> str | None:
     if {a, b} == {"RNN", "GRU"}:
         return "GRU"  # they take and give the same shapes
-    return a if a == b else "Recurrent" if a in RECURRENT and b in RECURRENT else None
+    return a if a == b else ANY_RECURRENT if a in _RECURRENT and b in _RECURRENT else None
 
 
-def _tables(a: Table, b: Table, looping: bool, depth: int) -> Table:
-    return {key: merge(a.get(key, MISSING), b.get(key, MISSING), looping, depth) for key in a | b}
-
-
-def _contents(a: Contents, b: Contents, looping: bool, depth: int) -> Contents:
-    if len(a.items) == len(b.items) and equal(length_of(a), length_of(b)):
+def merge_contents(a: Contents, b: Contents, looping: bool = False, depth: int = 1) -> Contents:
+    if len(a.items) == len(b.items) and equal(a.length, b.length):
         pairs = zip(a.items, b.items, strict=True)
-        return Contents(tuple(merge(x, y, looping, depth + 1) for x, y in pairs), a.length or b.length)
+        return Contents(tuple(merge(x, y, looping, depth + 1) for x, y in pairs), a.count_of_all or b.count_of_all)
     if looping:
         return shortened(b.items or a.items, new_symbol())
     # Which entries there are is in doubt, so none may stand for the list.

@@ -1,34 +1,50 @@
-"""What a Python expression can stand for.
+"""What a Python expression can stand for: `Obj`, at the end of the classes.
 
 Constants, tuples and slices stand for themselves, a `Formula` for a whole number, and a `Value` for a tensor of known
-rank. Whatever can change keeps its state in a dict, so that the journal can undo it.
+rank. Tables and lists change only through the journal, so that a branch can be undone.
 """
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from types import EllipsisType
+from typing import Final, NamedTuple, TypeVar
 
 from rnnguard.algebra.axes import Axis, Track, Window, serials
 from rnnguard.algebra.marks import Change, Marks, after
 from rnnguard.algebra.sizes import Formula, Size, add, divide, subtract
-from rnnguard.algebra.values import Value
+from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.project.sources import Unit
 
-Obj = Any
-Table = dict[Any, Obj]
-
-MISSING: Obj = type("Missing", (), {})()
-OTHERS: Obj = type("Others", (), {})()  # as a key: there may be more keys, with values like this one
-BORN: Obj = type("Born", (), {})()  # as a key: when a list was made
-CONSTANTS = (int, float, str, bytes, type(None), type(...))
 MAX_ITEMS = 64  # of a longer list or dict, only a few samples are kept
 MAX_SAMPLES = 12
 MAX_UNROLLED = 4  # turns of a counted loop
 MAX_INTEGER = 2**63
+MAX_STRING = 100_000
+
+
+class Missing(Enum):
+    """What a table holds under a key that it lacks."""
+
+    MISSING = auto()
+
+
+MISSING: Final = Missing.MISSING
+
+
+class Trait(Enum):
+    """What the linter knows about an object, besides the entries or attributes that the program can name."""
+
+    UNLISTED = auto()  # there may be more of those, with values like this one
+    BASE = auto()  # the library module that its class derives from
+    MEMBERS = auto()  # of a container of modules
+    IS_HOOKED = auto()
+    INPUT_AXES = auto()  # as given to `guard`
 
 
 class Lineage(NamedTuple):
@@ -41,19 +57,18 @@ class Lineage(NamedTuple):
 class Unknown:
     """Anything. It remembers its attributes and its size, so that `cfg.hidden` is the same number each time."""
 
-    __slots__ = ("children", "formula", "is_number", "is_present", "is_whole_batch", "lineage", "marks", "name", "rows")
-
     def __init__(self, name: str = "", lineage: Lineage | None = None, *, is_number: bool = False) -> None:
         self.name, self.lineage, self.is_number = name, lineage, is_number
         self.is_present = is_number  # certainly not `None`
         self.formula: Size = None
-        self.children: Table = {}
+        self.children: dict[Hashable, Obj] = {}
+        self.shape: dict[int, Formula] = {}  # the sizes that were read off it, by position
         self.marks: Marks = {}
         self.rows: Axis | None = None  # it is, or holds, tensors with this axis first
         self.is_whole_batch = False  # as a loader gave it
 
     @property
-    def size(self) -> Size:
+    def size(self) -> int | Formula:
         if self.formula is None:
             self.formula = new_symbol(self.name)
         return self.formula
@@ -65,54 +80,55 @@ class Unknown:
         return result
 
 
-class Measured(NamedTuple):
+@dataclass
+class Measured:
     """A size that was read off an axis."""
 
     size: Size
     axis: Axis
 
 
+@dataclass(eq=False)
 class ShapeOf:
     """The shape of a tensor whose rank is unknown."""
 
-    def __init__(self, tensor: Unknown) -> None:
-        self.tensor = tensor
+    tensor: Unknown
 
 
-class Row(tuple):
+class Row(tuple["Obj", ...]):
     """A tuple whose entries have names."""
 
     fields: tuple[str, ...] = ()
 
 
-class Returned(tuple):
+class Returned(tuple["Obj", ...]):
     """A pair that a recurrent layer returned."""
 
 
+@dataclass(eq=False)
 class Array:
     """A NumPy array."""
 
-    def __init__(self, value: Value) -> None:
-        self.value = value
+    value: Value
 
 
 class Contents(NamedTuple):
     items: tuple[Obj, ...]
-    length: Size = None  # given where `items` are only samples: the first ones, then typical ones
+    count_of_all: Size = None  # given where `items` are only samples: the first ones, then typical ones
+
+    @property
+    def length(self) -> int | Formula:
+        return len(self.items) if self.count_of_all is None else self.count_of_all
 
 
 class Items:
     """A list, a set, or whatever an iterator will yield."""
 
-    def __init__(self, items: Any = (), length: Size = None, kind: str = "list") -> None:
-        self.state: Table = {"contents": shortened(tuple(items), length), BORN: next(serials)}
-        self.kind = kind
+    def __init__(self, items: Iterable[Obj] = (), count_of_all: Size = None, is_list: bool = True) -> None:
+        self.contents, self.is_list = shortened(tuple(items), count_of_all), is_list
+        self.serial = next(serials)
         self.track: Track | None = None  # of the axis that it would be in a tensor, shared with its slices
         self.window: Window | None = None
-
-    @property
-    def contents(self) -> Contents:
-        return self.state["contents"]
 
     @property
     def items(self) -> tuple[Obj, ...]:
@@ -120,29 +136,34 @@ class Items:
 
     @property
     def is_exact(self) -> bool:
-        return self.contents.length is None
+        return self.contents.count_of_all is None
 
     @property
-    def length(self) -> Size:
-        return length_of(self.contents)
+    def length(self) -> int | Formula:
+        return self.contents.length
 
-
-def length_of(contents: Contents) -> Size:
-    return len(contents.items) if contents.length is None else contents.length
-
-
-def shortened(items: tuple[Obj, ...], length: Size) -> Contents:
-    if len(items) > (MAX_ITEMS if length is None else MAX_SAMPLES):
-        return Contents(items[:2] + items[-4:], len(items) if length is None else length)
-    return Contents(items, length)
+    def like(self, items: Iterable[Obj], is_list: bool = True) -> Items:
+        """As many as these, with another value for each sample."""
+        return Items(items, self.contents.count_of_all, is_list)
 
 
 class Mapping:
-    def __init__(self, entries: Table) -> None:
+    def __init__(self, entries: Table, traits: Traits | None = None) -> None:
         self.entries = entries
+        self.traits = {} if traits is None else traits
+
+    @property
+    def is_exact(self) -> bool:
+        return Trait.UNLISTED not in self.traits
+
+    @property
+    def pairs(self) -> list[tuple[Obj, Obj]]:
+        """The last stands for those that are not listed, if there are any."""
+        return [*self.entries.items(), *([] if self.is_exact else [(Unknown(), self.traits[Trait.UNLISTED])])]
 
 
-class Range(NamedTuple):
+@dataclass
+class Range:
     start: Size
     stop: Size
     step: Size
@@ -153,10 +174,11 @@ class Scope:
         self.parent = parent
         self.names: Table = {}
         self.outer: dict[str, Scope] = {}  # from `global` and `nonlocal`
-        self.starred: list[Obj] = []  # from `import *`
+        self.starred: list[Module | External] = []  # from `import *`
 
 
-class External(NamedTuple):
+@dataclass
+class External:
     """A dotted name in a library, or a built-in."""
 
     name: str
@@ -171,7 +193,8 @@ class Module:
         self.is_reusable = False  # later runs need not run it again
 
 
-class Imported(NamedTuple):
+@dataclass
+class Imported:
     """A name from `from module import name`, looked up when it is used."""
 
     module: Module
@@ -181,13 +204,23 @@ class Imported(NamedTuple):
 class Function:
     def __init__(self, node: ast.FunctionDef | ast.Lambda, unit: Unit, scope: Scope, defaults: Table) -> None:
         self.node, self.unit, self.scope, self.defaults = node, unit, scope, defaults
+        self.name = node.name if isinstance(node, ast.FunctionDef) else ""
         self.decorators: set[str] = set()
         self.owner: Class | None = None
 
 
-class Class:
+class Holder:
+    """Whatever has attributes that a program can set."""
+
+    def __init__(self, attributes: Table, traits: Traits | None = None) -> None:
+        self.attributes = attributes
+        self.traits = traits or {}
+
+
+class Class(Holder):
     def __init__(self, node: ast.ClassDef, bases: list[Obj], attributes: Table) -> None:
-        self.node, self.attributes = node, attributes
+        super().__init__(attributes)
+        self.node = node
         self.is_record = False  # a dataclass or a named tuple
         # The last mention of a shared base counts, which gives Python's order for the usual diamonds.
         inherited = [each for base in bases for each in (base.ancestry if isinstance(base, Class) else [base])]
@@ -195,82 +228,118 @@ class Class:
         self.ancestry: list[Obj] = [self, *reversed(unique.values())]
 
 
-class Instance:
+class Instance(Holder):
     """An object of one of the user's classes, or a plain namespace."""
 
-    def __init__(self, cls: Class | None = None, attributes: Table | None = None) -> None:
+    def __init__(self, cls: Class | None, attributes: Table, traits: Traits | None = None) -> None:
+        super().__init__(attributes, traits)
         self.cls = cls
-        self.attributes: Table = attributes or {}
+        self.ancestry = cls.ancestry if cls else []
         self.guesses: Table = {}
 
 
-class Native:
+class Native(Holder):
     """An object of a library's class, such as `LSTM` or `DataLoader`, with its arguments as attributes."""
 
-    def __init__(
-        self, kind: str, attributes: Table, built: NodeSite, stands_for: frozenset[NodeSite] = frozenset()
-    ) -> None:
-        self.kind, self.attributes, self.built = kind, attributes, built
-        self.stands_for = stands_for or frozenset([built])  # after a branch, for what each arm built
+    def __init__(self, kind: str, attributes: Table, *sites: NodeSite, traits: Traits | None = None) -> None:
+        super().__init__(attributes, traits)
+        self.kind = kind
+        self.sites = sites  # where it was built: after a branch, in each arm
 
 
-class Partial(NamedTuple):
+@dataclass(eq=False)
+class Partial:
     """A bound method, or a `functools.partial`."""
 
     function: Obj
     args: tuple[Obj, ...]
-    kwargs: Table
+    kwargs: Table = field(default_factory=dict)
 
 
-class Method(NamedTuple):
-    """A method of something that the linter models."""
-
-    handler: Callable[..., Obj]
-    receiver: Obj
-    name: str
+class Modelled:
+    """A callable that the linter itself implements: a `Method` of `machine.py`."""
 
 
-class Super(NamedTuple):
+@dataclass(eq=False)
+class Super:
     after: Class
     instance: Instance
 
 
-def is_tuple(obj: Obj) -> bool:
-    """One of the program's tuples, and not one of the records above."""
-    return type(obj) in (tuple, Row, Returned)
+Constant = int | float | str | bytes | EllipsisType | None
+Whole = int | Formula | Measured
+Tensorlike = Value | Array | Packed | ShapeOf
+Container = tuple["Obj", ...] | Items | Mapping | Range | slice
+Code = External | Module | Imported | Function | Class | Partial | Modelled | Super
+Obj = Constant | Whole | Tensorlike | Container | Code | Instance | Native | Unknown
+
+Key = str | int | None
+Table = dict[Key, Obj]
+Traits = dict[Trait, Obj]
+Kind = TypeVar("Kind")
+
+
+def shortened(items: tuple[Obj, ...], count_of_all: Size) -> Contents:
+    if len(items) > (MAX_ITEMS if count_of_all is None else MAX_SAMPLES):
+        return Contents(items[:2] + items[-4:], len(items) if count_of_all is None else count_of_all)
+    return Contents(items, count_of_all)
+
+
+def unlisted(may_have_more: bool) -> Traits:
+    return {Trait.UNLISTED: Unknown()} if may_have_more else {}
+
+
+def bounded(value: int | float | complex | str) -> Obj:
+    if isinstance(value, str):
+        return value if len(value) <= MAX_STRING else Unknown()
+    return value if isinstance(value, int | float) and abs(value) < MAX_INTEGER else number()
 
 
 def plain(obj: Obj) -> Obj:
-    return obj.size if type(obj) is Measured else obj
+    return obj.size if isinstance(obj, Measured) else obj
+
+
+def wrap(obj: Obj) -> Obj:
+    return Array(obj) if isinstance(obj, Value) else obj
+
+
+def unwrap(obj: Obj) -> Obj:
+    return obj.value if isinstance(obj, Array) else obj
 
 
 def is_whole(obj: Obj) -> bool:
-    return isinstance(obj, int | Formula | Measured)
+    return isinstance(obj, Whole)
 
 
 def is_number(obj: Obj) -> bool:
-    return isinstance(obj, int | float | Formula | Measured) or (isinstance(obj, Unknown) and obj.is_number)
+    return isinstance(obj, Whole | float) or (isinstance(obj, Unknown) and obj.is_number)
 
 
 def as_size(obj: Obj) -> Size:
-    obj = plain(obj)
-    if isinstance(obj, Unknown):
+    if isinstance(obj, Measured | Unknown):
         return obj.size
     return int(obj) if isinstance(obj, int) else obj if isinstance(obj, Formula) else None
 
 
-def number(size: Size = None) -> Obj:
-    return Unknown(is_number=True) if size is None else size
+def number() -> Unknown:
+    return Unknown(is_number=True)
 
 
-def row(fields: Any, values: Any) -> Row:
+def row(fields: Iterable[str], values: Iterable[Obj]) -> Row:
     result = Row(values)
     result.fields = tuple(fields)
     return result
 
 
 def exact_items(obj: Obj) -> tuple[Obj, ...] | None:
-    return obj if is_tuple(obj) else obj.items if isinstance(obj, Items) and obj.is_exact else None
+    return obj if isinstance(obj, tuple) else obj.items if isinstance(obj, Items) and obj.is_exact else None
+
+
+def all_of(kind: type[Kind], objects: Iterable[Obj]) -> list[Kind]:
+    """The objects, if every one is of this kind; otherwise none."""
+    objects = list(objects)
+    fitting = [each for each in objects if isinstance(each, kind)]
+    return fitting if len(fitting) == len(objects) else []
 
 
 def some(*samples: Obj) -> Items:
@@ -280,7 +349,7 @@ def some(*samples: Obj) -> Items:
 
 def positions(span: Range) -> Items:
     """The first two numbers of a range, and one that stands for the rest."""
-    start, stop, step = span
+    start, stop, step = span.start, span.stop, span.step
     if not (isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and step):
         second = add(start, step)
         samples = [new_symbol("i") if each is None else each for each in (start, second, None)]
@@ -294,12 +363,10 @@ def positions(span: Range) -> Items:
 
 def truth(obj: Obj) -> bool | None:
     obj = plain(obj)
-    if isinstance(obj, CONSTANTS) or is_tuple(obj):
+    if isinstance(obj, Constant | tuple):
         return bool(obj)
     if isinstance(obj, Items):
         return bool(obj.length) if isinstance(obj.length, int) else None
     if isinstance(obj, Mapping):
-        return None if OTHERS in obj.entries else bool(obj.entries)
-    if isinstance(obj, Instance):
-        return True
-    return True if isinstance(obj, Function | Class | Native | Partial) else None
+        return bool(obj.entries) if obj.is_exact else None
+    return True if isinstance(obj, Function | Holder | Partial) else None

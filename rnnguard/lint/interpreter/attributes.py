@@ -2,21 +2,21 @@
 
 import math
 
-from rnnguard.algebra.sizes import Formula
 from rnnguard.algebra.values import Packed, Value
-from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core import dicts, lists
+from rnnguard.lint.core.machine import Call, Machine, Method, bound
 from rnnguard.lint.core.objects import (
     MISSING,
-    OTHERS,
     Array,
     Class,
     External,
     Function,
+    Holder,
     Imported,
     Instance,
     Items,
     Mapping,
-    Method,
+    Missing,
     Module,
     Native,
     Obj,
@@ -24,11 +24,13 @@ from rnnguard.lint.core.objects import (
     Returned,
     Row,
     Super,
+    Trait,
     Unknown,
-    plain,
+    is_whole,
 )
-from rnnguard.lint.interpreter import containers, imports
-from rnnguard.lint.libraries import arrays, networks, stdlib
+from rnnguard.lint.interpreter import imports
+from rnnguard.lint.libraries import arrays, builtins, networks, stdlib
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import methods
 from rnnguard.lint.tensors.results import overwrite
 
@@ -52,36 +54,50 @@ def read(machine: Machine, owner: Obj, name: str, node: Node) -> Obj:
             return arrays.attribute(machine, owner, name, node)
         case Module():
             return imports.member(machine, owner, name, node)
-        case Items() | Mapping() | str():
-            return Method(containers.method, owner, name)
         case Class() if (found := _inherited(machine, owner.ancestry, name, owner, node)) is not MISSING:
             return found
-        case Super() if owner.instance.cls and owner.after in (ancestry := owner.instance.cls.ancestry):
-            found = _inherited(machine, ancestry[ancestry.index(owner.after) + 1 :], name, owner.instance, node)
-            found = networks.inherited(machine, owner.instance, name, node) if found is MISSING else found
-            return machine.unknown(node) if found is MISSING else found
+        case Super() if owner.after in owner.instance.ancestry:
+            return _of_super(machine, owner, name, node)
+    return _of_data(machine, owner, name, node)
+
+
+def _of_data(machine: Machine, owner: Obj, name: str, node: Node) -> Obj:
+    match owner:
+        case Items():
+            return bound(lists.method, owner, name)
+        case Mapping():
+            return bound(dicts.method, owner, name)
+        case str():
+            return bound(builtins.string_method, owner, name)
         case Packed() if name == "data":
             return owner.data
         case Row() if name in owner.fields:
             return owner[owner.fields.index(name)]
         case Returned() if methods.is_member(name):
             return methods.misused(machine, f"`.{name}`", node)
-    if name in ("item", "long", "int", "tolist") and isinstance(plain(owner), int | Formula):
-        return Method(lambda *_: owner, owner, name)  # an entry of an index tensor
+    if name in ("item", "long", "int", "tolist") and is_whole(owner):
+        return Method(lambda *_: owner)  # an entry of an index tensor
     return machine.unknown(node, name=name)
+
+
+def _of_super(machine: Machine, owner: Super, name: str, node: Node) -> Obj:
+    ancestry = owner.instance.ancestry
+    found = _inherited(machine, ancestry[ancestry.index(owner.after) + 1 :], name, owner.instance, node)
+    found = networks.inherited(machine, owner.instance, name, node) if found is MISSING else found
+    return machine.unknown(node) if found is MISSING else found
 
 
 def _of_instance(machine: Machine, instance: Instance, name: str, node: Node) -> Obj:
     if name in instance.attributes:
         return instance.attributes[name]
     if name == "__dict__":
-        return Mapping(instance.attributes)
+        return Mapping(instance.attributes, instance.traits)
     if name == "__class__" and instance.cls:
         return instance.cls
     if instance.cls:
         found = _inherited(machine, instance.cls.ancestry, name, instance, node)
         # An attribute that was set out of sight may hide the class's.
-        if found is not MISSING and (OTHERS not in instance.attributes or isinstance(found, Partial)):
+        if found is not MISSING and (Trait.UNLISTED not in instance.traits or isinstance(found, Partial)):
             return found
         if (found := networks.inherited(machine, instance, name, node)) is not MISSING:
             return found
@@ -90,33 +106,38 @@ def _of_instance(machine: Machine, instance: Instance, name: str, node: Node) ->
     return instance.guesses[name]
 
 
-def _inherited(machine: Machine, ancestry: list[Obj], name: str, receiver: Class | Instance, node: Node) -> Obj:
-    found = next((c.attributes[name] for c in ancestry if isinstance(c, Class) and name in c.attributes), MISSING)
+def _inherited(
+    machine: Machine, ancestry: list[Obj], name: str, receiver: Class | Instance, node: Node
+) -> Obj | Missing:
+    owners = (each for each in ancestry if isinstance(each, Class) and name in each.attributes)
+    if (owner := next(owners, None)) is None:
+        return MISSING
+    found = owner.attributes[name]
     if isinstance(found, Imported):
         return Unknown()
     if not isinstance(found, Function) or "staticmethod" in found.decorators:
         return found
     if "classmethod" in found.decorators:
-        return Partial(found, (receiver.cls if isinstance(receiver, Instance) else receiver,), {})
+        return Partial(found, (receiver.cls if isinstance(receiver, Instance) else receiver,))
     if isinstance(receiver, Class):
         return found
     if found.decorators.isdisjoint(("property", "cached_property")):
-        return Partial(found, (receiver,), {})
+        return Partial(found, (receiver,))
     return machine.call(found, Call(node, (receiver,)))
 
 
 def write(machine: Machine, owner: Obj, name: Obj, value: Obj, node: Node) -> None:
     if isinstance(value, Unknown) and not value.name and isinstance(name, str):
         value.name = name
-    if isinstance(owner, Instance | Native | Class):
+    if isinstance(owner, Holder):
         if isinstance(name, str):
-            machine.store(owner.attributes, name, value)
+            machine.journal.store(owner.attributes, name, value)
         else:
-            containers.put(machine, Mapping(owner.attributes), name, value)
+            dicts.put(machine, Mapping(owner.attributes, owner.traits), name, value)
     elif isinstance(name, str) and isinstance(owner, Unknown):
-        machine.store(owner.children, name, value)
+        machine.journal.store(owner.children, name, value)
     elif isinstance(name, str) and isinstance(owner, Module):
-        machine.store(imports.load(machine, owner).names, name, value)
+        machine.journal.store(imports.load(machine, owner).names, name, value)
     elif isinstance(owner, Value) and name == "data":
         overwrite(machine, owner, value, node)
     elif isinstance(owner, Array) and name == "shape":

@@ -5,19 +5,16 @@ from functools import lru_cache
 
 from rnnguard.algebra.names import name_of
 from rnnguard.lint.core.library import HANDLERS
-from rnnguard.lint.core.machine import Call, Exit, Frame, Idle, Machine
+from rnnguard.lint.core.machine import Call, Exit, Frame, Idle, Machine, Method, Progress
 from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     MISSING,
-    OTHERS,
     Class,
-    Contents,
     External,
     Function,
     Instance,
     Items,
     Mapping,
-    Method,
     Native,
     Obj,
     Partial,
@@ -27,16 +24,18 @@ from rnnguard.lint.core.objects import (
     row,
     some,
     truth,
+    unlisted,
 )
 from rnnguard.lint.interpreter import containers
 from rnnguard.lint.libraries import declarations, networks
 
 MAX_CALL_DEPTH = 24
 MAX_RECURSION = 2
-MAX_DOUBT = 2  # unknown conditions around a call
+MAX_CONDITIONS = 2  # around a call
 MAX_IDLE_STEPS = 3000
-MAX_DOUBTFUL_STEPS = 400  # a call that may never be made gives no finding
-RECORDS = ("typing.NamedTuple", "pydantic.BaseModel")
+MAX_CONDITIONAL_STEPS = 400  # a call that may never be made seldom gives a finding
+NAMED_TUPLE = External("typing.NamedTuple")
+RECORDS = (NAMED_TUPLE, External("pydantic.BaseModel"))
 
 
 def define(machine: Machine, node: ast.FunctionDef | ast.Lambda) -> Function:
@@ -46,7 +45,7 @@ def define(machine: Machine, node: ast.FunctionDef | ast.Lambda) -> Function:
         *zip(positional[::-1], signature.defaults[::-1], strict=False),
         *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
     ]
-    defaults = {parameter.arg: machine.evaluate(default) for parameter, default in pairs if default}
+    defaults: Table = {parameter.arg: machine.evaluate(default) for parameter, default in pairs if default}
     return Function(node, machine.frame.unit, machine.frame.scope, defaults)
 
 
@@ -72,7 +71,7 @@ def call(machine: Machine, function: Obj, call: Call) -> Obj:
                 function.function, call.on(*function.args)._replace(kwargs=function.kwargs | call.kwargs)
             )
         case Method():
-            return function.handler(machine, call.on(function.receiver), function.name)
+            return function.run(machine, call)
         case External() if function.name in HANDLERS:
             return HANDLERS[function.name](machine, call, function.name.rpartition(".")[2])
         case Class():
@@ -97,34 +96,37 @@ def _unfollowed(machine: Machine, call: Call) -> Obj:
 
 def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
     recursion = sum(frame.function is not None and frame.function.node is function.node for frame in machine.frames)
-    key = function.node, machine.doubt > 0
+    key = function.node, machine.is_conditional
     if len(machine.frames) > MAX_CALL_DEPTH or recursion >= MAX_RECURSION or key in machine.project.idle:
         return _unfollowed(machine, call)
-    if machine.doubt > MAX_DOUBT:
+    if machine.conditions.depth > MAX_CONDITIONS:
         return _unfollowed(machine, call)
     _give_up_if_idle(machine)
-    start = machine.now()
+    start = machine.journal.now()
     try:
         return _run(machine, function, call)
     except Idle as idle:
         if idle.args[0] is not function:
             raise
         machine.project.idle.add(key)
-        for table, name, _, value in machine.changes_since(start).values():
-            machine.store(table, name, some().contents if isinstance(value, Contents) else Unknown())
+        changes = machine.journal.changes_since(start)
+        for change in changes.entries.values():
+            machine.journal.store(change.table, change.key, Unknown())
+        for items in changes.lists:
+            machine.journal.refill(items, some().contents)
         return _unfollowed(machine, call)
 
 
 def _give_up_if_idle(machine: Machine) -> None:
     for frame in reversed(machine.frames):
-        steps_left, layer_events, doubt = frame.progress
+        steps_left, layer_events, is_conditional = frame.progress
         if frame.function is None:
             return
-        if doubt and steps_left - machine.steps_left > MAX_DOUBTFUL_STEPS:
+        if is_conditional and steps_left - machine.steps_left > MAX_CONDITIONAL_STEPS:
             raise Idle(frame.function)
         if layer_events == machine.layer_events and steps_left - machine.steps_left > MAX_IDLE_STEPS:
-            owner = frame.function.owner or frame.function
-            if getattr(owner.node, "name", "") not in machine.project.leading_names.get(frame.unit.path, ()):
+            name = frame.function.owner.node.name if frame.function.owner else frame.function.name
+            if name not in machine.project.leading_names.get(frame.unit.path, ()):
                 raise Idle(frame.function)
 
 
@@ -132,7 +134,7 @@ def _run(machine: Machine, function: Function, call: Call) -> Obj:
     node = function.node
     machine.entered.add(node)
     frame = Frame(function.unit, Scope(function.scope), hash((machine.frame.path, call.node)), function)
-    frame.progress = machine.steps_left, machine.layer_events, machine.doubt
+    frame.progress = Progress(machine.steps_left, machine.layer_events, machine.is_conditional)
     frame.receiver = call.args[0] if call.args else None
     with machine.inside(frame):
         frame.scope.names = _bind(machine, function, call)
@@ -140,7 +142,7 @@ def _run(machine: Machine, function: Function, call: Call) -> Obj:
             return machine.evaluate(node.body)
         contract = declarations.enter(machine, function)
         machine.grad = machine.grad and function.decorators.isdisjoint(("no_grad", "inference_mode"))
-        frame.yields = Items(kind="iterator") if _is_generator(node) else None
+        frame.yields = Items(is_list=False) if _is_generator(node) else None
         ending = machine.execute(node.body)
         if frame.yields is not None:
             return frame.yields
@@ -176,12 +178,12 @@ def _bind(machine: Machine, function: Function, call: Call) -> Table:
             if isinstance(value, Unknown):
                 value.is_present = name not in function.defaults and not _may_be_none(parameter)
         names[name] = value
-    rest = {name: value for name, value in call.kwargs.items() if name not in names}
+    rest: Table = {name: value for name, value in call.kwargs.items() if name not in names}
     is_entry = call.node is function.node  # with no caller in sight, there could be any further arguments
     if signature.vararg:
         names[signature.vararg.arg] = some() if call.more_args or is_entry else call.args[len(positional) :]
     if signature.kwarg:
-        names[signature.kwarg.arg] = Mapping(rest | ({OTHERS: Unknown()} if call.more_kwargs or is_entry else {}))
+        names[signature.kwarg.arg] = Mapping(rest, unlisted(call.more_kwargs or is_entry))
     return names
 
 
@@ -191,14 +193,14 @@ def _may_be_none(parameter: ast.arg) -> bool:
 
 
 def _instantiate(machine: Machine, cls: Class, call: Call) -> Obj:
-    instance = Instance(cls)
+    instance = Instance(cls, {})
     machine.instances.append(instance)
     if initialiser := machine.method_of(instance, "__init__", call.node):
         machine.call(initialiser, call)
     elif cls.is_record:
         return _record(machine, instance, cls, call)
     else:
-        networks.initialise_base(machine, call.on(instance), "__init__")
+        networks.initialise_base(machine, instance, call, "__init__")
     return instance
 
 
@@ -206,7 +208,7 @@ def _record(machine: Machine, instance: Instance, cls: Class, call: Call) -> Obj
     bodies = [each.node.body for each in reversed(cls.ancestry) if isinstance(each, Class)]
     fields = dict.fromkeys(name_of(each.target) for body in bodies for each in body if isinstance(each, ast.AnnAssign))
     values = [call.get(at, name, machine.attribute(cls, name, call.node)) for at, name in enumerate(fields)]
-    if any(isinstance(base, External) and base.name == RECORDS[0] for base in cls.ancestry):
+    if NAMED_TUPLE in cls.ancestry:
         return row(fields, values)
     instance.attributes.update(zip(fields, values, strict=True))
     if finish := machine.method_of(instance, "__post_init__", call.node):

@@ -2,28 +2,14 @@
 
 import ast
 
-from rnnguard.lint.core.machine import Call, Exit, Machine, Node
+from rnnguard.algebra.sizes import Size
+from rnnguard.lint.core.machine import Call, Exit, Machine
 from rnnguard.lint.core.objects import Items, Obj, Unknown
-from rnnguard.lint.interpreter import (
-    attributes,
-    calls,
-    containers,
-    expressions,
-    statements,
-)
-from rnnguard.lint.libraries import (
-    arrays,  # noqa: F401
-    builtins,  # noqa: F401
-    declarations,  # noqa: F401
-    distributions,  # noqa: F401
-    einops,  # noqa: F401
-    loaders,  # noqa: F401
-    losses,  # noqa: F401
-    networks,  # noqa: F401
-    recurrent,  # noqa: F401
-    stdlib,  # noqa: F401
-    torch_functions,  # noqa: F401
-)
+from rnnguard.lint.interpreter import attributes, calls, containers, expressions, operators, statements
+
+# Importing these fills the table of library functions.
+from rnnguard.lint.libraries import builtins, distributions, einops, torch_functions  # noqa: F401
+from rnnguard.lint.project.sites import Node
 
 
 class Interpreter(Machine):
@@ -45,6 +31,15 @@ class Interpreter(Machine):
 
     def attribute(self, owner: Obj, name: str, node: Node) -> Obj:
         return attributes.read(self, owner, name, node)
+
+    def set_attribute(self, owner: Obj, name: Obj, value: Obj, node: Node) -> None:
+        attributes.write(self, owner, name, value, node)
+
+    def binary(self, op: ast.operator, left: Obj, right: Obj, node: Node) -> Obj:
+        return operators.binary(self, op, left, right, node)
+
+    def length(self, obj: Obj, node: Node) -> Size:
+        return containers.length(self, obj, node)
 
     def item(self, container: Obj, index: Obj, node: Node) -> Obj:
         return containers.item(self, container, index, node)

@@ -2,23 +2,27 @@
 
 import ast
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
+from rnnguard.lint.core import dicts, lists
 from rnnguard.lint.core.branches import either
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.merging import merge
 from rnnguard.lint.core.objects import (
     MAX_INTEGER,
     MAX_ITEMS,
-    OTHERS,
+    External,
     Items,
     Mapping,
     Obj,
     Table,
     Unknown,
+    bounded,
+    number,
     plain,
     some,
     truth,
+    unlisted,
 )
 from rnnguard.lint.interpreter import calls, containers, imports, operators
 from rnnguard.lint.interpreter.loops import comprehend
@@ -26,7 +30,7 @@ from rnnguard.lint.interpreter.loops import comprehend
 
 def _constant(machine: Machine, node: ast.Constant) -> Obj:
     too_large = isinstance(node.value, int) and node.value > MAX_INTEGER
-    return Unknown(is_number=True) if too_large or isinstance(node.value, complex) else node.value
+    return number() if too_large or isinstance(node.value, complex) else node.value
 
 
 def _display(machine: Machine, node: ast.Tuple | ast.List | ast.Set) -> Obj:
@@ -42,22 +46,22 @@ def _display(machine: Machine, node: ast.Tuple | ast.List | ast.Set) -> Obj:
             return Unknown()
     if isinstance(node, ast.Tuple) and len(values) <= MAX_ITEMS:
         return tuple(values)
-    return Items(values, kind="set" if isinstance(node, ast.Set) else "list")
+    return Items(values, is_list=not isinstance(node, ast.Set))
 
 
 def _dict(machine: Machine, node: ast.Dict) -> Obj:
-    result = Mapping({OTHERS: Unknown()} if len(node.keys) > MAX_ITEMS else {})
+    result = Mapping({}, unlisted(len(node.keys) > MAX_ITEMS))
     for key, value in zip(node.keys[:MAX_ITEMS], node.values, strict=False):
         if key is None:
-            containers.update(machine, result, machine.evaluate(value), node)
+            dicts.update(machine, result, machine.evaluate(value), node)
         else:
-            containers.put(machine, result, machine.evaluate(key), machine.evaluate(value))
+            dicts.put(machine, result, machine.evaluate(key), machine.evaluate(value))
     return result
 
 
 def _comprehension(machine: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorExp) -> Obj:
-    result = Items(kind="iterator" if isinstance(node, ast.GeneratorExp) else "list")
-    comprehend(machine, node.generators, lambda: containers.append(machine, result, machine.evaluate(node.elt)))
+    result = Items(is_list=not isinstance(node, ast.GeneratorExp))
+    comprehend(machine, node.generators, lambda: lists.append(machine, result, machine.evaluate(node.elt)))
     return some(*result.items[:3]) if isinstance(node, ast.SetComp) else result
 
 
@@ -67,26 +71,25 @@ def _dict_comprehension(machine: Machine, node: ast.DictComp) -> Obj:
     comprehend(
         machine,
         node.generators,
-        lambda: containers.append(machine, pairs, (machine.evaluate(key), machine.evaluate(value))),
+        lambda: lists.append(machine, pairs, (machine.evaluate(key), machine.evaluate(value))),
     )
     result = Mapping({})
-    containers.update(machine, result, pairs, node)
+    dicts.update(machine, result, pairs, node)
     return result
 
 
 def _conditional(machine: Machine, node: ast.IfExp) -> Obj:
     test = truth(machine.evaluate(node.test))
     if test is None:
-        return merge(*either(machine, lambda: machine.evaluate(node.body), lambda: machine.evaluate(node.orelse)))
+        return either(machine, lambda: machine.evaluate(node.body), lambda: machine.evaluate(node.orelse))
     return machine.evaluate(node.body if test else node.orelse)
 
 
 def _boolean(machine: Machine, node: ast.BoolOp) -> Obj:
     decisive, in_doubt = isinstance(node.op, ast.Or), False
     for operand in node.values:
-        machine.doubt += in_doubt
-        value = machine.evaluate(operand)
-        machine.doubt -= in_doubt
+        with machine.conditions.supposed() if in_doubt else nullcontext():
+            value = machine.evaluate(operand)
         if truth(value) is decisive:
             return value if not in_doubt or isinstance(value, bool) else Unknown()
         in_doubt = in_doubt or (truth(value) is None and operand is not node.values[-1])
@@ -114,7 +117,7 @@ def _call(machine: Machine, node: ast.Call) -> Obj:
             args += [] if more_args else [value]
             continue
         items = machine.iterate(machine.evaluate(argument.value), argument)
-        if function == containers.ZIP and len(node.args) == 1 and not items.is_exact:
+        if function == External("builtins.zip") and len(node.args) == 1 and not items.is_exact:
             return containers.transposed(machine, items, node)
         more_args = more_args or not items.is_exact
         args += () if more_args else items.items
@@ -122,10 +125,9 @@ def _call(machine: Machine, node: ast.Call) -> Obj:
         value = machine.evaluate(keyword.value)
         if keyword.arg:
             kwargs[keyword.arg] = value
-        else:
-            entries = value.entries if isinstance(value, Mapping) else {OTHERS: None}
-            kwargs |= {name: each for name, each in entries.items() if isinstance(name, str)}
-            more_kwargs = more_kwargs or OTHERS in entries
+        elif isinstance(value, Mapping):
+            kwargs |= {name: each for name, each in value.entries.items() if isinstance(name, str)}
+        more_kwargs |= not (keyword.arg or (isinstance(value, Mapping) and value.is_exact))
     machine.called[node] = function
     return machine.call(function, Call(node, tuple(args), kwargs, more_args, more_kwargs))
 
@@ -137,7 +139,7 @@ def _formatted(machine: Machine, node: ast.JoinedStr) -> Obj:
         value = plain(machine.evaluate(part.value if isinstance(part, ast.FormattedValue) else part))
         is_simple = not isinstance(part, ast.FormattedValue) or (part.conversion < 0 and not part.format_spec)
         words.append(str(value) if is_simple and isinstance(value, int | str) else None)
-    return Unknown() if None in words else operators.bounded("".join(filter(None, words)))
+    return Unknown() if None in words else bounded("".join(filter(None, words)))
 
 
 def _named(machine: Machine, node: ast.NamedExpr) -> Obj:
@@ -150,7 +152,7 @@ def _yield(machine: Machine, node: ast.Yield | ast.YieldFrom) -> Obj:
     value = machine.evaluate(node.value) if node.value else None
     if (yields := machine.frame.yields) is not None:
         more = machine.iterate(value, node) if isinstance(node, ast.YieldFrom) else Items([value])
-        containers.extend(machine, yields, more)
+        lists.extend(machine, yields, more)
     return Unknown()
 
 

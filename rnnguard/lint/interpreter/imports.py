@@ -5,8 +5,9 @@ import builtins
 from pathlib import Path
 
 from rnnguard.lint.core.library import HANDLERS
-from rnnguard.lint.core.machine import Frame, Machine, Node
-from rnnguard.lint.core.objects import MISSING, External, Imported, Module, Obj, Scope
+from rnnguard.lint.core.machine import Frame, Machine
+from rnnguard.lint.core.objects import MISSING, External, Imported, Missing, Module, Obj, Scope
+from rnnguard.lint.project.sites import Node
 
 MAX_IMPORT_DEPTH = 12
 MAX_REPEATED_STEPS = 500  # a shorter top level that makes tensors is run again, with the ranks learnt since
@@ -28,9 +29,9 @@ def lookup(machine: Machine, name: str, node: Node) -> Obj:
     return scope.names[name]
 
 
-def _in_scope(machine: Machine, scope: Scope, name: str, node: Node, depth: int = 0) -> Obj:
+def _in_scope(machine: Machine, scope: Scope, name: str, node: Node, depth: int = 0) -> Obj | Missing:
     found = scope.names.get(name, MISSING)
-    if type(found) is Imported:
+    if isinstance(found, Imported):
         return member(machine, found.module, found.name, node, depth + 1)
     for source in reversed(scope.starred) if found is MISSING and depth < MAX_IMPORT_DEPTH else ():
         machine.step()
@@ -46,7 +47,7 @@ def _in_scope(machine: Machine, scope: Scope, name: str, node: Node, depth: int 
 def member(machine: Machine, module: Module, name: str, node: Node, depth: int = 0) -> Obj:
     if depth < MAX_IMPORT_DEPTH:
         scope = load(machine, module)
-        imports_itself = scope.names.get(name) == (module, name)  # `from . import name` in a package
+        imports_itself = scope.names.get(name) == Imported(module, name)  # `from . import name` in a package
         if not imports_itself and (found := _in_scope(machine, scope, name, node, depth)) is not MISSING:
             return found
     if machine.project.has_module(f"{module.name}/{name}"):
@@ -70,14 +71,14 @@ def load(machine: Machine, module: Module) -> Scope:
 def run_module(machine: Machine, module: Module, path: Path, name: str) -> Scope:
     scope = module.scope = Scope()
     scope.names["__name__"] = name
-    start, activity, steps_left = len(machine.journal), machine.activity, machine.steps_left
+    start, activity, steps_left = machine.journal.now(), machine.activity, machine.steps_left
     module.is_reusable = False
     machine.loaded.append(module)
     for unit, tree in machine.project.trees(path):
-        with machine.inside(Frame(unit, scope, module.name)):
-            machine.doubt, machine.grad = 0, True
+        with machine.conditions.set_aside(), machine.inside(Frame(unit, scope, module.name)):
+            machine.grad = True
             machine.execute(tree.body)
-    del machine.journal[start:]  # a module stays imported, whichever branch first needed it
+    machine.journal.keep(start)  # a module stays imported, whichever branch first needed it
     is_costly = steps_left - machine.steps_left > MAX_REPEATED_STEPS
     module.is_reusable = name != "__main__" and (machine.activity == activity or is_costly)
     if module.is_reusable:
@@ -93,7 +94,7 @@ def _module(machine: Machine, name: str, level: int = 0) -> Module | External:
 def run_import(machine: Machine, node: ast.Import) -> None:
     for alias in node.names:
         name = alias.name if alias.asname else alias.name.partition(".")[0]
-        machine.store(machine.frame.scope.names, alias.asname or name, _module(machine, name))
+        machine.journal.store(machine.frame.scope.names, alias.asname or name, _module(machine, name))
 
 
 def run_import_from(machine: Machine, node: ast.ImportFrom) -> None:
@@ -102,6 +103,6 @@ def run_import_from(machine: Machine, node: ast.ImportFrom) -> None:
         if alias.name == "*":
             scope.starred.append(module)
         elif isinstance(module, Module):
-            machine.store(scope.names, alias.asname or alias.name, Imported(module, alias.name))
+            machine.journal.store(scope.names, alias.asname or alias.name, Imported(module, alias.name))
         else:
-            machine.store(scope.names, alias.asname or alias.name, External(f"{module.name}.{alias.name}"))
+            machine.journal.store(scope.names, alias.asname or alias.name, External(f"{module.name}.{alias.name}"))

@@ -7,37 +7,36 @@ from contextlib import suppress
 from rnnguard.algebra import sizes
 from rnnguard.algebra.sizes import Formula
 from rnnguard.algebra.values import Packed, Value
-from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core import lists
+from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import (
-    CONSTANTS,
-    MAX_INTEGER,
     MAX_ITEMS,
-    OTHERS,
+    MAX_STRING,
     Array,
     Class,
+    Constant,
     External,
     Function,
-    Instance,
+    Holder,
     Items,
     Mapping,
-    Native,
     Obj,
     Partial,
     Returned,
     Unknown,
     as_size,
+    bounded,
     exact_items,
     is_number,
-    is_tuple,
+    number,
     plain,
     truth,
+    unwrap,
 )
 from rnnguard.lint.core.symbols import new_symbol
-from rnnguard.lint.interpreter import containers
 from rnnguard.lint.libraries import arrays
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import methods
-
-MAX_STRING = 100_000
 
 _BINARY = {
     ast.Add: "add",
@@ -54,13 +53,7 @@ _BINARY = {
 }
 _ORDER = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _FORMULAS = {"add": sizes.add, "sub": sizes.subtract, "mul": sizes.multiply, "floordiv": sizes.divide}
-_OBJECTS = (Value, Array, Packed, Items, Mapping, Instance, Native, Function, Class, Partial, Formula)
-
-
-def bounded(value: Obj) -> Obj:
-    if isinstance(value, str):
-        return value if len(value) <= MAX_STRING else Unknown()
-    return value if isinstance(value, int | float) and abs(value) < MAX_INTEGER else Unknown(is_number=True)
+_OBJECTS = (Value, Array, Packed, Items, Mapping, Holder, Function, Partial, Formula, tuple)
 
 
 def binary(machine: Machine, op: ast.operator, left: Obj, right: Obj, node: Node) -> Obj:
@@ -71,12 +64,12 @@ def binary(machine: Machine, op: ast.operator, left: Obj, right: Obj, node: Node
         with suppress(ArithmeticError, AttributeError):
             if name != "pow" or abs(right) <= 64:
                 return bounded(getattr(operator, f"__{name}__")(left, right))
-        return Unknown(is_number=True)
+        return number()
     if isinstance(left, str):
         return _of_string(name, left, right)
-    if name == "mul" and (isinstance(right, Items) or is_tuple(right)):
+    if name == "mul" and (isinstance(right, Items | tuple)):
         left, right = right, left
-    if isinstance(left, Items) or is_tuple(left):
+    if isinstance(left, Items | tuple):
         return _of_sequence(machine, name, left, right, node)
     return _of_symbols(machine, name, left, right, node)
 
@@ -84,7 +77,7 @@ def binary(machine: Machine, op: ast.operator, left: Obj, right: Obj, node: Node
 def _of_tensors(machine: Machine, name: str, left: Obj, right: Obj, node: Node) -> Obj:
     if isinstance(left, Returned) or isinstance(right, Returned):
         return methods.misused(machine, "this arithmetic", node)
-    call = Call(node, (arrays.unwrap(left), arrays.unwrap(right)))
+    call = Call(node, (unwrap(left), unwrap(right)))
     if isinstance(left, Value) or isinstance(right, Value):
         return methods.operate(machine, name, call)
     return arrays.computed(machine, name, call)
@@ -101,14 +94,14 @@ def _of_string(name: str, left: str, right: Obj) -> Obj:
 def _of_sequence(machine: Machine, name: str, left: Obj, right: Obj, node: Node) -> Obj:
     items = machine.iterate(left, node)
     if name == "add":
-        result = Items(*containers.joined(items, machine.iterate(right, node)))
+        result = Items(*lists.joined(items, machine.iterate(right, node)))
     elif name == "mul" and items.is_exact and isinstance(right, int) and 0 <= right <= MAX_ITEMS:
         result = Items(items.items * right)
     elif name == "mul":
         result = Items(items.items, sizes.multiply(items.length, as_size(right)) or new_symbol())
     else:
         return Unknown()
-    return result.items if is_tuple(left) and result.is_exact else result
+    return result.items if isinstance(left, tuple) and result.is_exact else result
 
 
 def _of_symbols(machine: Machine, name: str, left: Obj, right: Obj, node: Node) -> Obj:
@@ -117,9 +110,9 @@ def _of_symbols(machine: Machine, name: str, left: Obj, right: Obj, node: Node) 
         return new_symbol() if formula is None else formula
     others = [each for each in (left, right) if not is_number(each)]
     if len(others) == 1 and isinstance(others[0], Unknown):
-        result = others[0].relative()
+        result: Obj = others[0].relative()
     else:
-        result = machine.unknown(node, *others) if others else Unknown(is_number=True)
+        result = machine.unknown(node, *others) if others else number()
     if isinstance(result, Unknown):
         result.formula, result.is_present = formula, True
     return result
@@ -151,15 +144,15 @@ def compare(machine: Machine, op: ast.cmpop, left: Obj, right: Obj, node: Node) 
 
 
 def same(a: Obj, b: Obj, depth: int = 0) -> bool | None:
-    if isinstance(a, CONSTANTS) and isinstance(b, CONSTANTS):
+    if isinstance(a, Constant) and isinstance(b, Constant):
         return bool(a == b)
     if a is None or b is None:
         other = b if a is None else a
-        is_present = isinstance(other, _OBJECTS) or is_tuple(other) or (isinstance(other, Unknown) and other.is_present)
+        is_present = isinstance(other, _OBJECTS) or (isinstance(other, Unknown) and other.is_present)
         return False if is_present else None
     if isinstance(a, int | Formula) and isinstance(b, int | Formula):
         return True if a == b else None  # a symbol may also be a position, and so zero
-    if is_tuple(a) and is_tuple(b) and depth < 2:
+    if isinstance(a, tuple) and isinstance(b, tuple) and depth < 2:
         parts = {same(plain(x), plain(y), depth + 1) for x, y in zip(a, b, strict=False)}
         return False if len(a) != len(b) or False in parts else None if None in parts else True
     if isinstance(a, Class | External) and isinstance(b, Class | External):
@@ -174,8 +167,8 @@ _TYPES = ("builtins.", "torch.Tensor", "torch.nn.LSTM", "torch.nn.GRU", "torch.n
 def _contains(container: Obj, item: Obj) -> bool | None:
     if isinstance(container, str) and isinstance(item, str):
         return item in container
-    if isinstance(container, Mapping) and isinstance(item, CONSTANTS):
-        return True if item in container.entries else None if OTHERS in container.entries else False
+    if isinstance(container, Mapping) and isinstance(item, Constant):
+        return True if item in container.entries else False if container.is_exact else None
     items = exact_items(container)
     found = {None} if items is None else {same(item, plain(each)) for each in items}
     return True if True in found else None if None in found else False

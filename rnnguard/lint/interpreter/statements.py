@@ -2,28 +2,17 @@
 
 import ast
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from rnnguard.algebra.names import name_of
 from rnnguard.algebra.values import Value
+from rnnguard.lint.core import lists
 from rnnguard.lint.core.branches import either_block
 from rnnguard.lint.core.machine import Exit, Machine
-from rnnguard.lint.core.objects import (
-    MISSING,
-    Array,
-    Class,
-    External,
-    Function,
-    Items,
-    Native,
-    Obj,
-    Scope,
-    Unknown,
-    plain,
-    truth,
-)
+from rnnguard.lint.core.objects import Class, Function, Items, Native, Obj, Scope, Unknown, plain, truth, unwrap
 from rnnguard.lint.interpreter import attributes, calls, containers, imports, loops, operators
-from rnnguard.lint.libraries import arrays, declarations
+from rnnguard.lint.libraries import declarations
 from rnnguard.lint.tensors import shapes
 
 
@@ -52,7 +41,7 @@ def _bind(machine: Machine, name: str, value: Obj) -> None:
     if isinstance(value, Unknown) and not value.name:
         value.name = name
     scope = machine.frame.scope
-    machine.store(scope.outer.get(name, scope).names, name, value)
+    machine.journal.store(scope.outer.get(name, scope).names, name, value)
 
 
 def _assignment(machine: Machine, node: ast.Assign) -> None:
@@ -71,11 +60,11 @@ def _annotated(machine: Machine, node: ast.AnnAssign) -> None:
 def _augmented(machine: Machine, node: ast.AugAssign) -> None:
     left, right = machine.evaluate(node.target), machine.evaluate(node.value)
     if isinstance(left, Items) and isinstance(node.op, ast.Add):
-        containers.extend(machine, left, machine.iterate(right, node))
+        lists.extend(machine, left, machine.iterate(right, node))
         return
     result = operators.binary(machine, node.op, left, right, node)
-    if isinstance(left, Value | Array) and isinstance(result, Value | Array):
-        arrays.unwrap(result).dtype = arrays.unwrap(left).dtype  # in place, nothing is widened
+    if isinstance(before := unwrap(left), Value) and isinstance(after := unwrap(result), Value):
+        after.dtype = before.dtype  # in place, nothing is widened
     assign(machine, node.target, result)
 
 
@@ -144,13 +133,12 @@ def _with(machine: Machine, node: ast.With) -> Exit | None:
     for item in node.items:
         manager = machine.evaluate(item.context_expr)
         if isinstance(manager, Native) and manager.kind == "grad_mode":
-            machine.grad = manager.attributes["enabled"]
+            machine.grad = manager.attributes["enabled"] is True
         expects_error = expects_error or _expects_error(item)
         if item.optional_vars:
             assign(machine, item.optional_vars, Unknown())
-    machine.doubt += expects_error
-    ending = machine.execute(node.body)
-    machine.doubt -= expects_error
+    with machine.conditions.supposed() if expects_error else nullcontext():
+        ending = machine.execute(node.body)
     machine.grad = grad
     return None if expects_error else ending
 
@@ -179,7 +167,7 @@ def _class(machine: Machine, node: ast.ClassDef) -> None:
         if isinstance(method, Function) and method.scope is body:
             method.scope, method.owner = outer, cls  # a method does not see its class's names
     decorated = any("dataclass" in ast.dump(each) for each in node.decorator_list)
-    cls.is_record = decorated or any(isinstance(base, External) and base.name in calls.RECORDS for base in cls.ancestry)
+    cls.is_record = decorated or any(base in calls.RECORDS for base in cls.ancestry)
     _bind(machine, node.name, cls)
 
 
@@ -198,7 +186,7 @@ def _delete(machine: Machine, node: ast.Delete) -> None:
         if isinstance(target, ast.Subscript):
             containers.forget(machine, machine.evaluate(target.value))
         elif isinstance(target, ast.Name | ast.Attribute):
-            assign(machine, target, MISSING)
+            assign(machine, target, Unknown())
 
 
 _HANDLERS: dict[type, Callable[[Machine, Any], Exit | None]] = {

@@ -5,26 +5,27 @@ from rnnguard.algebra.marks import Change
 from rnnguard.algebra.sizes import Formula, add, divide, multiply, product
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
-from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core.machine import Call, Machine, Method
 from rnnguard.lint.core.objects import (
     Array,
     External,
     Instance,
     Items,
-    Method,
     Obj,
     Range,
     Unknown,
     as_size,
     exact_items,
     is_number,
-    is_tuple,
     is_whole,
     number,
     plain,
     positions,
+    unwrap,
+    wrap,
 )
 from rnnguard.lint.core.symbols import leading_axis, new_dim, new_symbol, random_symbol, without_products
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import dtypes, joins, methods
 from rnnguard.lint.tensors.results import overwrite
 
@@ -33,10 +34,8 @@ MAX_NESTING = 5
 _RANDOM = "numpy.random"
 # Each distribution, with the position of its `size` and the dtype that it gives.
 _DRAWS = dict.fromkeys(("random", "random_sample", "standard_normal"), (0, "float64"))
-_DRAWS |= dict.fromkeys(("normal", "uniform"), (2, "float64")) | {
-    "exponential": (1, "float64"),
-    "poisson": (1, "int64"),
-}
+_DRAWS |= dict.fromkeys(("normal", "uniform"), (2, "float64"))
+_DRAWS |= {"exponential": (1, "float64"), "poisson": (1, "int64")}
 _DRAWS |= dict.fromkeys(("randint", "integers", "binomial"), (2, "int64"))
 _FLOATING = "sin cos tan tanh exp log log1p sqrt"
 _AS_IN_TORCH = (
@@ -45,26 +44,18 @@ _AS_IN_TORCH = (
 )
 
 
-def wrap(obj: Obj) -> Obj:
-    return Array(obj) if isinstance(obj, Value) else obj
-
-
-def unwrap(obj: Obj) -> Obj:
-    return obj.value if isinstance(obj, Array) else obj
-
-
 def from_data(machine: Machine, data: Obj, node: Node, depth: int = 0) -> Obj:
     """The tensor that nested lists, numbers or an array make."""
     data = plain(unwrap(data))
     if isinstance(data, Value):
         return data.view(data.dims if data.marks else without_products(data.dims), Change.DETACH)
-    if isinstance(data, int | float | Formula) or (isinstance(data, Unknown) and data.is_number):
+    if is_number(data):
         return Value((), dtype={bool: "bool", int: "int64", float: "float64"}.get(type(data)))
-    if depth < MAX_NESTING and (isinstance(data, Items | Range) or is_tuple(data)):
+    if depth < MAX_NESTING and (isinstance(data, Items | Range | tuple)):
         items = machine.iterate(data, node)
         parts = [from_data(machine, each, node, depth + 1) for each in items.items]
         if parts and all(isinstance(part, Value) for part in parts):
-            result = _joined(machine, Call(node, (Items(parts, items.contents.length),)), "stack")
+            result = _joined(machine, Call(node, (items.like(parts),)), "stack")
             if isinstance(result, Value) and result.rank == 1 and items.track:
                 result.layout = ((Axis(items.track, result.shape[0], window=items.window),),)
             return result
@@ -94,7 +85,11 @@ def computed(machine: Machine, name: str, call: Call) -> Obj:
 def attribute(machine: Machine, array: Array, name: str, node: Node) -> Obj:
     if name in ("shape", "ndim", "T"):
         return wrap(methods.attribute(machine, array.value, name, node))
-    return product(array.value.shape) or new_symbol() if name == "size" else Method(_function, array, name)
+    return (
+        product(array.value.shape) or new_symbol()
+        if name == "size"
+        else Method(lambda machine, call: _function(machine, call.on(array), name))
+    )
 
 
 @models("numpy", f"{_FLOATING} {_AS_IN_TORCH} transpose expand_dims max min copy")
@@ -112,9 +107,10 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
         return Array(Value(array.value.dims, array.value.marks, array.value.origin, dtypes.named(call.get(1, "dtype"))))
     if name == "resize":
         resized = methods.operate(machine, "reshape", Call(call.node, (array.value, *call.args[1:])))
-        return overwrite(machine, array.value, resized, call.node)
+        overwrite(machine, array.value, resized, call.node)
+        return None
     if name == "tolist":
-        return methods.method(machine, Call(call.node, (array.value,)), name)
+        return methods.method(machine, array.value, Call(call.node), name)
     if name == "transpose":
         return computed(machine, "permute" if call.args[1:] else "T", call)
     spelled = {"expand_dims": "unsqueeze", "max": "amax", "min": "amin", "copy": "clone", "flatten": "ravel"}
@@ -165,8 +161,8 @@ def _sections(machine: Machine, call: Call, name: str) -> Obj:
         return machine.unknown(call.node)
     size = divide(array.value.shape[0], as_size(count)) or new_symbol()
     starts = positions(Range(0, as_size(count), 1))
-    cuts = [slice(multiply(at, size), multiply(add(at, 1), size)) for at in starts.items]
-    return Items([machine.item(array, cut, call.node) for cut in cuts], starts.contents.length)
+    cuts = [slice(multiply(at, size), multiply(add(at, 1), size)) for at in map(as_size, starts.items)]
+    return starts.like(machine.item(array, cut, call.node) for cut in cuts)
 
 
 @models("numpy", "column_stack")
@@ -193,12 +189,12 @@ def _train_and_test(machine: Machine, call: Call, name: str) -> Obj:
 
 @models("sklearn.preprocessing", "MinMaxScaler StandardScaler RobustScaler MaxAbsScaler")
 def _scaler(machine: Machine, call: Call, name: str) -> Obj:
-    return Instance(None, dict.fromkeys(("transform", "fit_transform", "inverse_transform"), Method(_scaled, None, "")))
+    return Instance(None, dict.fromkeys(("transform", "fit_transform", "inverse_transform"), Method(_scaled)))
 
 
-def _scaled(machine: Machine, call: Call, name: str) -> Obj:
+def _scaled(machine: Machine, call: Call) -> Obj:
     """A scaler takes and gives a table."""
-    table = call.get(1)
+    table = call.get(0)
     return Array(Value(table.value.dims if isinstance(table, Array) else [new_dim(), new_dim()]))
 
 

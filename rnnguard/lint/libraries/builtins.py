@@ -2,19 +2,22 @@
 
 import ast
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
 
-from rnnguard.algebra.sizes import Formula, Size
+from rnnguard.algebra.sizes import Formula, Size, subtract
 from rnnguard.algebra.values import Packed, Value
+from rnnguard.lint.core import dicts, lists
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
-    CONSTANTS,
     Array,
     Class,
+    Constant,
     External,
+    Holder,
     Instance,
     Items,
     Mapping,
@@ -24,22 +27,22 @@ from rnnguard.lint.core.objects import (
     Super,
     Unknown,
     as_size,
+    bounded,
     exact_items,
     is_number,
-    is_tuple,
     is_whole,
     number,
     plain,
     some,
     truth,
+    unwrap,
 )
+from rnnguard.lint.core.repeating import repeat
 from rnnguard.lint.core.symbols import new_symbol
-from rnnguard.lint.interpreter import attributes, containers, operators
-from rnnguard.lint.interpreter.loops import repeat
-from rnnguard.lint.libraries import arrays, networks
+from rnnguard.lint.libraries import networks, recurrent
 from rnnguard.lint.tensors import shapes
 
-_PLAIN_TYPES = {
+_PLAIN_TYPES = (
     "tuple",
     "list",
     "dict",
@@ -51,17 +54,27 @@ _PLAIN_TYPES = {
     "Tensor",
     "ndarray",
     "PackedSequence",
-}
+)
+_STRING_METHODS = ("lower", "upper", "strip", "capitalize", "title", "startswith", "endswith", "split")
 _ALIASES = {"Variable": "Tensor", "Tuple": "tuple", "List": "list", "Dict": "dict", "OrderedDict": "dict"}
+
+
+def string_method(machine: Machine, text: str, call: Call, name: str) -> Obj:
+    if name in _STRING_METHODS and all(isinstance(each, str) for each in call.args):
+        with suppress(TypeError, ValueError):
+            machine.step(len(text) // 256)
+            result: str | bool | list[str] = getattr(text, name)(*call.args)
+            return Items(result) if isinstance(result, list) else result
+    return machine.unknown(call.node)
 
 
 @models("builtins", "len")
 def _len(machine: Machine, call: Call, name: str) -> Obj:
-    obj = arrays.unwrap(call.get(0))
+    obj = unwrap(call.get(0))
     if isinstance(obj, Value):
         shapes.read_names(machine, obj, call.node)
         return shapes.size_along(machine, obj, 0, call.node)
-    size = containers.length(machine, obj, call.node)
+    size = machine.length(obj, call.node)
     return new_symbol() if size is None else size
 
 
@@ -83,7 +96,7 @@ def _collect(machine: Machine, call: Call, name: str) -> Obj:
     items = machine.iterate(call.get(0, default=()), call.node)
     if name == "tuple" and items.is_exact:
         return items.items
-    return Items(items.items, items.contents.length, "list" if name == "list" else "iterator")
+    return items.like(items.items, is_list=name == "list")
 
 
 @models("builtins", "set frozenset filter")
@@ -99,17 +112,16 @@ def _reorder(machine: Machine, call: Call, name: str) -> Obj:
     if name == "reversed" and isinstance(source, Value):
         return source
     if name == "reversed" and isinstance(source, Range) and source.step == 1:
-        last, end = (as_size(operators.binary(machine, ast.Sub(), each, 1, call.node)) for each in source[1::-1])
-        return Range(last, end, -1)
+        return Range(subtract(source.stop, 1), subtract(source.start, 1), -1)
     items = machine.iterate(source, call.node)
-    return Items(items.items[::-1]) if name == "reversed" and items.is_exact else containers.reordered(items)
+    return Items(items.items[::-1]) if name == "reversed" and items.is_exact else lists.reordered(items)
 
 
 @models("builtins", "next")
 def _next(machine: Machine, call: Call, name: str) -> Obj:
     items = machine.iterate(call.get(0), call.node)
     if items.is_exact and items.items:
-        machine.store(items.state, "contents", Items(items.items[1:]).contents)
+        machine.journal.refill(items, Items(items.items[1:]).contents)
     return items.items[0] if items.items else Unknown()
 
 
@@ -120,7 +132,7 @@ def _enumerate(machine: Machine, call: Call, name: str) -> Obj:
     numbers = [
         start + at if at < counted and isinstance(start, int) else new_symbol("i") for at in range(len(items.items))
     ]
-    return Items(zip(numbers, items.items, strict=True), items.contents.length, "iterator")
+    return items.like(zip(numbers, items.items, strict=True), is_list=False)
 
 
 @models("builtins", "zip")
@@ -129,28 +141,30 @@ def _zip(machine: Machine, call: Call, name: str) -> Obj:
     if call.more_args or not columns:
         return machine.unknown(call.node)
     if all(each.is_exact for each in columns) or not all(each.items for each in columns):
-        return Items(zip(*(each.items for each in columns), strict=False), kind="iterator")
+        return Items(zip(*(each.items for each in columns), strict=False), is_list=False)
     lengths = [each.length for each in columns]
     numbers = [each for each in lengths if isinstance(each, int)]
     length: Size = (
         min(numbers) if len(numbers) == len(lengths) else lengths[0] if len(set(lengths)) == 1 else new_symbol()
     )
-    alike = len({(len(each.items), each.contents.length) for each in columns}) == 1
+    alike = len({(len(each.items), each.contents.count_of_all) for each in columns}) == 1
     # Beyond the first two, samples of different lists need not belong together.
     rows = [
         each.items if alike else [machine.item(each, at, call.node) for at in (0, 1, new_symbol())] for each in columns
     ]
-    return Items(zip(*rows, strict=True), length, "iterator")
+    return Items(zip(*rows, strict=True), length, is_list=False)
 
 
 @models("builtins", "map")
 def _map(machine: Machine, call: Call, name: str) -> Obj:
-    result, rows = Items(kind="iterator"), _zip(machine, call._replace(args=call.args[1:]), name)
+    result, rows = Items(is_list=False), _zip(machine, call._replace(args=call.args[1:]), name)
     if not isinstance(rows, Items):
         return rows
-    repeat(
-        machine, rows, lambda row: containers.append(machine, result, machine.call(call.args[0], Call(call.node, row)))
-    )
+
+    def produce(row: Obj) -> None:
+        lists.append(machine, result, machine.call(call.args[0], Call(call.node, exact_items(row) or ())))
+
+    repeat(machine, rows, produce)
     return result
 
 
@@ -158,14 +172,14 @@ def _map(machine: Machine, call: Call, name: str) -> Obj:
 @models("collections", "OrderedDict")
 def _dict(machine: Machine, call: Call, name: str) -> Obj:
     result = Mapping({})
-    containers.method(machine, call.on(result), "update")
+    dicts.method(machine, result, call, "update")
     return result
 
 
 @models("builtins", "sum")
 def _sum(machine: Machine, call: Call, name: str) -> Obj:
     items = machine.iterate(call.get(0), call.node)
-    total = reduce(lambda a, b: operators.binary(machine, ast.Add(), a, b, call.node), items.items, call.get(1, "", 0))
+    total = reduce(lambda a, b: machine.binary(ast.Add(), a, b, call.node), items.items, call.get(1, "", 0))
     if items.is_exact or isinstance(total, Value):
         return total
     return new_symbol() if is_whole(total) else number() if is_number(total) else machine.unknown(call.node)
@@ -175,8 +189,9 @@ def _sum(machine: Machine, call: Call, name: str) -> Obj:
 def _extreme(machine: Machine, call: Call, name: str) -> Obj:
     items = Items(call.args) if len(call.args) > 1 else machine.iterate(call.get(0), call.node)
     values = tuple(map(plain, items.items))
-    if items.is_exact and values and not call.kwargs and all(isinstance(each, int | float) for each in values):
-        return (min if name == "min" else max)(values)
+    numbers = [each for each in values if isinstance(each, int | float)]
+    if items.is_exact and not call.kwargs and 0 < len(numbers) == len(values):
+        return (min if name == "min" else max)(numbers)
     return new_symbol() if any(map(is_whole, values)) else typical((*values, Unknown()), looping=False)
 
 
@@ -184,13 +199,14 @@ def _extreme(machine: Machine, call: Call, name: str) -> Obj:
 @models("math", "ceil floor")
 def _convert(machine: Machine, call: Call, name: str) -> Obj:
     value = call.get(0)
+    given = plain(value)
     if name == "bool":
         return Unknown() if truth(value) is None else truth(value)
     if name == "str":
-        return str(plain(value)) if isinstance(plain(value), int | str) else Unknown()
-    if isinstance(plain(value), int | float) and len(call.args) == 1:
+        return str(given) if isinstance(given, int | str) else Unknown()
+    if isinstance(given, int | float) and len(call.args) == 1:
         with suppress(ArithmeticError, ValueError):
-            return operators.bounded(_CONVERSIONS[name](plain(value)))
+            return bounded(_CONVERSIONS[name](given))
     if name == "abs" and isinstance(value, Value | Array):
         return value
     if name == "int" and isinstance(value, Formula | Unknown):
@@ -198,7 +214,7 @@ def _convert(machine: Machine, call: Call, name: str) -> Obj:
     return new_symbol() if name in ("int", "ceil", "floor") else number()
 
 
-_CONVERSIONS: dict[str, Obj] = {
+_CONVERSIONS: dict[str, Callable[[float], float]] = {
     "int": int,
     "float": float,
     "round": round,
@@ -219,16 +235,15 @@ def _super(machine: Machine, call: Call, name: str) -> Obj:
 def _getattr(machine: Machine, call: Call, name: str) -> Obj:
     owner, wanted = call.get(0), call.get(1)
     if not isinstance(wanted, str):
-        # Those who pick a class of `torch.nn` by name, and pass it these settings, pick a recurrent one.
-        return External("torch.nn.<chosen>") if owner == External("torch.nn") else machine.unknown(call.node)
+        return recurrent.CHOSEN_BY_NAME if owner == External("torch.nn") else machine.unknown(call.node)
     if len(call.args) > 2 and not _has(owner, wanted):
         return Unknown(wanted)
     return machine.attribute(owner, wanted, call.node)
 
 
 def _has(owner: Obj, name: Obj) -> bool:
-    ancestry = owner.cls.ancestry if isinstance(owner, Instance) and owner.cls else ()
-    holders = [each for each in (owner, *ancestry) if isinstance(each, Instance | Native | Class)]
+    ancestry = owner.ancestry if isinstance(owner, Instance) else ()
+    holders = [each for each in (owner, *ancestry) if isinstance(each, Holder)]
     return isinstance(name, str) and any(name in each.attributes for each in holders)
 
 
@@ -239,7 +254,7 @@ def _hasattr(machine: Machine, call: Call, name: str) -> Obj:
 
 @models("builtins", "setattr")
 def _setattr(machine: Machine, call: Call, name: str) -> None:
-    attributes.write(machine, call.get(0), call.get(1), call.get(2), call.node)
+    machine.set_attribute(call.get(0), call.get(1), call.get(2), call.node)
 
 
 @models("builtins", "vars")
@@ -254,12 +269,12 @@ def _slice(machine: Machine, call: Call, name: str) -> Obj:
 
 def _type_name(obj: Obj) -> str | None:
     obj = plain(obj)
-    if isinstance(obj, CONSTANTS):
+    if isinstance(obj, Constant):
         return type(obj).__name__
     if isinstance(obj, Items):
-        return "list" if obj.kind == "list" and obj.is_exact else None
-    names = {Value: "Tensor", Array: "ndarray", Packed: "PackedSequence", Mapping: "dict"}
-    return "tuple" if is_tuple(obj) else names.get(type(obj))
+        return "list" if obj.is_list and obj.is_exact else None
+    names: dict[type, str] = {Value: "Tensor", Array: "ndarray", Packed: "PackedSequence", Mapping: "dict"}
+    return "tuple" if isinstance(obj, tuple) else names.get(type(obj))
 
 
 @models("builtins", "type")

@@ -9,9 +9,10 @@ from rnnguard.algebra.names import name_of
 from rnnguard.algebra.sizes import Size, differ, show, show_shape
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
-from rnnguard.lint.core.machine import Call, Machine, Node
-from rnnguard.lint.core.objects import Function, Instance, Native, Obj, Unknown
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.objects import Function, Instance, Native, Obj, Trait, Unknown
 from rnnguard.lint.core.symbols import new_dim, new_symbol
+from rnnguard.lint.project.sites import Node
 
 Bound = dict[str, Size]  # the sizes that one call's annotations have fixed
 
@@ -31,7 +32,7 @@ def enter(machine: Machine, function: Function) -> Bound:
     signature, names = function.node.args, machine.frame.scope.names
     for parameter in (*signature.posonlyargs, *signature.args, *signature.kwonlyargs):
         if text := _axis_text(parameter.annotation):
-            subject = f"argument `{parameter.arg}` of `{getattr(function.node, 'name', '')}`"
+            subject = f"argument `{parameter.arg}` of `{function.name}`"
             enforced = not function.decorators.isdisjoint(_ENFORCING)
             names[parameter.arg] = _declared(machine, names[parameter.arg], text, subject, parameter, bound, enforced)
     return bound
@@ -39,7 +40,7 @@ def enter(machine: Machine, function: Function) -> Bound:
 
 def leave(machine: Machine, function: Function, bound: Bound, result: Obj) -> Obj:
     node = function.node
-    if not isinstance(node, ast.FunctionDef) or not (text := _axis_text(node.returns)):
+    if not isinstance(node, ast.FunctionDef) or not node.returns or not (text := _axis_text(node.returns)):
         return result
     enforced = not function.decorators.isdisjoint(_ENFORCING)
     return _declared(machine, result, text, f"the result of `{node.name}`", node.returns, bound, enforced)
@@ -62,12 +63,12 @@ def _axes(machine: Machine, call: Call, name: str) -> Obj:
 def _guard(machine: Machine, call: Call, name: str) -> Obj:
     model = call.get(0, "model")
     if isinstance(model, Instance | Native):
-        machine.store(model.attributes, "<inputs>", call.get(None, "inputs", None))
+        machine.journal.store(model.traits, Trait.INPUT_AXES, call.get(None, "inputs", None))
     return model
 
 
 def guarded_input(machine: Machine, model: Instance | Native, call: Call) -> None:
-    if isinstance(text := model.attributes.get("<inputs>"), str):
+    if isinstance(text := model.traits.get(Trait.INPUT_AXES), str):
         _declared(machine, call.get(0), text, "the model's input", call.node, {}, enforced=True)
 
 
@@ -77,7 +78,7 @@ def _declared(machine: Machine, value: Obj, text: str, subject: str, node: Node,
     if isinstance(value, Unknown) and spread(words, len(words) + 1) is None:
         machine.need_rank(value, len(words), certain=True)
         value = Value([new_dim(_due(word, bound) or new_symbol(word)) for word in words], value.marks)
-    if not isinstance(value, Value) or machine.doubt:
+    if not isinstance(value, Value) or machine.is_conditional:
         return value
     fitted = spread(words, value.rank)
     so_far = ", ".join(f"{name}={show(size)}" for name, size in bound.items())

@@ -6,8 +6,8 @@ from rnnguard.algebra.names import Hint, roles_of_names
 from rnnguard.algebra.sizes import Size, divide, product
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
-from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Measured, Method, Obj, Table, as_size
+from rnnguard.lint.core.machine import Call, Machine, Method
+from rnnguard.lint.core.objects import Measured, Obj, Table, as_size
 from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.tensors import methods
 
@@ -23,10 +23,10 @@ def _groups(side: str) -> Groups:
 
 @models("einops.layers.torch", "Rearrange Reduce")
 def _layer(machine: Machine, built: Call, name: str) -> Obj:
-    def forward(machine: Machine, call: Call, _: str) -> Obj:
-        return _function(machine, built._replace(node=call.node).on(call.get(1)), name.lower())
+    def forward(machine: Machine, call: Call) -> Obj:
+        return _function(machine, built._replace(node=call.node).on(call.get(0)), name.lower())
 
-    return Method(forward, None, name)
+    return Method(forward)
 
 
 @models("einops", "rearrange reduce repeat")
@@ -38,10 +38,11 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
     machine.need_rank(tensor, len(before), certain=True)
     if not isinstance(tensor, Value) or tensor.rank != len(before) or call.more_kwargs:
         return machine.unknown(call.node, tensor)
+    result: Obj = tensor
 
     def step(name: str, *args: Obj, hints: list[Hint] | None = None) -> None:
-        nonlocal tensor
-        tensor = methods.operate(machine, name, Call(call.node, (tensor, *args)), hints or [])
+        nonlocal result
+        result = methods.operate(machine, name, Call(call.node, (result, *args)), hints or [])
 
     old, new = ([word for group in side for word in group] for side in (before, after))
     sizes = _sizes(tensor, before, new, call.kwargs)
@@ -56,13 +57,13 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
     if old != new:
         step("permute", tuple(old.index(word) for word in new))
     step("reshape", tuple(product(sizes[word] for word in group) for group in after))
-    return tensor
+    return result
 
 
 def _sizes(tensor: Value, before: Groups, new: list[str], given: Table) -> dict[str, Size]:
     words = [*new, *(word for group in before for word in group)]
     sizes: dict[str, Size] = {word: int(word) for word in words if word.isdecimal()}
-    sizes |= {word: as_size(size) for word, size in given.items()}
+    sizes |= {str(word): as_size(size) for word, size in given.items()}
     for group, whole in zip(before, tensor.shape, strict=True):
         if len(missing := [word for word in group if word not in sizes]) == 1:
             sizes[missing[0]] = divide(whole, product(sizes[word] for word in group if word in sizes))
@@ -70,6 +71,6 @@ def _sizes(tensor: Value, before: Groups, new: list[str], given: Table) -> dict[
 
 
 def _hints(machine: Machine, words: list[str], given: Table) -> list[Hint]:
-    axes = [size.axis if type(size := given.get(word)) is Measured else None for word in words]
+    axes = [size.axis if isinstance(size := given.get(word), Measured) else None for word in words]
     named = zip(words, roles_of_names(words), axes, strict=True)
-    return [Hint("" if machine.doubt else word, role, axis=axis) for word, role, axis in named]
+    return [Hint("" if machine.is_conditional else word, role, axis=axis) for word, role, axis in named]

@@ -3,13 +3,13 @@
 from rnnguard.algebra.evidence import collated, loader_claim
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.library import construct, models
-from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core.library import Parameters, construct, models
+from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import (
     MISSING,
-    OTHERS,
     External,
     Items,
+    Key,
     Mapping,
     Native,
     Obj,
@@ -18,19 +18,20 @@ from rnnguard.lint.core.objects import (
     Unknown,
     as_size,
     exact_items,
+    is_number,
     plain,
     row,
     some,
     truth,
+    unwrap,
 )
 from rnnguard.lint.core.symbols import leading_axis, new_symbol, without_products
-from rnnguard.lint.interpreter import containers
-from rnnguard.lint.libraries import arrays
+from rnnguard.lint.project.sites import Node
 
 MAX_NESTING = 3
 
 _DATA = "torch.utils.data torch.utils.data.dataloader torch.utils.data.dataset torch.utils.data.sampler"
-_LOADER: Table = {"dataset": MISSING, "batch_size": 1, "shuffle": False, "sampler": None, "batch_sampler": None}
+_LOADER: Parameters = {"dataset": MISSING, "batch_size": 1, "shuffle": False, "sampler": None, "batch_sampler": None}
 _LOADER |= {"num_workers": 0, "collate_fn": None, "pin_memory": False, "drop_last": False}
 
 
@@ -43,7 +44,7 @@ def _loader(machine: Machine, call: Call, kind: str) -> Obj:
 def _tensors(machine: Machine, call: Call, kind: str) -> Obj:
     if call.more_args:
         return Unknown()
-    attributes = {"tensors": call.args, "length": containers.length(machine, call.get(0), call.node)}
+    attributes: Table = {"tensors": call.args, "length": machine.length(call.get(0), call.node)}
     return Native(kind, attributes, machine.site(call.node))
 
 
@@ -53,7 +54,7 @@ def _subset(machine: Machine, call: Call, name: str) -> Obj:
         return Native("Subset", {"dataset": call.get(0, "dataset"), "length": as_size(length)}, machine.site(call.node))
 
     if name == "Subset":
-        return part(containers.length(machine, call.get(1, "indices"), call.node))
+        return part(machine.length(call.get(1, "indices"), call.node))
     lengths = exact_items(call.get(1, "lengths"))
     return Items(map(part, lengths)) if lengths else Unknown()
 
@@ -86,7 +87,7 @@ def batches(machine: Machine, loader: Native, node: Node) -> Items:
         return machine.iterate(dataset, node) if settings["sampler"] is settings["collate_fn"] is None else some()
     if size is None or settings["batch_sampler"] is not None or (isinstance(size, int) and size < 1):
         size = new_symbol("batch")
-    total = containers.length(machine, dataset, node) if settings["sampler"] is None else None
+    total = machine.length(dataset, node) if settings["sampler"] is None else None
     sizes: list[Size] = [size, size]
     if isinstance(total, int) and isinstance(size, int) and total > 0:
         is_short = total % size and truth(settings["drop_last"]) is False
@@ -111,14 +112,14 @@ def _collate(machine: Machine, sample: Obj, size: Size, shuffled: bool, node: No
     site, made = machine.site(node), []
     rows = leading_axis(size)
 
-    def stacked(part: Obj, place: tuple[Obj, ...]) -> Obj:
-        part = plain(arrays.unwrap(part))
-        if isinstance(part, int | float | Formula) or (isinstance(part, Unknown) and part.is_number):
+    def stacked(part: Obj, place: tuple[Key, ...]) -> Obj:
+        part = plain(unwrap(part))
+        if is_number(part):
             part = Value((), dtype={int: "int64", float: "float64"}.get(type(part)))
         if isinstance(part, Value):
             made.append(Value([(rows,), *without_products(part.dims)], part.marks, None, part.dtype))
             return made[-1]
-        if len(place) < MAX_NESTING and isinstance(part, Mapping) and OTHERS not in part.entries:
+        if len(place) < MAX_NESTING and isinstance(part, Mapping) and part.is_exact:
             return Mapping({key: stacked(value, (*place, key)) for key, value in part.entries.items()})
         if len(place) < MAX_NESTING and (items := exact_items(part)) is not None:
             parts = [stacked(each, (*place, at)) for at, each in enumerate(items)]

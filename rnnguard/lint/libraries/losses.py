@@ -1,16 +1,15 @@
 """Losses and `backward()`, in sight or supposed."""
 
 from rnnguard.algebra.axes import Axis, Role, holds
-from rnnguard.algebra.events import Backward, Event, LossCall
-from rnnguard.algebra.marks import Attached, BatchHit, Pass, Reported
+from rnnguard.algebra.events import Event, LossCall
+from rnnguard.algebra.marks import BatchHit, Pass, Reported
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.ops import losses as algebra
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Mapping, Native, Obj, Returned, exact_items, truth
+from rnnguard.lint.core.objects import Mapping, Native, Obj, Returned, Table, exact_items, truth
 from rnnguard.lint.core.symbols import new_dim
-from rnnguard.lint.interpreter import containers
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.tensors import methods
 from rnnguard.lint.tensors.results import adopt
@@ -37,7 +36,7 @@ def _module(machine: Machine, call: Call, kind: str) -> Obj:
 
 
 def run(machine: Machine, module: Native, call: Call) -> Obj:
-    options = {name: value for name, value in module.attributes.items() if name in ("reduction", "reduce")}
+    options: Table = {name: value for name, value in module.attributes.items() if name in ("reduction", "reduce")}
     return _function(machine, call._replace(kwargs=call.kwargs | options), MODULES[module.kind])
 
 
@@ -49,7 +48,7 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
     machine.losses += 1
     if isinstance(prediction, Returned):
         return methods.misused(machine, f"`{name}`", call.node)
-    if not isinstance(prediction, Value) or machine.doubt:
+    if not isinstance(prediction, Value) or (machine.is_conditional and not isinstance(target, Value)):
         return machine.unknown(call.node, prediction)
     if kind == "pointwise" and isinstance(target, Value) and target.has(Pass) and not prediction.has(Pass):
         prediction, target = target, prediction
@@ -58,24 +57,13 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
         faulty = suppose(machine, prediction, machine.site(call.node), name)
         result = prediction.view(()).marked(*([Reported(context.site)] if faulty else []))
         return result if reduction in ("mean", "sum") else machine.unknown(call.node, result)
-    count = containers.length(machine, call.get(2, "input_lengths"), call.node) if kind == "ctc" else None
-    result = algebra.score(
-        context, LossCall(context.site, name, kind, prediction, target, count=count), reduction != "none"
-    )
+    count = machine.length(call.get(2, "input_lengths"), call.node) if kind == "ctc" else None
+    event = LossCall(context.site, name, kind, prediction, target, count=count, is_reduced=reduction != "none")
+    if machine.is_conditional:
+        machine.judge(event)  # and nothing is learnt from it
+        return machine.unknown(call.node, prediction)
+    result = algebra.score(context, event, event.is_reduced)
     return adopt(machine, result, call) if isinstance(reduction, str) else machine.unknown(call.node, result)
-
-
-def backward(machine: Machine, call: Call) -> None:
-    loss = call.get(0)
-    machine.losses += 1
-    if isinstance(loss, Value) and not machine.doubt:
-        keeps_graph = any(
-            truth(call.get(at, name, False)) is not False for at, name in enumerate(("retain_graph", "create_graph"), 2)
-        )
-        context = machine.context("backward", call.node)
-        algebra.backward(context, Backward(context.site, loss, False if keeps_graph else None))
-        for attached in loss.all(Attached) if keeps_graph else ():
-            attached.freed_at = None
 
 
 def suppose(machine: Machine, prediction: Value, site: NodeSite, name: str = "mse_loss") -> bool:
@@ -99,7 +87,7 @@ def suppose(machine: Machine, prediction: Value, site: NodeSite, name: str = "ms
 
 def suppose_trained(machine: Machine, result: Obj, site: NodeSite) -> None:
     """What a model returns is there to be trained on."""
-    parts = result.entries.values() if isinstance(result, Mapping) else exact_items(result) or (result,)
+    parts = [value for _, value in result.pairs] if isinstance(result, Mapping) else exact_items(result) or (result,)
     for part in parts:
         if isinstance(part, Value) and suppose(machine, part, site):
             return

@@ -5,19 +5,21 @@ import re
 from rnnguard.algebra.axes import Role, fresh, resized
 from rnnguard.algebra.sizes import Size, add, multiply, subtract
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.library import HANDLERS, construct, models
-from rnnguard.lint.core.machine import Call, Machine, Node
+from rnnguard.lint.core import dicts, lists
+from rnnguard.lint.core.library import HANDLERS, Parameters, construct, models
+from rnnguard.lint.core.machine import Call, Machine, bound
 from rnnguard.lint.core.objects import (
     MISSING,
     External,
     Instance,
     Items,
     Mapping,
-    Method,
+    Missing,
     Native,
     Obj,
     Partial,
     Table,
+    Trait,
     Unknown,
     as_size,
     exact_items,
@@ -27,19 +29,17 @@ from rnnguard.lint.core.objects import (
     truth,
 )
 from rnnguard.lint.core.symbols import with_symbols
-from rnnguard.lint.interpreter import containers
 from rnnguard.lint.libraries import declarations, losses, recurrent
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import dtypes, methods
-
-BASE = "<base>"  # where an instance keeps the library module that its class derives from
 
 _ENTRYWISE = (
     "Identity Dropout Dropout1d Dropout2d Dropout3d AlphaDropout ReLU ReLU6 LeakyReLU PReLU ELU SELU CELU GELU SiLU "
     "Mish Tanh Sigmoid LogSigmoid Softplus Softsign Hardtanh Hardswish LayerNorm RMSNorm GroupNorm BatchNorm1d "
     "BatchNorm2d BatchNorm3d InstanceNorm1d InstanceNorm2d TransformerEncoderLayer TransformerEncoder"
 )
-_WINDOW: Table = {"kernel_size": MISSING, "stride": None, "padding": 0, "dilation": 1}
-_PARAMETERS: dict[str, Table] = {
+_WINDOW: Parameters = {"kernel_size": MISSING, "stride": None, "padding": 0, "dilation": 1}
+_PARAMETERS: dict[str, Parameters] = {
     "Linear": {"in_features": MISSING, "out_features": MISSING},
     "LazyLinear": {"out_features": MISSING},
     "Embedding": {"num_embeddings": MISSING, "embedding_dim": MISSING},
@@ -56,20 +56,8 @@ _PARAMETERS: dict[str, Table] = {
     **{f"Adaptive{how}Pool{n}d": {"output_size": MISSING} for how in ("Avg", "Max") for n in "123"},
 }
 _SETTINGS_AS_ARGUMENTS = ("Flatten", "Unflatten", "Softmax", "LogSoftmax", "Adaptive")
-_RETURNS_SELF = (
-    "to",
-    "cuda",
-    "cpu",
-    "train",
-    "eval",
-    "float",
-    "double",
-    "half",
-    "bfloat16",
-    "type",
-    "requires_grad_",
-    "apply",
-)
+_CONVERTING = ("double", "half", "bfloat16", "type", "to")
+_RETURNS_SELF = (*_CONVERTING, "cuda", "cpu", "train", "eval", "float", "requires_grad_", "apply")
 _METHODS = (
     *_RETURNS_SELF,
     "parameters",
@@ -105,35 +93,34 @@ def _container(machine: Machine, call: Call, kind: str) -> Obj:
     held: Obj
     if kind == "ModuleDict":
         held = Mapping({})
-        containers.update(machine, held, call.get(0, "modules", None) or (), call.node)
+        dicts.update(machine, held, call.get(0, "modules", None) or (), call.node)
     elif kind != "Sequential":
         held = Items(*machine.iterate(call.get(0, "modules", None) or (), call.node).contents)
     elif isinstance(named := call.get(0), Mapping):
-        held = containers.method(machine, Call(call.node, (named,)), "values")
+        held = dicts.listed(named, "values")
     else:
         held = some() if call.more_args else Items(call.args)
-    return Native(kind, {"members": held}, machine.site(call.node))
+    return Native(kind, {}, machine.site(call.node), traits={Trait.MEMBERS: held})
 
 
 def members(module: Instance | Native) -> Obj:
-    native = module.attributes.get(BASE, module)
-    return native.attributes.get("members") if isinstance(native, Native) else None
+    native = module.traits.get(Trait.BASE, module)
+    return native.traits.get(Trait.MEMBERS) if isinstance(native, Native) else None
 
 
-def initialise_base(machine: Machine, call: Call, name: str) -> None:
-    instance, *args = call.args
-    bases = (base for base in instance.cls.ancestry if isinstance(base, External) and base.name in HANDLERS)
+def initialise_base(machine: Machine, instance: Instance, call: Call, name: str) -> None:
+    bases = (base for base in instance.ancestry if isinstance(base, External) and base.name in HANDLERS)
     if (base := next(bases, None)) and base.name.startswith("torch.nn."):
-        machine.store(instance.attributes, BASE, machine.call(base, call._replace(args=tuple(args))))
+        machine.journal.store(instance.traits, Trait.BASE, machine.call(base, call))
 
 
-def inherited(machine: Machine, instance: Instance, name: str, node: Node) -> Obj:
+def inherited(machine: Machine, instance: Instance, name: str, node: Node) -> Obj | Missing:
     """What an instance of the user's class has from `nn.Module`, or from a layer that it derives from."""
-    base = instance.attributes.get(BASE)
+    base = instance.traits.get(Trait.BASE)
     if name == "__init__":
-        return Method(initialise_base, instance, name)
+        return bound(initialise_base, instance, name)
     if name in _METHODS:
-        return Method(_method, instance, name)
+        return bound(_method, instance, name)
     if name in ("training", "module"):
         return machine.training if name == "training" else instance
     return attribute(machine, base, name, node) if isinstance(base, Native) else MISSING
@@ -145,17 +132,9 @@ def attribute(machine: Machine, module: Native, name: str, node: Node) -> Obj:
     if name in ("forward", "__call__"):
         return module
     if name in _METHODS:
-        return Method(_method, module, name)
-    if (held := members(module)) is not None and name in (
-        "append",
-        "extend",
-        "insert",
-        "items",
-        "keys",
-        "values",
-        "update",
-    ):
-        return Method(containers.method, held, name)
+        return bound(_method, module, name)
+    if name in ("append", "extend", "insert", "items", "keys", "values", "update") and (held := members(module)):
+        return machine.attribute(held, name, node)
     if name == "weight" and module.kind in ("Linear", "Embedding"):
         sizes = [as_size(module.attributes[each]) for each in _PARAMETERS[module.kind]]
         rows, columns = sizes[::-1] if module.kind == "Linear" else sizes
@@ -163,29 +142,29 @@ def attribute(machine: Machine, module: Native, name: str, node: Node) -> Obj:
     return machine.unknown(node, name=name)
 
 
-def _method(machine: Machine, call: Call, name: str) -> Obj:
-    module, key = call.args[0], call.get(1, "name")
+def _method(machine: Machine, module: Instance | Native, call: Call, name: str) -> Obj:
+    key = call.get(0, "name")
     if name in ("train", "eval"):
-        machine.training = name == "train" and call.get(1, "mode", True)
-        machine.training = Unknown() if machine.doubt else machine.training
-    elif name in ("double", "half", "bfloat16", "type", "to"):
-        only_moved = name == "to" and "dtype" not in call.kwargs and all(map(dtypes.is_device, call.args[1:]))
+        machine.training = name == "train" and call.get(0, "mode", True)
+        machine.training = Unknown() if machine.is_conditional else machine.training
+    elif name in _CONVERTING:
+        only_moved = name == "to" and "dtype" not in call.kwargs and all(map(dtypes.is_device, call.args))
         machine.default_dtypes = machine.default_dtypes and only_moved
     elif name.endswith("hook"):
-        machine.store(module.attributes, "<hooked>", True)
+        machine.journal.store(module.traits, Trait.IS_HOOKED, True)
     elif name == "save_hyperparameters":
         given = {key: value for key, value in machine.frame.scope.names.items() if value is not module}
-        machine.store(module.attributes, "hparams", Instance(None, given))
+        machine.journal.store(module.attributes, "hparams", Instance(None, given))
     elif name.startswith(("register", "add")):
         if isinstance(held := members(module), Items) and "module" in name:
-            containers.append(machine, held, call.get(2))
+            lists.append(machine, held, call.get(1))
         if isinstance(key, str):
-            machine.store(module.attributes, key, call.get(2))
+            machine.journal.store(module.attributes, key, call.get(1))
     return module if name in _RETURNS_SELF else some() if name == "parameters" else Unknown()
 
 
 def forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
-    if "<hooked>" in module.attributes:
+    if Trait.IS_HOOKED in module.traits:
         return machine.unknown(call.node, *call.args)  # a hook may change what goes in and what comes out
     declarations.guarded_input(machine, module, call)
     machine.model_depth += 1
@@ -193,7 +172,7 @@ def forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
         result = _forward(machine, module, call)
     finally:
         machine.model_depth -= 1
-    if not machine.model_depth and not machine.doubt and isinstance(module, Instance):
+    if not machine.model_depth and not machine.is_conditional and isinstance(module, Instance):
         machine.outputs.append((result, machine.site(call.node)))
     return result
 
@@ -205,11 +184,11 @@ def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
         is_callable = isinstance(function, Partial | Native)
         return machine.call(function, call) if is_callable else machine.unknown(call.node, *call.args)
     kind, settings, source = module.kind, module.attributes, call.get(0, "query" if "query" in call.kwargs else "input")
-    if kind in recurrent.KINDS or kind == "Recurrent":
+    if recurrent.is_layer(module):
         return recurrent.run(machine, module, call)
     if kind in losses.MODULES:
         return losses.run(machine, module, call)
-    if kind == "Sequential" and isinstance(held := settings["members"], Items) and held.is_exact:
+    if kind == "Sequential" and isinstance(held := members(module), Items) and held.is_exact:
         for layer in held.items:
             source = machine.call(layer, Call(call.node, (source,)))
         return source
@@ -294,4 +273,4 @@ def fit(machine: Machine, call: Call) -> None:
     if provide := machine.method_of(source or model, "train_dataloader", call.node):
         source = machine.call(provide, Call(call.node))
     for batch in machine.iterate(source, call.node).items[:2]:
-        losses.backward(machine, Call(call.node, (machine.call(step, Call(call.node, (batch, number()))),)))
+        methods.backward(machine, Call(call.node, (machine.call(step, Call(call.node, (batch, number()))),)))

@@ -4,14 +4,15 @@ import ast
 from dataclasses import replace
 
 from rnnguard.algebra.axes import resized, size_of
-from rnnguard.algebra.events import LayerCall, PackCall
+from rnnguard.algebra.events import LayerCall, PackCall, State
 from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marks import Attached, Pass, Stale
 from rnnguard.algebra.ops import sequences
 from rnnguard.algebra.sizes import Formula, Size, subtract
 from rnnguard.algebra.values import Other, Packed, Unfollowable, Value
-from rnnguard.lint.core.library import construct, models
-from rnnguard.lint.core.machine import Call, LayerUse, Machine, Node
+from rnnguard.lint.core.library import Parameters, construct, models
+from rnnguard.lint.core.machine import Call, LayerUse, Machine, Method
+from rnnguard.lint.core.merging import ANY_RECURRENT
 from rnnguard.lint.core.objects import (
     MISSING,
     Array,
@@ -20,55 +21,58 @@ from rnnguard.lint.core.objects import (
     Native,
     Obj,
     Returned,
-    Table,
     Unknown,
+    all_of,
     as_size,
     exact_items,
-    is_tuple,
     plain,
     truth,
 )
 from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, symbols_in, with_symbols
-from rnnguard.lint.interpreter import containers
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import methods
 from rnnguard.lint.tensors.results import adopt
 
-_CELL: Table = {"input_size": MISSING, "hidden_size": MISSING}
-_REST: Table = {"bias": True, "batch_first": False, "dropout": 0.0, "bidirectional": False, "proj_size": 0}
-_LAYER = _CELL | {"num_layers": 1} | _REST
-KINDS = {"RNN": _CELL | {"num_layers": 1, "nonlinearity": "tanh"} | _REST, "GRU": _LAYER, "LSTM": _LAYER}
+_CELL: Parameters = {"input_size": MISSING, "hidden_size": MISSING}
+_REST: Parameters = {"bias": True, "batch_first": False, "dropout": 0.0, "bidirectional": False, "proj_size": 0}
+_LAYER: Parameters = {**_CELL, "num_layers": 1, **_REST}
+_RNN: Parameters = {**_CELL, "num_layers": 1, "nonlinearity": "tanh", **_REST}
+KINDS = {"RNN": _RNN, "GRU": _LAYER, "LSTM": _LAYER}
 KINDS |= dict.fromkeys(("RNNCell", "GRUCell", "LSTMCell"), _CELL)
 _UTILITIES = "torch.nn.utils.rnn"
 
 
-@models("torch.nn torch.nn.modules.rnn", " ".join([*KINDS, "Recurrent"]))
+@models("torch.nn torch.nn.modules.rnn", " ".join([*KINDS, ANY_RECURRENT]))
 def _build(machine: Machine, call: Call, kind: str) -> Obj:
-    if kind == "Recurrent" and len(call.args) > 3:
+    if kind == ANY_RECURRENT and len(call.args) > 3:
         return Unknown()  # from here on, the classes order their arguments differently
     machine.layer_events += 1
     machine.layers_built.add(machine.site(call.node))
     return construct(machine, call, kind, KINDS.get(kind, _LAYER))
 
 
-@models("torch.nn", "<chosen>")
-def _build_chosen(machine: Machine, call: Call, kind: str) -> Obj:
-    is_recurrent = any(name in call.kwargs for name in ("num_layers", "bidirectional")) or {
-        "batch_first",
-        "hidden_size",
-    } <= set(call.kwargs)
-    return _build(machine, call, "Recurrent") if is_recurrent else Unknown()
+def _build_chosen(machine: Machine, call: Call) -> Obj:
+    """Those who pick a class of `torch.nn` by name, and pass it these settings, pick a recurrent one."""
+    signs = ({"num_layers"}, {"bidirectional"}, {"batch_first", "hidden_size"})
+    return _build(machine, call, ANY_RECURRENT) if any(each <= call.kwargs.keys() for each in signs) else Unknown()
+
+
+CHOSEN_BY_NAME = Method(_build_chosen)
+
+
+def is_layer(module: Native) -> bool:
+    return module.kind in KINDS or module.kind == ANY_RECURRENT
 
 
 def _layer(machine: Machine, module: Native, state: Obj, node: Node) -> Layer:
     settings, kind = module.attributes, module.kind.removesuffix("Cell")
-    if kind == "Recurrent":
-        kind = "LSTM" if exact_items(state) else "GRU"
+    is_lstm = kind == "LSTM" or (kind == ANY_RECURRENT and exact_items(state))
     # In a `Sequential`, the line names the container and not the layer.
     callee = node.func if isinstance(node, ast.Call) and machine.called.get(node) is module else None
     return Layer(
         module,
-        kind,  # type: ignore[arg-type]
+        "LSTM" if is_lstm else "RNN" if kind == "RNN" else "GRU",
         as_size(settings.get("input_size")),
         as_size(settings.get("hidden_size")),
         module.kind.endswith("Cell"),
@@ -76,16 +80,16 @@ def _layer(machine: Machine, module: Native, state: Obj, node: Node) -> Layer:
         truth(settings.get("bidirectional", False)),
         truth(settings.get("batch_first", False)),
         size if isinstance(size := plain(settings.get("proj_size", 0)), int) else None,
-        built=module.built,
+        built=module.sites[-1],
         callee=ast.unparse(callee)[:60] if isinstance(callee, ast.Attribute | ast.Name | ast.Subscript) else None,
     )
 
 
-def _state(given: Obj, layer: Layer) -> Obj:
+def _state(given: Obj, layer: Layer) -> State:
     def part(obj: Obj) -> Value | Other:
         if isinstance(obj, Value):
             return obj
-        if obj is None or is_tuple(obj):
+        if obj is None or isinstance(obj, tuple):
             return Other(type(obj).__name__ if obj is None else "tuple")
         return Value(None, obj.marks if isinstance(obj, Unknown) else None)
 
@@ -96,7 +100,7 @@ def _state(given: Obj, layer: Layer) -> Obj:
     return (part(given), part(given)) if layer.kind == "LSTM" else part(given)
 
 
-def _input(machine: Machine, given: Obj, layer: Layer, state: Obj, node: Node) -> Value | Packed | Other:
+def _input(machine: Machine, given: Obj, layer: Layer, state: State, node: Node) -> Value | Packed | Other:
     if isinstance(given, Value | Packed):
         return given
     if isinstance(given, Returned):
@@ -134,14 +138,14 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
     context = machine.context(layer.class_name, call.node)
     event = LayerCall(context.site, layer, source, state, worked_before=(module, call.node) in machine.worked)
     event.may_carry = module in machine.carriers or not event.worked_before
-    if not machine.doubt and isinstance(call.get(0, "input"), Value | Packed):
+    if not machine.is_conditional and isinstance(call.get(0, "input"), Value | Packed):
         machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
-    remarks = len(machine.remarks)
+    remarks = len(machine.conditions.certain)
     try:
         output, states = sequences.recur(context, event)
     except Unfollowable:
         return machine.unknown(call.node)
-    is_faulty = any(not each.finding.is_advice for each in machine.remarks[remarks:])
+    is_faulty = any(not each.finding.is_advice for each in machine.conditions.certain[remarks:])
     if not is_faulty:
         machine.worked.add((module, call.node))
     latest = states[0].all(Pass)[-1]
@@ -149,21 +153,26 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
     was_shown = is_faulty or isinstance(source, Packed)
     machine.layer_uses.append(
         LayerUse(
-            machine.site(call.node), name, module.stands_for, not machine.doubt, latest.time + latest.batch, was_shown
+            machine.site(call.node),
+            name,
+            module.sites,
+            not machine.is_conditional,
+            latest.time + latest.batch,
+            was_shown,
         )
     )
     if isinstance(given, Unknown) or latest.carried:
         machine.carriers.add(module)
     finals = [_result(machine, each, call) for each in states]
-    final = Returned(finals) if len(finals) == 2 else finals[0]
-    if module.kind == "Recurrent" and (given is None or isinstance(given, Unknown)):
+    final: Obj = Returned(finals) if len(finals) == 2 else finals[0]
+    if module.kind == ANY_RECURRENT and (given is None or isinstance(given, Unknown)):
         final = Unknown()
     if output is None:
         return final
-    output = _result(machine, output, call)
-    if isinstance(source, Packed) and isinstance(output, Value):
-        return Returned((Packed(output, source.batch_size), final))
-    return Returned((output, final))
+    steps = _result(machine, output, call)
+    if isinstance(source, Packed) and isinstance(steps, Value):
+        steps = Packed(steps, source.batch_size)
+    return Returned((steps, final))
 
 
 def _result(machine: Machine, value: Value, call: Call) -> Obj:
@@ -176,10 +185,10 @@ def _result(machine: Machine, value: Value, call: Call) -> Obj:
 def _pad(machine: Machine, call: Call, name: str) -> Obj:
     items = machine.iterate(call.get(0, "sequences"), call.node)
     batch_first = name == "pad_sequence" and truth(call.get(1, "batch_first", False))
-    if batch_first is None or machine.doubt:
+    if batch_first is None or machine.is_conditional:
         return machine.unknown(call.node)
-    parts, context = list(items.items), machine.context(name, call.node)
-    if not parts or not all(isinstance(part, Value) and part.rank for part in parts):
+    parts, context = all_of(Value, items.items), machine.context(name, call.node)
+    if not parts or not all(part.rank for part in parts):
         # Only the first two axes are known: its use shows how many follow.
         whole = machine.unknown(call.node)
         if not isinstance(whole, Value) or whole.rank < 2:
@@ -203,10 +212,9 @@ def _pack(machine: Machine, call: Call, name: str) -> Obj:
         source = Value([new_dim(), new_dim(), new_dim()], source.marks).marked(Assumed(machine.site(call.node)))
     if not isinstance(source, Value) or source.rank < 2 or batch_first is None:
         return Unknown()
-    count = containers.length(machine, lengths, call.node) if isinstance(lengths, Value | Array | Items) else None
+    count = machine.length(lengths, call.node) if isinstance(lengths, Value | Array | Items) else None
     count = count or None  # a list that seems empty was filled out of sight
-    numbers = [plain(each) for each in exact_items(lengths) or ()]
-    known = numbers if numbers and all(isinstance(each, int) for each in numbers) else None
+    known = all_of(int, map(plain, exact_items(lengths) or ())) or None
     is_sorted = truth(call.get(3, "enforce_sorted", True))
     return _packed(machine, PackCall(machine.site(call.node), source, batch_first, count, known, is_sorted), call)
 

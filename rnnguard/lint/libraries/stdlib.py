@@ -1,19 +1,20 @@
 """The parts of the standard library that settings and data pass through."""
 
+from typing import TypeVar
+
 from rnnguard.lint.core.library import models
-from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.machine import Call, Machine, Method, bound
 from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     External,
     Instance,
     Items,
     Mapping,
-    Method,
     Native,
     Obj,
     Partial,
-    Table,
     Unknown,
+    all_of,
     as_size,
     exact_items,
     number,
@@ -23,6 +24,8 @@ from rnnguard.lint.core.symbols import new_symbol, random_symbol
 
 MAX_COPY_DEPTH = 6
 
+K = TypeVar("K")
+
 
 @models("argparse", "ArgumentParser")
 def _parser(machine: Machine, call: Call, name: str) -> Obj:
@@ -30,22 +33,21 @@ def _parser(machine: Machine, call: Call, name: str) -> Obj:
 
 
 def attribute(owner: Native, name: str) -> Method | None:
-    return Method(_parser_method, owner, name) if owner.kind == "ArgumentParser" else None
+    return bound(_parser_method, owner, name) if owner.kind == "ArgumentParser" else None
 
 
-def _parser_method(machine: Machine, call: Call, name: str) -> Obj:
+def _parser_method(machine: Machine, parser: Native, call: Call, name: str) -> Obj:
     """A program is judged with the defaults of its options."""
-    parser, *flags = call.args
-    if name == "add_argument" and flags and all(isinstance(flag, str) for flag in flags):
+    if name == "add_argument" and (flags := all_of(str, call.args)):
         flag = next((each for each in flags if each.startswith("--")), flags[0])
         key = call.get(None, "dest", flag.lstrip("-").replace("-", "_"))
         if isinstance(key, str):
-            machine.store(parser.attributes, key, _default(call, key))
+            machine.journal.store(parser.attributes, key, _default(call, key))
     elif name == "set_defaults":
-        for key, value in call.kwargs.items():
-            machine.store(parser.attributes, key, value)
+        for option, value in call.kwargs.items():
+            machine.journal.store(parser.attributes, option, value)
     elif name in ("parse_args", "parse_known_args"):
-        given = exact_items(call.get(1, "args", None) or ())
+        given = exact_items(call.get(0, "args", None) or ())
         options = Instance(None, dict(parser.attributes) if given == () else {})
         return options if name == "parse_args" else (options, Unknown())
     return parser if name.endswith("_group") else Unknown()
@@ -55,7 +57,9 @@ def _default(call: Call, key: str) -> Obj:
     action = call.get(None, "action", "")
     implied = {"store_true": False, "store_false": True}.get(action if isinstance(action, str) else "")
     default = call.get(None, "default", implied)
-    converted = isinstance(default, str) and call.get(None, "type", External("builtins.str")) != ("builtins.str",)
+    converted = isinstance(default, str) and call.get(None, "type", External("builtins.str")) != External(
+        "builtins.str"
+    )
     return Unknown(key) if default is None or converted else default
 
 
@@ -73,23 +77,23 @@ def _field(machine: Machine, call: Call, name: str) -> Obj:
 @models("dataclasses", "asdict")
 def _as_dict(machine: Machine, call: Call, name: str) -> Obj:
     record = call.get(0)
-    return Mapping(dict(record.attributes)) if isinstance(record, Instance) else Unknown()
+    return Mapping(dict(record.attributes), dict(record.traits)) if isinstance(record, Instance) else Unknown()
 
 
 @models("collections", "namedtuple")
 def _named_tuple(machine: Machine, call: Call, name: str) -> Obj:
     given = call.get(1, "field_names")
-    fields = given.replace(",", " ").split() if isinstance(given, str) else exact_items(given)
-    if not fields or not all(isinstance(field, str) for field in fields):
+    fields = given.replace(",", " ").split() if isinstance(given, str) else all_of(str, exact_items(given) or ())
+    if not fields:
         return Unknown()
-    return Method(lambda _, made, __: row(fields, [made.get(at, each) for at, each in enumerate(fields, 1)]), None, "")
+    return Method(lambda _, made: row(fields, [made.get(at, each) for at, each in enumerate(fields)]))
 
 
 @models("collections", "deque")
 def _deque(machine: Machine, call: Call, name: str) -> Obj:
     items = machine.iterate(call.get(0, "iterable", ()), call.node)
     is_bounded = call.get(1, "maxlen", None) is not None
-    return Items(items.items, new_symbol() if is_bounded else items.contents.length, "deque")
+    return Items(items.items, new_symbol() if is_bounded else items.contents.count_of_all, is_list=False)
 
 
 @models("functools", "partial")
@@ -100,19 +104,21 @@ def _partial(machine: Machine, call: Call, name: str) -> Obj:
 @models("copy", "copy deepcopy")
 def _copy(machine: Machine, call: Call, name: str) -> Obj:
     def copied(obj: Obj, depth: int) -> Obj:
-        def table(entries: Table) -> Table:
+        def table(entries: dict[K, Obj]) -> dict[K, Obj]:
             return {key: copied(value, depth - 1) for key, value in entries.items()}
 
         machine.step()
-        match obj if depth else None:
+        if not depth:
+            return obj
+        match obj:
             case Instance():
-                return Instance(obj.cls, table(obj.attributes))
+                return Instance(obj.cls, table(obj.attributes), table(obj.traits))
             case Native():
-                return Native(obj.kind, table(obj.attributes), obj.built, obj.stands_for)
+                return Native(obj.kind, table(obj.attributes), *obj.sites, traits=table(obj.traits))
             case Mapping():
-                return Mapping(table(obj.entries))
+                return Mapping(table(obj.entries), table(obj.traits))
             case Items():
-                return Items([copied(each, depth - 1) for each in obj.items], obj.contents.length, obj.kind)
+                return obj.like((copied(each, depth - 1) for each in obj.items), obj.is_list)
         return obj
 
     return copied(call.get(0), MAX_COPY_DEPTH if name == "deepcopy" else 1)

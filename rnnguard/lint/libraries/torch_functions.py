@@ -45,7 +45,7 @@ def _from_data(machine: Machine, call: Call, name: str) -> Obj:
 def _legacy(machine: Machine, call: Call, name: str) -> Obj:
     if len(call.args) > 1 or (call.args and is_whole(call.args[0])):
         result = methods.operate(machine, "empty", call)
-    elif (given := exact_items(call.get(0))) and any(type(each) is Measured for each in given):
+    elif (given := exact_items(call.get(0))) and any(isinstance(each, Measured) for each in given):
         result = machine.unknown(call.node)  # a `torch.Size` gives sizes, and a tuple gives data
     else:
         result = arrays.from_data(machine, call.get(0), call.node)

@@ -24,7 +24,7 @@ class Project:
         self.units: dict[Path, list[Unit]] = {}
         self.within_reach: set[Path] = set()  # imports of other files are not followed
         self.leading_names: dict[Path, dict[str, int]] = {}  # in each file, those that can lead to a recurrent layer
-        self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether in a doubtful branch
+        self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether under a condition
         self._trees: dict[Path, list[tuple[Unit, ast.Module]]] = {}
         # A module is known by its path without `.py`, and a package by its folder's.
         self._modules: dict[str, Path | None] = {}

@@ -8,10 +8,12 @@ from rnnguard.report.coverage import Skipped
 from rnnguard.report.finding import Location
 from rnnguard.report.terminal import printable
 
+Node = ast.expr | ast.stmt | ast.arg
+
 
 class NodeSite(NamedTuple):
     unit: Unit
-    node: ast.expr | ast.stmt | ast.arg
+    node: Node
     described: str = ""  # stands for the file and line, where the place is out of sight
 
     def locate(self, argument: int | None = None) -> Location:

@@ -5,39 +5,31 @@ from dataclasses import replace
 
 from rnnguard.algebra import ops
 from rnnguard.algebra.names import Hint, hints_of, size_arguments
+from rnnguard.algebra.sizes import Formula
+from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import (
-    Array,
-    Measured,
-    Obj,
-    Table,
-    Unknown,
-    exact_items,
-    plain,
-)
+from rnnguard.lint.core.objects import Constant, Measured, Obj, Unknown, exact_items, plain, unwrap
 
 CREATES = ("zeros", "ones", "empty", "rand", "randn", "full", "randint", "arange", "randperm")
 _TAKES_A_COUNT = ("repeat_interleave", "one_hot", "narrow", "topk", "arange", "randperm", "unfold")
 
 
-def converted(name: str, call: Call) -> tuple[list[Obj], Table]:
+def converted(name: str, call: Call) -> tuple[list[object], dict[str, object]]:
     """Where an operation takes sizes, an unknown value is a symbol. Standing alone, it may be a whole shape."""
     takes_sizes = name in ops.TAKES_SIZES or name in ("repeat", "tile", *_TAKES_A_COUNT)
     first = int(name not in CREATES)
     one_by_one = name in _TAKES_A_COUNT or (takes_sizes and len(call.args) > first + 1)
     args = [_argument(each, one_by_one and at >= first, takes_sizes) for at, each in enumerate(call.args)]
-    return args, {key: _argument(each, False, takes_sizes) for key, each in call.kwargs.items()}
+    return args, {str(key): _argument(each, False, takes_sizes) for key, each in call.kwargs.items()}
 
 
-def _argument(obj: Obj, is_size: bool, holds_sizes: bool, depth: int = 0) -> Obj:
-    obj = plain(obj)
+def _argument(obj: Obj, is_size: bool, holds_sizes: bool, depth: int = 0) -> object:
+    obj = plain(unwrap(obj))
     if isinstance(obj, Unknown) and (is_size or (holds_sizes and obj.is_number)):
         return obj.size
     if (items := exact_items(obj)) is not None and depth < 2:
         return [_argument(each, holds_sizes, holds_sizes, depth + 1) for each in items]
-    if isinstance(obj, tuple):
-        return Unknown()  # a record of ours
-    return obj.value if isinstance(obj, Array) else obj
+    return obj if isinstance(obj, Value | Packed | Formula | Constant | slice | Unknown) else Unknown()
 
 
 def hints(machine: Machine, name: str, call: Call) -> list[Hint]:
@@ -47,6 +39,6 @@ def hints(machine: Machine, name: str, call: Call) -> list[Hint]:
     written = hints_of(size_arguments(call.node)) if isinstance(call.node, ast.Call) else []
     if len(written) != len(sizes):
         written = [Hint()] * len(sizes)
-    axes = [size.axis if type(size) is Measured else None for size in sizes]
+    axes = [size.axis if isinstance(size, Measured) else None for size in sizes]
     named = zip(written, axes, strict=True)
-    return [replace(hint, name="" if machine.doubt else hint.name, axis=axis) for hint, axis in named]
+    return [replace(hint, name="" if machine.is_conditional else hint.name, axis=axis) for hint, axis in named]

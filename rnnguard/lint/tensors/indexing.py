@@ -3,20 +3,10 @@
 from rnnguard.algebra import ops
 from rnnguard.algebra.sizes import Formula, Size, add
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.machine import Call, Machine, Node
-from rnnguard.lint.core.objects import (
-    Array,
-    Items,
-    Obj,
-    Range,
-    Unknown,
-    as_size,
-    is_tuple,
-    plain,
-    positions,
-    some,
-)
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.objects import Items, Obj, Range, Unknown, as_size, is_whole, plain, positions, some, unwrap
 from rnnguard.lint.core.symbols import new_dim, new_symbol, random_symbol
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors.results import adopt
 
 
@@ -27,7 +17,7 @@ def indexed(machine: Machine, tensor: Value, index: Obj, node: Node) -> Obj:
 
 def fill(machine: Machine, tensor: Value, index: Obj, value: Obj, node: Node) -> None:
     result = ops.apply(machine.context("setitem", node), [tensor, _index(index), value], {})
-    if isinstance(result, Value) and not (machine.doubt and isinstance(value, Value)):
+    if isinstance(result, Value) and not (machine.is_conditional and isinstance(value, Value)):
         tensor.layout, tensor.marks = result.layout, result.marks
 
 
@@ -38,9 +28,9 @@ def entries(machine: Machine, tensor: Value, dim: int, node: Node) -> Items:
     indices = positions(Range(0, tensor.shape[dim], 1))
     if tensor.rank == 1 and (tensor.origin in ("randint", "randperm") or tensor.dtype == "int64") and not tensor.marks:
         make = random_symbol if tensor.origin in ("randint", "randperm") else new_symbol
-        return Items([make() for _ in indices.items], indices.contents.length)
+        return indices.like(make() for _ in indices.items)
     parts = [indexed(machine, tensor, _along(tensor, dim, at), node) for at in indices.items]
-    return Items(parts, indices.contents.length, "tuple")
+    return indices.like(parts, is_list=False)
 
 
 def _along(tensor: Value, dim: int, index: Obj) -> tuple[Obj, ...]:
@@ -68,12 +58,12 @@ def split(machine: Machine, call: Call, name: str) -> Obj:
     elif name == "chunk":
         return None
     starts = positions(Range(0, whole, amount))
-    cuts = [_along(tensor, dim, slice(at, add(at, amount))) for at in starts.items]
-    return Items([indexed(machine, tensor, cut, call.node) for cut in cuts], starts.contents.length, "tuple")
+    cuts = [_along(tensor, dim, slice(at, add(as_size(at), amount))) for at in starts.items]
+    return starts.like([indexed(machine, tensor, cut, call.node) for cut in cuts], is_list=False)
 
 
 def _index(index: Obj) -> Obj:
-    return tuple(map(_index_part, index)) if is_tuple(index) else _index_part(index)
+    return tuple(map(_index_part, index)) if isinstance(index, tuple) else _index_part(index)
 
 
 def _index_part(part: Obj) -> Obj:
@@ -82,11 +72,11 @@ def _index_part(part: Obj) -> Obj:
         return slice(*(None if bound is None else _bound(bound) for bound in (part.start, part.stop, part.step)))
     if isinstance(part, Range):
         return Value([new_dim(positions(part).length)], origin="arange")
-    if isinstance(part, Items) and part.items and all(isinstance(plain(each), int | Formula) for each in part.items):
+    if isinstance(part, Items) and part.items and all(map(is_whole, part.items)):
         return Value([new_dim(part.length)])
     if isinstance(part, Unknown) and part.is_number:
         return part.size
-    return part.value if isinstance(part, Array) else Unknown() if isinstance(part, tuple) else part
+    return Unknown() if isinstance(part, tuple) else unwrap(part)
 
 
 def _bound(bound: Obj) -> Size:

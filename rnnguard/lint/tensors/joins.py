@@ -5,7 +5,7 @@ from rnnguard.algebra.axes import Axis, Claim, Role, Strength, Track, peers_of, 
 from rnnguard.algebra.sizes import Size, equal, multiply
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Array, Items, Obj, Unknown, is_tuple
+from rnnguard.lint.core.objects import Items, Obj, Unknown, all_of, unwrap
 from rnnguard.lint.core.symbols import is_random, new_dim, with_symbols
 
 NAMES = ("cat", "concat", "concatenate", "stack", "hstack", "vstack")
@@ -13,14 +13,14 @@ NAMES = ("cat", "concat", "concatenate", "stack", "hstack", "vstack")
 
 def join(machine: Machine, call: Call, name: str) -> Obj:
     given, dim = call.get(0, "tensors"), call.get(1, "axis" if "axis" in call.kwargs else "dim", 0)
-    if not isinstance(given, Items) and not is_tuple(given):
+    if not isinstance(given, Items | tuple):
         return machine.unknown(call.node, given)
     items = machine.iterate(given, call.node)
-    parts = [each.value if isinstance(each, Array) else each for each in items.items]
-    if name != "hstack" and name != "vstack" and (source := common_source(parts)):
+    entries = [unwrap(each) for each in items.items]
+    if name != "hstack" and name != "vstack" and (source := common_source(entries)):
         return source.relative(int(name == "stack"))
-    if not parts or not all(isinstance(part, Value) for part in parts):
-        return machine.unknown(call.node, *parts)
+    if not (parts := all_of(Value, entries)) or not isinstance(dim, int):
+        return machine.unknown(call.node, *entries)
     if name == "hstack":
         name, dim = "cat", int(parts[0].rank > 1)
     elif name == "vstack":
@@ -32,11 +32,8 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
     if name == "stack" and (claim := _random_windows(machine, call, parts)):
         dims[dim] = (Axis(Track(claim), items.length),)
     elif not items.is_exact:
-        dims[dim] = _for_all(
-            dims[dim],
-            [1] if name == "stack" else [part.shape[dim] for part in parts if part.rank == result.rank],
-            items,
-        )
+        sizes: list[Size] = [1] if name == "stack" else [part.shape[dim] for part in parts if part.rank == result.rank]
+        dims[dim] = _for_all(dims[dim], sizes, items)
     for at in range(-result.rank, 0) if name == "stack" and dim == 0 else ():
         if at > -result.rank and len({part.shape[at] for part in parts}) > 1:
             dims[at] = resized(dims[at], None)
@@ -47,8 +44,9 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
 
 def common_source(parts: list[Obj]) -> Unknown | None:
     """One of the parts, if the ranks of all are unknown and tied together."""
-    lineages = {part.lineage if isinstance(part, Unknown) else None for part in parts}
-    return parts[-1] if len(lineages) == 1 and None not in lineages else None
+    unknown = all_of(Unknown, parts)
+    lineages = {part.lineage for part in unknown}
+    return unknown[-1] if len(lineages) == 1 and None not in lineages else None
 
 
 def _for_all(dim: tuple[Axis, ...], sizes: list[Size], items: Items) -> tuple[Axis, ...]:

@@ -2,23 +2,15 @@
 
 from rnnguard.algebra import ops
 from rnnguard.algebra.axes import Role, size_of
-from rnnguard.algebra.events import StateMisuse
-from rnnguard.algebra.marks import Change
+from rnnguard.algebra.events import Backward, StateMisuse
+from rnnguard.algebra.marks import Attached, Change
 from rnnguard.algebra.names import Hint
 from rnnguard.algebra.sizes import Size, product
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.machine import Call, Machine, Node
-from rnnguard.lint.core.objects import (
-    Array,
-    Items,
-    Method,
-    Obj,
-    Returned,
-    Unknown,
-    number,
-)
+from rnnguard.lint.core.machine import Call, Machine, Method, bound
+from rnnguard.lint.core.objects import Array, Items, Obj, Returned, Unknown, number, truth
 from rnnguard.lint.core.symbols import new_symbol, random_symbol
-from rnnguard.lint.libraries import losses
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import arguments, dtypes, indexing, joins, shapes, unknowns
 from rnnguard.lint.tensors.results import adopt, overwrite
 
@@ -36,12 +28,12 @@ def attribute(machine: Machine, tensor: Value, name: str, node: Node) -> Obj:
     if name == "shape":
         return shapes.shape(machine, tensor, node)
     if name == "astype":  # what came from out of sight may be an array
-        return Method(method, tensor, "type")
+        return bound(method, tensor, "type")
     if name == "ndim":
         return tensor.rank
     if name in _PROPERTIES:
         return operate(machine, name, Call(node, (tensor,)))
-    return Unknown(name) if name in _DETAILS else Method(method, tensor, name)
+    return Unknown(name) if name in _DETAILS else bound(method, tensor, name)
 
 
 def attribute_of_unknown(machine: Machine, owner: Unknown, name: str, node: Node) -> Obj:
@@ -50,14 +42,14 @@ def attribute_of_unknown(machine: Machine, owner: Unknown, name: str, node: Node
     if name == "shape":
         return shapes.shape(machine, owner, node)
     if is_called and name in ("astype", "copy", "to_numpy", "numpy"):
-        return Method(lambda *_: owner.relative(), owner, name)
+        return Method(lambda *_: owner.relative())
     if is_called and is_member(name):
-        return Method(method, owner, name)
+        return bound(method, owner, name)
     return owner.relative() if name == "T" else machine.child(owner, name, node, keeps_rows=not is_called)
 
 
-def method(machine: Machine, call: Call, name: str) -> Obj:
-    tensor = call.args[0]
+def method(machine: Machine, tensor: Value | Unknown, call: Call, name: str) -> Obj:
+    call = call.on(tensor)
     if name == "size":
         if len(call.args) == 1 and not call.kwargs:
             return shapes.shape(machine, tensor, call.node)
@@ -65,7 +57,8 @@ def method(machine: Machine, call: Call, name: str) -> Obj:
             shapes.read_names(machine, tensor, call.node)
         return shapes.size_along(machine, tensor, call.get(1, "dim"), call.node)
     if name == "backward":
-        return losses.backward(machine, call)
+        backward(machine, call)
+        return None
     if name == "item":
         return random_symbol() if isinstance(tensor, Value) and tensor.origin == "randint" else number()
     if name in _QUERIES:
@@ -76,6 +69,19 @@ def method(machine: Machine, call: Call, name: str) -> Obj:
             return tensor  # new numbers in the same places
         overwrite(machine, tensor, result, call.node)
     return result
+
+
+def backward(machine: Machine, call: Call) -> None:
+    loss = call.get(0)
+    machine.losses += 1
+    if isinstance(loss, Value) and not machine.is_conditional:
+        keeps_graph = any(
+            truth(call.get(at, name, False)) is not False for at, name in enumerate(("retain_graph", "create_graph"), 2)
+        )
+        context = machine.context("backward", call.node)
+        ops.losses.backward(context, Backward(context.site, loss, False if keeps_graph else None))
+        for attached in loss.all(Attached) if keeps_graph else ():
+            attached.freed_at = None
 
 
 def _query(machine: Machine, tensor: Value, name: str, node: Node) -> Obj:

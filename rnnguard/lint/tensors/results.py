@@ -2,26 +2,23 @@
 
 from rnnguard.algebra.marks import Change
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.machine import Call, Machine, Node
-from rnnguard.lint.core.objects import (
-    Items,
-    Obj,
-    row,
-)
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.objects import Items, Obj, row
 from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, with_symbols
+from rnnguard.lint.project.sites import Node
 
 MAX_AXES = 16
 MAX_SIZE = 2**48
 
 
-def adopt(machine: Machine, result: Obj, call: Call) -> Obj:
+def adopt(machine: Machine, result: object, call: Call) -> Obj:
     if isinstance(result, tuple | list):
         machine.step(len(result))
         parts = [adopt(machine, each, call) for each in result]
         return row(("values", "indices"), parts) if isinstance(result, tuple) and len(parts) == 2 else Items(parts)
     if not isinstance(result, Value) or result.layout is None or not _is_sound(result):
-        return machine.unknown(call.node, result, *call.args)
+        return machine.unknown(call.node, result if isinstance(result, Value) else None, *call.args)
     machine.step(8 + len(result.marks) // 4)
     result.layout = with_symbols(result.layout)
     return result
@@ -36,7 +33,7 @@ def _is_sound(value: Value) -> bool:
 
 def overwrite(machine: Machine, tensor: Value, result: Obj, node: Node) -> None:
     """An operation in place. The journal cannot undo it, so one that may not have run leaves nothing known."""
-    if isinstance(result, Value) and not machine.doubt:
+    if isinstance(result, Value) and not machine.is_conditional:
         tensor.layout, tensor.marks = result.layout, result.marks
     elif isinstance(result, Value) and result.dims == tensor.dims:
         tensor.marks = {key: mark for key, mark in tensor.marks.items() if key in result.marks}

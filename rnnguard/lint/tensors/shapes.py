@@ -7,9 +7,10 @@ from rnnguard.algebra.axes import size_of
 from rnnguard.algebra.evidence import name_axes
 from rnnguard.algebra.names import names_given
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.machine import Machine, Node
+from rnnguard.lint.core.machine import Machine
 from rnnguard.lint.core.objects import Measured, Obj, ShapeOf, Unknown, plain
 from rnnguard.lint.core.symbols import new_symbol
+from rnnguard.lint.project.sites import Node
 
 
 def expect_names(machine: Machine, assignment: ast.Assign | ast.AnnAssign) -> None:
@@ -33,7 +34,7 @@ def _parents(assignment: ast.Assign | ast.AnnAssign) -> dict[ast.AST, ast.AST]:
 
 
 def read_names(machine: Machine, tensor: Value, node: Node) -> None:
-    if node in machine.assigned and not machine.doubt and (names := names_given(node, machine.assigned.get)):
+    if node in machine.assigned and not machine.is_conditional and (names := names_given(node, machine.assigned.get)):
         name_axes(tensor, names, machine.site(node))
 
 
@@ -49,7 +50,7 @@ def size_along(machine: Machine, tensor: Value | Unknown, position: Obj, node: N
     if not isinstance(position, int):
         return new_symbol()
     if isinstance(tensor, Unknown):
-        return tensor.children.setdefault(("size", position), new_symbol())
+        return tensor.shape.setdefault(position, new_symbol())
     if not -tensor.rank <= position < tensor.rank:
         return new_symbol()
     dim = tensor.dims[position]

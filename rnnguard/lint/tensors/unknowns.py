@@ -2,20 +2,12 @@
 
 from rnnguard.algebra import ops
 from rnnguard.algebra.marks import Attached, Change, after
-from rnnguard.algebra.sizes import Formula
+from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.machine import Call, Machine, Node
-from rnnguard.lint.core.objects import (
-    Obj,
-    Unknown,
-    as_size,
-    exact_items,
-    is_number,
-    is_tuple,
-    plain,
-    some,
-)
+from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.objects import Obj, Unknown, as_size, exact_items, is_number, plain, some
 from rnnguard.lint.core.ranks import Assumed
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import arguments
 from rnnguard.lint.tensors.results import adopt
 
@@ -30,7 +22,7 @@ def entry(machine: Machine, owner: Unknown, index: Obj, node: Node) -> Obj:
         # With a batch of one, `batch[0]` is as likely to be its only sample as its first field.
         is_batch = owner.is_whole_batch and owner.rows is not None and owner.rows.size != 1
         return machine.child(owner, index, node, keeps_rows=is_batch or isinstance(index, str))
-    parts = [plain(each) for each in (index if is_tuple(index) else (index,))]
+    parts = [plain(each) for each in (index if isinstance(index, tuple) else (index,))]
     is_basic = all(isinstance(part, int | Formula | slice | None) or part is ... for part in parts)
     if is_basic and (len(parts) > 1 or isinstance(index, slice)):
         return owner.relative(sum((part is None) - isinstance(part, int | Formula) for part in parts))
@@ -54,7 +46,7 @@ def operate(machine: Machine, name: str, call: Call, tensor: Unknown) -> Obj:
 
 def _reshaped(machine: Machine, name: str, call: Call, tensor: Unknown) -> Obj:
     sizes = [as_size(each) for each in call.args[1:]]
-    read = {size: key[1] for key, size in tensor.children.items() if isinstance(key, tuple) and key[0] == "size"}
+    read: dict[Size, int] = {size: position for position, size in tensor.shape.items()}
     if 1 not in sizes and any(0 <= read.get(size, -1) != at for at, size in enumerate(sizes)):
         machine.need_rank(tensor, len(sizes), certain=False)  # its own sizes, in another order
     result = Value.of_shape((None if size == -1 else size for size in sizes), after(tensor.marks, Change.UNKNOWN))

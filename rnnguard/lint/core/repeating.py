@@ -1,0 +1,69 @@
+"""Loops. A short one is unrolled; a long one runs its first two turns, and then a turn that stands for the rest."""
+
+from collections.abc import Callable
+
+from rnnguard.algebra.sizes import Size, add, multiply, subtract
+from rnnguard.lint.core.journal import Changes, Moment
+from rnnguard.lint.core.machine import Exit, Machine
+from rnnguard.lint.core.merging import merge, merge_contents
+from rnnguard.lint.core.objects import MISSING, Items, Obj, Unknown, shortened
+from rnnguard.lint.core.symbols import new_symbol
+
+Body = Callable[[Obj], Exit | None]
+_Growth = dict[Items, Size]
+
+
+def repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
+    """Run `body` for the items. Gives the exit that ended the loop, if one did."""
+    start, exits = machine.journal.now(), machine.frame.possible_exits
+    samples, turns = items.contents
+    growths: list[_Growth] = []
+    ending = None
+    activity, last = machine.activity, len(samples) - 1
+    # Where no tensor is at work, one unknown sample stands for all; and under a condition, the last does.
+    may_skip = turns is not None and all(isinstance(each, Unknown) for each in samples)
+    for turn, item in enumerate(samples):
+        if turn and ((may_skip and machine.activity == activity) or (machine.is_conditional and turns and turn < last)):
+            continue
+        machine.step()
+        before = machine.journal.now()
+        ending = _turn(machine, body, item, is_last=turns is not None and 0 < turn == last)
+        if ending not in (None, Exit.CONTINUE):
+            break
+        ending = None
+        if turns is not None:
+            changes = machine.journal.changes_since(before)
+            growths.append({each: subtract(new.length, old.length) for each, (old, new) in changes.lists.items()})
+            if turn or not last or (may_skip and machine.activity == activity):
+                _generalise(machine, changes)
+    cut_short = machine.frame.possible_exits != exits
+    if cut_short or turns is not None:
+        _count(machine, start, growths, None if cut_short or ending else turns)
+    return ending
+
+
+def _turn(machine: Machine, body: Body, item: Obj, is_last: bool) -> Exit | None:
+    frame = machine.frame
+    outer, depth, returned = frame.in_last_turn, machine.conditions.depth, len(frame.returns)
+    frame.in_last_turn = is_last
+    ending = body(item)
+    frame.in_last_turn = outer
+    if not frame.has_returned_since(returned):
+        machine.conditions.leave(depth)
+    return ending
+
+
+def _generalise(machine: Machine, changes: Changes) -> None:
+    for table, key, before, after in changes.entries.values():
+        if before is not MISSING and after is not MISSING:
+            machine.journal.store(table, key, merge(before, after, looping=True))
+    for items, change in changes.lists.items():
+        machine.journal.refill(items, merge_contents(change.before, change.after, looping=True))
+
+
+def _count(machine: Machine, start: Moment, growths: list[_Growth], turns: Size) -> None:
+    """A list that grew alike in each turn has a known length."""
+    for items, (before, after) in machine.journal.changes_since(start).lists.items():
+        if (steps := {growth.get(items, 0) for growth in growths}) != {0}:
+            length = add(before.length, multiply(steps.pop(), turns)) if len(steps) == 1 else None
+            machine.journal.refill(items, shortened(after.items, new_symbol() if length is None else length))
