@@ -14,7 +14,7 @@ from jaxtyping import Float, Int, jaxtyped
 from torch import Tensor, nn
 
 import rnnguard
-from rnnguard.runtime import mode, patches
+from rnnguard.runtime.hooks import mode, patches
 from rnnguard.runtime.session import session
 
 VOCABULARY = 28
@@ -76,14 +76,14 @@ def ratio(model: nn.Module, train: Callable[[int], float], steps: int, block: in
     guarded, plain = [time.perf_counter() - start], []
     for _ in range(steps // block):
         if awake:
-            session.wake()
+            session.vigil.wake()
         guarded.append(train(block))
         # Take the patches and the mode out without ending the guard, which would make the tracer start again.
-        mode.presence.leave()
-        patches._installed.close()
+        mode.leave()
+        session.patches.close()
         plain.append(train(block))
-        patches._installed = patches._install()
-        mode.presence.join()
+        session.patches = patches.install()
+        mode.join()
     rnnguard.unguard(model)
     if awake:
         return statistics.median(a / b for a, b in zip(guarded[1:], plain, strict=True))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rnnguard.probing.verifying import verify
     from rnnguard.report.errors import ShapeError, ShapeWarning, UsageError
     from rnnguard.report.finding import Finding
-    from rnnguard.runtime.declaring import axes, contract
+    from rnnguard.runtime.contracts.public import axes, contract
     from rnnguard.runtime.guarding import guard, unguard
     from rnnguard.runtime.watching import Report, watch
 
@@ -37,8 +37,8 @@ _HOMES = {
     "ShapeError": "report.errors",
     "ShapeWarning": "report.errors",
     "UsageError": "report.errors",
-    "axes": "runtime.declaring",
-    "contract": "runtime.declaring",
+    "axes": "runtime.contracts.public",
+    "contract": "runtime.contracts.public",
     "explain": "probing.explaining",
     "guard": "runtime.guarding",
     "unguard": "runtime.guarding",

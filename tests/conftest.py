@@ -13,6 +13,6 @@ pytest.register_assert_rewrite("programs")
 @pytest.fixture(autouse=True)
 def no_guard_outlives_its_test():
     yield
-    if patches := sys.modules.get("rnnguard.runtime.patches"):
+    if patches := sys.modules.get("rnnguard.runtime.hooks.patches"):
         patches.session.guards.clear()
         patches.stop_if_unheard()

@@ -9,8 +9,8 @@ from rnnguard.probing.experiment import Experiment, Replacement
 from rnnguard.probing.influence import future_leak, sample_mixing, step_axes
 from rnnguard.probing.snapshots import Snapshot
 from rnnguard.probing.subjects import Subject
-from rnnguard.runtime.layer_records import RECURRENT, settings_of
-from rnnguard.runtime.sites import user_site
+from rnnguard.runtime.session import session
+from rnnguard.runtime.state.layer_records import RECURRENT
 
 
 def blame_mixing(
@@ -50,5 +50,12 @@ def _place(
     path = next(path for path, each in experiment.model.named_modules() if each is module)
     name = f"`{path}` ({type(module).__name__})" if path else f"`{type(module).__name__}`"
     acting = experiment.twins.get(id(module), module)
-    layer = settings_of(acting) if isinstance(acting, RECURRENT) else None
-    return culprit.site if culprit else user_site(), name, layer, output, subject.layout_note(), not subject.is_assumed
+    layer = session.layers.settings(acting) if isinstance(acting, RECURRENT) else None
+    return (
+        culprit.site if culprit else session.sites.user_site(),
+        name,
+        layer,
+        output,
+        subject.layout_note(),
+        not subject.is_assumed,
+    )

@@ -14,11 +14,10 @@ from rnnguard.probing.subjects import leading_axes, main_position
 from rnnguard.report.errors import UsageError
 from rnnguard.report.explanation import Explanation
 from rnnguard.report.results import Results
-from rnnguard.runtime.declaring import axes
+from rnnguard.runtime.contracts.public import axes
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.misuse import diagnose
 from rnnguard.runtime.session import session, settings_here
-from rnnguard.runtime.sites import is_users
 from rnnguard.runtime.watching import Watch, watch
 
 
@@ -66,7 +65,7 @@ class _Listener(Watch):
 def _diagnose(error: Exception) -> None:
     """A model made only of torch's modules has no line of the user's in its traceback yet: lend it our caller's."""
     frame, trace = sys._getframe(), error.__traceback__
-    while frame.f_back and not is_users(frame):
+    while frame.f_back and not session.sites.is_users(frame):
         frame = frame.f_back
     diagnose(error.with_traceback(TracebackType(trace, frame, frame.f_lasti, frame.f_lineno)))
     error.with_traceback(trace)

@@ -17,10 +17,10 @@ from torch.nn.utils.rnn import PackedSequence
 from rnnguard.algebra.axes import Layout, Role, Track, role_name
 from rnnguard.probing.nested import Leaf, leaves
 from rnnguard.report.explanation import Explanation, Row
-from rnnguard.runtime import table
 from rnnguard.runtime.faults import Barrier
-from rnnguard.runtime.layer_records import RECURRENT
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.layer_records import RECURRENT
+from rnnguard.runtime.state.table import is_ordinary
 from rnnguard.runtime.torch_private import module_call
 
 _GATES = {
@@ -144,7 +144,7 @@ def _has_torchs_forward(module: nn.Module) -> bool:
 
 
 def _dims(leaf: Leaf | None) -> Layout:
-    value = table.known(leaf) if isinstance(leaf, Tensor) and table.has_plain_shape(leaf) else None
+    value = session.table.known(leaf) if isinstance(leaf, Tensor) and is_ordinary(leaf) else None
     return value.dims if value else ()
 
 

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from rnnguard.probing.nested import rebuilt
 from rnnguard.report.errors import UsageError
-from rnnguard.runtime.mode import MODE
+from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.session import session, settings_here
-from rnnguard.runtime.torch_private import put_back, take_out
+from rnnguard.runtime.torch_private import module_key, put_back, take_out
 from rnnguard.runtime.watching import Watch
 
 _COPIED_WHOLE = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random, set)
@@ -67,7 +67,8 @@ class Sandbox:
             for module in self._modules:
                 attributes = dict(vars(module))
                 stack.callback(_restore_attributes, module, attributes, module.training)
-                vars(module).update({name: _copied(value, copies) for name, value in attributes.items()})
+                state = {name: value for name, value in attributes.items() if id(value) != module_key(module)}
+                vars(module).update({name: _copied(value, copies) for name, value in state.items()})
             self._model.eval()
             for module in self._modules:
                 _freeze_batch_statistics(module)

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from rnnguard.algebra.site import Site
 from rnnguard.probing.nested import leaves
-from rnnguard.runtime.sites import user_site
+from rnnguard.runtime.session import session
 
 _SEQUENCE_KERNELS = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 
@@ -60,7 +60,7 @@ class Snapshots(TorchFunctionMode):
     def _take(self, func: Callable[..., Any], result: Any, module: nn.Module) -> None:
         for index, tensor in enumerate(leaves(result).values()):
             if isinstance(tensor, Tensor) and tensor.layout is torch.strided and not tensor.is_nested:
-                site = user_site()
+                site = session.sites.user_site()
                 place = (id(module), site, getattr(func, "__name__", ""), index)
                 self._visits[place] += 1
                 is_state = index > 0 and getattr(func, "__name__", "") in _SEQUENCE_KERNELS

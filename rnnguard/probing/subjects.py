@@ -14,8 +14,10 @@ from rnnguard.algebra.evidence import declared_roles, parse_axes, spread
 from rnnguard.algebra.sizes import show_shape
 from rnnguard.probing.nested import Leaf, leaves
 from rnnguard.report.errors import UsageError
-from rnnguard.runtime import annotations, table
+from rnnguard.runtime.contracts import annotations
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.table import is_ordinary
+from rnnguard.runtime.torch_private import module_key
 
 Inputs = str | Sequence[str | None] | None
 Roles = tuple[Role | None, ...]
@@ -158,7 +160,7 @@ def _inferred(
     annotated = dict(_annotated(model, arguments))
     position = main_position([given for _, given in tensors])
     name, given = tensors[position]
-    guard = session.guards.get(id(model))
+    guard = session.guards.get(module_key(model))
     if inputs is not None or isinstance(given, PackedSequence):
         main = _declared(name, given, "batch time" if inputs is None else inputs, "`inputs` says")
     elif guard and guard.inputs and position == 0:
@@ -189,7 +191,7 @@ def _annotated(model: nn.Module, arguments: dict[str, Any]) -> Iterator[tuple[st
 
 def _traced(name: str, given: Tensor) -> Subject | None:
     """What `axes()`, a loader or padding has shown of a tensor's batch axis."""
-    value = table.known(given) if table.has_plain_shape(given) else None
+    value = session.table.known(given) if is_ordinary(given) else None
     claims = [dim[0].track.claim if len(dim) == 1 else None for dim in value.dims] if value else []
     roles = [claim.role if claim and claim.strength >= Strength.STRUCTURE else None for claim in claims]
     claim = next((claim for claim, role in zip(claims, roles, strict=True) if role is Role.BATCH), None)
@@ -228,4 +230,4 @@ def _is_like(tokens: Tensor, main: Subject) -> bool:
 
 
 def _has_values(tensor: Tensor) -> bool:
-    return table.has_plain_shape(tensor) and not tensor.is_meta and tensor.numel() > 0
+    return is_ordinary(tensor) and not tensor.is_meta and tensor.numel() > 0

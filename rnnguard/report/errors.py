@@ -1,5 +1,6 @@
 """The exceptions and warnings that rnnguard raises."""
 
+from functools import cache
 from typing import Any
 
 from rnnguard.report.finding import Finding
@@ -30,6 +31,29 @@ class _CarriesFinding(Exception):
 
 class ShapeError(_CarriesFinding, RuntimeError):
     """A proved shape or axis mistake; `.finding` describes it."""
+
+    @staticmethod
+    def replacing(rejection: Exception | None, finding: Finding) -> "ShapeError":
+        """In place of PyTorch's error it has that error's type and words too, so a handler for it still works."""
+        if rejection is None:
+            return ShapeError(finding)
+        kind: type = type(rejection)
+        return _also(kind)(f"{render_text(finding)}\n\nPyTorch's error: {rejection}", to_dict(finding))
+
+
+@cache
+def _also(kind: type) -> type[ShapeError]:
+    if issubclass(ShapeError, kind):
+        return ShapeError
+
+    def reduce(error: ShapeError) -> tuple[Any, ...]:
+        return _unpickled, (kind, error.args)
+
+    return type("ShapeError", (ShapeError, kind), {"__module__": __name__, "__reduce__": reduce})
+
+
+def _unpickled(kind: type, args: tuple[Any, ...]) -> ShapeError:
+    return _also(kind)(*args)
 
 
 class ShapeWarning(_CarriesFinding, UserWarning):

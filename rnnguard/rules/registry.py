@@ -78,6 +78,7 @@ class Rule:
 class Verdict:
     rule: RuleInfo
     diagnosis: Diagnosis
+    is_independent: bool = False
 
     @property
     def is_advice(self) -> bool:
@@ -110,4 +111,4 @@ def verdicts(event: Event, explained: bool) -> Iterator[Verdict]:
             except Unfollowable:
                 continue
             if diagnosis:
-                yield Verdict(check.rule, diagnosis)
+                yield Verdict(check.rule, diagnosis, check.independent)

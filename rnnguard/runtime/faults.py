@@ -6,14 +6,15 @@ import warnings
 from contextlib import suppress
 from types import TracebackType
 
-from rnnguard.report.errors import InternalWarning, ShapeError, ShapeWarning
-from rnnguard.runtime.torch_private import UnseenByDispatch, UnseenByModes
+import torch
 
-faults: list[str] = []  # at most one: the first
+from rnnguard.report.errors import InternalWarning, ShapeError, ShapeWarning
+from rnnguard.runtime.session import session
+from rnnguard.runtime.torch_private import UnseenByDispatch, UnseenByModes
 
 
 class Barrier:
-    """Inside, no mode sees our own tensor reads, and nothing but a finding gets out.
+    """Inside, no mode sees our own tensor reads, and nothing gets out but a finding or a device's own error.
 
     With RNNGUARD_STRICT set, as in our tests, a fault is raised instead.
     """
@@ -28,14 +29,20 @@ class Barrier:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
         self._dispatch.__exit__(None, None, None)
         self._modes.__exit__(None, None, None)
-        if not isinstance(error, Exception) or isinstance(error, ShapeError | ShapeWarning):
+        if not isinstance(error, Exception) or isinstance(error, ShapeError | ShapeWarning | torch.AcceleratorError):
             return False
         if os.environ.get("RNNGUARD_STRICT"):
+            error.add_note(f"This is a fault in rnnguard:\n{''.join(traceback.format_tb(trace))}")
             return False
-        if not faults and not isinstance(error, RecursionError):  # the program is about to meet its own
+        if isinstance(error, RecursionError):  # the program is about to meet its own
+            return True
+        is_first = session.fault is None
+        if is_first:
             where = traceback.extract_tb(trace)[-1]
-            faults.append(f"{error!r} at {os.path.basename(where.filename)}:{where.lineno}")
+            session.fault = f"{error!r} at {os.path.basename(where.filename)}:{where.lineno}"
+        session.note_blind_spot(f"some calls, after a fault in rnnguard: {session.fault}")
+        if is_first:
             with suppress(InternalWarning):  # under `-W error`
-                message = f"a fault in rnnguard, not in your code; some checks were skipped: {faults[0]}"
+                message = f"a fault in rnnguard, not in your code; some checks were skipped: {session.fault}"
                 warnings.warn(message, InternalWarning, stacklevel=2)
         return True

@@ -1,56 +1,75 @@
 """`rnnguard.guard` and `rnnguard.unguard`."""
 
+import os
+import sys
 import warnings
 import weakref
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Literal, TypeVar
 
 import torch
 from torch import nn
 
 from rnnguard.algebra.evidence import parse_axes
-from rnnguard.algebra.site import Site
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.errors import ShapeWarning, UsageError
 from rnnguard.report.finding import Finding
 from rnnguard.report.plain import identity
+from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
-from rnnguard.runtime.layer_records import RECURRENT, record_of
-from rnnguard.runtime.patches import start_listening, stop_if_unheard
+from rnnguard.runtime.hooks.patches import start_listening, stop_if_unheard
 from rnnguard.runtime.session import session, settings_here
-from rnnguard.runtime.sites import user_site
+from rnnguard.runtime.state.layer_records import RECURRENT
+from rnnguard.runtime.state.listener import Guard
+from rnnguard.runtime.torch_private import module_key, modules_in, when_module_is_gone
 
 M = TypeVar("M", bound=nn.Module)
 
 
-class _Guard:
+class _Guard(Guard):
     def __init__(self, model: nn.Module, settings: Settings, raises: bool, inputs: list[str] | None) -> None:
-        self.settings, self.raises, self.inputs = settings, raises, inputs
-        self.site: Site = user_site()
-        key = id(model)
-        self._model = weakref.ref(model, lambda _: _forget(key))
-        self._warned: set[Hashable] = set()
+        super().__init__(settings)
+        self.raises, self.inputs, self.site = raises, inputs, session.sites.user_site()
+        self._model, self._pid = weakref.ref(model), os.getpid()
+        self._has_layers = any(isinstance(module, RECURRENT) for module in modules_in(model))
+        self._remarks: dict[Hashable, Finding] = {}
+        self._has_spoken = False
+        when_module_is_gone(model, _end, module_key(model))  # or at exit
 
-    def covers(self, layers: set[Hashable], running: list[nn.Module]) -> bool:
-        model, under_way = self._model(), set(map(id, running))
+    def covers(self, layers: set[Hashable], running: set[int]) -> bool:
+        model = self._model()
         return model is not None and any(
-            id(module) in under_way or (isinstance(module, RECURRENT) and record_of(module).identity in layers)
-            for module in model.modules()
+            module_key(module) in running or (isinstance(module, RECURRENT) and session.layers.of(module) in layers)
+            for module in modules_in(model)
         )
 
     def warn(self, finding: Finding, aloud: bool) -> bool:
-        is_new = identity(finding) not in self._warned
-        self._warned.add(identity(finding))
-        if is_new and aloud:
+        is_new = identity(finding) not in self._remarks
+        self._remarks.setdefault(identity(finding), finding)
+        if is_new and aloud and not finding.is_advice:
             warnings.warn_explicit(ShapeWarning(finding), ShapeWarning, finding.path, finding.line)
         return is_new
 
+    def admit_gaps(self, is_ending: bool = False) -> None:
+        """Say once what went unchecked. It is no warning, because `-W error` would make that an exception."""
+        if self._has_spoken or session.watches or os.getpid() != self._pid:  # a watch has a summary of its own
+            return
+        results = Results.of(self._remarks.values(), self.tally.coverage())
+        has_gaps = results.coverage.gaps() and self._has_layers and (results.coverage.layers or is_ending)
+        if (has_gaps or results.advice) and sys.stderr:
+            self._has_spoken = True
+            lines = [f"rnnguard: the guard set at {self.site} has {results.headline()}", *results.details()]
+            with suppress(OSError, ValueError):
+                print("\n  ".join(lines), file=sys.stderr)
 
-def _forget(key: int) -> None:
+
+def _end(key: int) -> None:
     """The collector may call this in the middle of anything, so torch is restored later."""
-    session.guards.pop(key, None)
+    if ended := session.guards.pop(key, None):
+        ended.admit_gaps(is_ending=True)
     if not session.guards and not session.watches:
-        session.is_active, session.patience = False, 0
+        session.start_afresh(is_active=False)
 
 
 def guard(
@@ -71,7 +90,7 @@ def guard(
     if on_finding not in ("raise", "warn"):
         raise UsageError(f'`on_finding` is "raise" or "warn", not {on_finding!r}')
     words = None if inputs is None else parse_axes(inputs)
-    session.guards[id(model)] = _Guard(model, settings_here(select, ignore), on_finding == "raise", words)
+    session.guards[module_key(model)] = _Guard(model, settings_here(select, ignore), on_finding == "raise", words)
     start_listening()
     return model
 
@@ -80,7 +99,7 @@ def unguard(model: M) -> M:
     """Stop checking a model, and return it. When no guard or watch is left, torch is as it was."""
     if not isinstance(model, nn.Module):
         raise UsageError(f"`unguard` takes an `nn.Module`, not a `{type(model).__name__}`")
-    session.guards.pop(id(model), None)
+    _end(module_key(model))
     stop_if_unheard()
     return model
 
@@ -92,7 +111,7 @@ def _require_something_to_guard(model: object) -> None:
         raise UsageError(
             f"`guard` takes an `nn.Module`, not a `{type(model).__name__}`; for other code, use `rnnguard.watch()`"
         )
-    kinds = [kind for module in model.modules() for kind in type(module).__mro__]
+    kinds = [kind for module in modules_in(model) for kind in type(module).__mro__]
     if any(kind in RECURRENT or kind.__module__ == nn.MSELoss.__module__ for kind in kinds):
         return
     if torch.jit.ScriptModule in kinds:

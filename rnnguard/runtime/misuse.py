@@ -9,9 +9,9 @@ from torch import Tensor
 from rnnguard.algebra.events import StateMisuse
 from rnnguard.algebra.marks import Pass
 from rnnguard.report.errors import ShapeError
-from rnnguard.runtime import table
+from rnnguard.runtime import judging
 from rnnguard.runtime.session import session
-from rnnguard.runtime.sites import SourceSite, is_users, span_at
+from rnnguard.runtime.state.sites import SourceSite, span_at
 
 
 def diagnose(error: BaseException) -> None:
@@ -20,14 +20,14 @@ def diagnose(error: BaseException) -> None:
     while entry:
         entries.append(entry)
         entry = entry.tb_next
-    users = [each for each in entries if is_users(each.tb_frame)]
+    users = [each for each in entries if session.sites.is_users(each.tb_frame)]
     if not users or any(each.tb_frame.f_globals.get("__name__") == "torch.nn.modules.rnn" for each in entries):
         return  # a layer's own contract has explained it
     code = users[-1].tb_frame.f_code
     site = SourceSite(code.co_filename, span_at(code, users[-1].tb_lasti))
-    if use := _use(error, entries[-1], site):
+    if isinstance(error, Exception) and (use := _use(error, entries[-1], site)):
         with suppress(ShapeError):  # the program is already on its way out
-            session.judge(StateMisuse(site, use), rejected=True)
+            judging.judge(StateMisuse(site, use), error)
 
 
 def _use(error: BaseException, innermost: TracebackType, site: SourceSite) -> str | None:
@@ -36,7 +36,7 @@ def _use(error: BaseException, innermost: TracebackType, site: SourceSite) -> st
     if not isinstance(error, TypeError) or "tuple" not in str(error):
         return None
     names = {name for name, value in innermost.tb_frame.f_locals.items() if _is_pair(value)}
-    if is_users(innermost.tb_frame):
+    if session.sites.is_users(innermost.tb_frame):
         names &= set(re.findall(r"\w+", site.locate().source))
     return "this" if names else None
 
@@ -48,6 +48,6 @@ def _is_pair(item: object) -> bool:
     first, second = item
     if _is_pair(second):
         second = second[0]
-    values = [table.known(part) if isinstance(part, Tensor) else None for part in (first, second)]
+    values = [session.table.known(part) if isinstance(part, Tensor) else None for part in (first, second)]
     passes = [value.all(Pass)[-1:] if value else [] for value in values]
     return bool(passes[0]) and passes[0] == passes[1]

@@ -1,163 +1,94 @@
-"""The state that all guards and watches share: who is listening, and whether the tracer is awake."""
+"""The one object that holds all of the runtime's state."""
 
 import sys
 import threading
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import FrameType
-from typing import Protocol
+from weakref import WeakKeyDictionary
 
 import torch
-from torch import nn
 
 from rnnguard import rules
-from rnnguard.algebra.events import Declaration, Event, LayerCall
-from rnnguard.algebra.marks import Pass, Reported
-from rnnguard.algebra.ops import Context
 from rnnguard.algebra.site import Site
 from rnnguard.report.catalogue import Selectors
-from rnnguard.report.errors import ShapeError
-from rnnguard.report.finding import Finding
 from rnnguard.report.settings import Settings, load_settings
-from rnnguard.runtime.coverage import Tally
-from rnnguard.runtime.sites import MAX_REMEMBERED, user_site
-from rnnguard.runtime.spots import SPOTS
-from rnnguard.runtime.torch_private import is_module_call, module_call
-
-# The tracer sleeps when it has spent this much without meeting anything new: about six training steps.
-PATIENCE = 50_000
-OPERATION, STEP_CALL, SEQUENCE_CALL, BATCH, BACKWARD = 1, 10, 500, 500, 7000
-
-
-class Guard(Protocol):
-    settings: Settings
-    raises: bool
-    inputs: list[str] | None
-    site: Site
-
-    def covers(self, layers: set[Hashable], running: list[nn.Module]) -> bool: ...
-    def warn(self, finding: Finding, aloud: bool) -> bool: ...
+from rnnguard.runtime.state.callers import Callers
+from rnnguard.runtime.state.layer_records import LayerRecords, Passed
+from rnnguard.runtime.state.listener import Guard, Listener, Watcher
+from rnnguard.runtime.state.provenance import Provenance
+from rnnguard.runtime.state.sites import Sites
+from rnnguard.runtime.state.table import Table
+from rnnguard.runtime.state.updates import Updates
+from rnnguard.runtime.state.vigil import Vigil
+from rnnguard.runtime.torch_private import LoaderIterator
 
 
-class Watcher(Protocol):
-    contracts_raise: bool
-    tally: Tally
-
-    def record(self, finding: Finding) -> None: ...
-    def count_step(self) -> None: ...
-
-
-class _Aside(threading.local):
-    watches: list[Watcher] | None = None
+class _PerThread(threading.local):
+    only_watch: list[Watcher] | None = None
+    membership: object = None  # keeps the mode on this thread's stack
+    suspended_at = 0  # the mode's place on the stack, while it is out
 
 
 class Session:
     def __init__(self) -> None:
-        self.guards: dict[int, Guard] = {}  # by the id of the model
+        self.guards: dict[int, Guard] = {}  # by the `module_key` of the model
         self._watches: list[Watcher] = []
-        self._aside = _Aside()
-        self.is_active = False
-        self.patience = 0
+        self.thread = _PerThread()
+        self.lock = threading.RLock()
+        self.patches: ExitStack | None = None  # closing it restores torch
+        self.fault: str | None = None  # the first of our own
+        self.sites = Sites()
+        self.layers = LayerRecords()
+        self.table = Table()
+        self.forget_tensors()
+        self.start_afresh(is_active=False)
+
+    def forget_tensors(self) -> None:
+        self.table.clear()
+        self.provenance = Provenance()
+        # For each tensor of a custom batch: the axes that have had one entry for each sample in every batch so far.
+        self.sample_axes: WeakKeyDictionary[LoaderIterator, dict[int, set[int]]] = WeakKeyDictionary()
+
+    def start_afresh(self, is_active: bool) -> None:
+        """Whatever runs next is traced as if for the first time."""
+        self.is_active = is_active
+        self.vigil = Vigil(is_active)
+        self.callers = Callers()
+        self.updates = Updates()
+        self.passed = Passed()  # calls of layers and losses
         self.reads: Counter[Site] = Counter()  # of tensor values
-        self._met: set[Hashable] = set()
-        # What tracing showed at a site, for when a contract fails there while the tracer sleeps.
-        self._layers_at: dict[Site, set[Hashable]] = {}
-        self.explained: set[Site] = set()
+        self.layers_at: dict[Site, set[Hashable]] = {}  # for when a contract fails there while the tracer sleeps
 
     @property
     def watches(self) -> list[Watcher]:
-        return self._aside.watches or self._watches
+        return self.thread.only_watch or self._watches
+
+    @property
+    def listening_guards(self) -> list[Guard]:
+        return [] if self.thread.only_watch else list(self.guards.values())
+
+    @property
+    def listeners(self) -> list[Listener]:
+        return [*self.watches, *self.listening_guards]
 
     @contextmanager
     def heard_only_by(self, watch: Watcher) -> Iterator[None]:
         """Set the guards and the other watches aside, while this thread runs a model for an experiment."""
-        before, self._aside.watches = self._aside.watches, [watch]
+        before, self.thread.only_watch = self.thread.only_watch, [watch]
         try:
             yield
         finally:
-            self._aside.watches = before
-            self.start_afresh()  # what the experiment met is still new to the program
-
-    def start_afresh(self) -> None:
-        for remembered in (self.reads, self._met, self._layers_at, self.explained, SPOTS):
-            remembered.clear()
-        self.wake()
-
-    def wake(self) -> None:
-        self.patience = PATIENCE if self.is_active else 0
-
-    def meet(self, key: Hashable) -> bool:
-        """Wake for what has not been met before, and say whether that was so."""
-        if key in self._met:
-            return False
-        if len(self._met) > MAX_REMEMBERED:
-            self.start_afresh()
-        self._met.add(key)
-        self.wake()
-        return True
+            self.thread.only_watch = before
+            self.start_afresh(self.is_active)  # what the experiment met is still new to the program
 
     def note_blind_spot(self, what: str) -> None:
-        for watch in self.watches:
-            watch.tally.blind_spots[what] = None
-
-    def context(self, name: str, site: Site, rejected: bool = False) -> Context:
-        return Context(name, site, self._judge_rejected if rejected else self.judge)
-
-    def _judge_rejected(self, event: Event) -> bool:
-        return self.judge(event, rejected=True)
-
-    def judge(self, event: Event, rejected: bool = False, about: nn.Module | None = None) -> bool:
-        """Show an event to the rules, and any finding to those whom it concerns. True if the event is faulty."""
-        values = event.values()
-        verdict = next(rules.verdicts(event, any(value.has(Reported) for value in values)), None)
-        if layers := {mark.layer.identity for value in values for mark in value.marks.values() if type(mark) is Pass}:
-            self._layers_at[event.site] = layers
-        if verdict or any(value.has(Reported) for value in values):
-            self.explained.add(event.site)
-        if verdict is None:
-            return False
-        if verdict.diagnosis.layer:
-            layers = {verdict.diagnosis.layer.identity}
-        elif isinstance(event, LayerCall):
-            layers = {event.layer.identity}
-        finding = verdict.finding(rejected)
-        finding = replace(finding, severity="error") if rejected else finding
-        self._deliver(finding, event, layers or self._layers_at.get(event.site, set()), about)
-        return not verdict.is_advice
-
-    def _deliver(self, finding: Finding, event: Event, layers: set[Hashable], about: nn.Module | None) -> None:
-        running = [about] if about is not None else list(running_modules(sys._getframe()))
-        listening = [] if self._aside.watches else list(self.guards.values())
-        covering = [guard for guard in listening if guard.covers(layers, running)]
-        guards = [guard for guard in covering if guard.settings.reported(finding) and not finding.is_advice]
-        raises = finding.severity == "error" and any(guard.raises for guard in guards)
-        if isinstance(event, Declaration) and not covering:
-            # The user's own contract needs no guard. What only tracing shows must not stop a watched script.
-            is_enforced = not self.watches or (self.watches[-1].contracts_raise and event.violation is not None)
-            raises = is_enforced and bool(settings_here().reported(finding))
-        if raises:
-            finding = replace(finding, torch_raises=True)
-        for watch in list(self.watches):
-            watch.record(finding)
-        if raises:
-            self.wake()  # a retry must fail again
-            raise ShapeError(finding)
-        aloud = True
-        for guard in guards:
-            aloud = not guard.warn(finding, aloud) and aloud
+        for listener in self.listeners:
+            listener.tally.blind_spots[what] = None
 
 
 session = Session()
-
-
-def running_modules(frame: FrameType | None) -> Iterator[nn.Module]:
-    while frame:
-        if is_module_call(frame):
-            yield module_call(frame)[0]
-        frame = frame.f_back
 
 
 def is_recording_a_graph() -> bool:
@@ -170,6 +101,6 @@ def is_recording_a_graph() -> bool:
 
 def settings_here(select: Selectors | None = None, ignore: Selectors | None = None) -> Settings:
     """The settings for the file that is calling us; in a notebook, those for the working directory."""
-    path = Path(user_site().path)
+    path = Path(session.sites.user_site().path)
     start = path if path.is_file() and "ipykernel" not in sys.modules else Path.cwd()
     return load_settings(rules.catalogue(), start, select=select, ignore=ignore)

@@ -1,20 +1,21 @@
 """Everything that rnnguard asks of torch beyond its public API. `tests/runtime/test_torch_private.py` pins each."""
 
 import sys
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch._subclasses.fake_tensor import FakeTensor
-from torch.nn.modules import module as module_internals
-from torch.utils.data.dataloader import _BaseDataLoaderIter
+from torch.utils.data.dataloader import _BaseDataLoaderIter, _DatasetKind
 
 LoaderIterator = _BaseDataLoaderIter
 UnseenByModes = torch._C.DisableTorchFunction
 UnseenByDispatch = torch._C._DisableTorchDispatch
+
+LIST_WRITERS = {torch._foreach_add_, torch._foreach_sub_, torch._foreach_addcdiv_}
 
 _push_mode = torch._C._push_on_torch_function_stack
 _pop_mode = torch._C._pop_torch_function_stack
@@ -57,12 +58,12 @@ def insert_mode(mode: object) -> None:
     put_back(mode, count + (not count or _mode_at(0) is not default_device))
 
 
-def hide_from_compiler(function: Callable[..., Any], callees_too: bool = True) -> None:
+def hide_from_compiler(code: CodeType, callees_too: bool = True) -> None:
     """Like `torch.compiler.disable`, without its cost per call and its import of Dynamo, which takes seconds."""
     frames = torch._C._dynamo.eval_frame
     skip = frames._FrameAction.SKIP
     strategy = frames._FrameExecStrategy(skip, skip if callees_too else frames._FrameAction.DEFAULT)
-    frames.set_code_exec_strategy(function.__code__, strategy)
+    frames.set_code_exec_strategy(code, strategy)
 
 
 def compiled_graphs() -> int:
@@ -74,8 +75,9 @@ def is_in_backward() -> bool:
     return torch._C._current_graph_task_id() != -1
 
 
-def is_fake(tensor: Tensor) -> bool:
-    return isinstance(tensor, FakeTensor)
+def is_trained(tensor: Tensor) -> bool:
+    """A view is ruled out first: once it has been written to under `no_grad`, its `is_leaf` raises."""
+    return tensor.requires_grad and tensor._base is None and tensor.is_leaf
 
 
 def is_transformed(tensor: Tensor) -> bool:
@@ -90,13 +92,28 @@ def untransformed(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def has_forward_hooks(module: nn.Module) -> bool:
-    return bool(
-        module._forward_pre_hooks
-        or module._forward_hooks
-        or module_internals._global_forward_pre_hooks
-        or module_internals._global_forward_hooks
-    )
+def module_key(module: nn.Module) -> int:
+    """Tells modules apart, but is the same for the replicas that `nn.DataParallel` makes at each call."""
+    return id(module._non_persistent_buffers_set)
+
+
+def when_module_is_gone(module: nn.Module, callback: Callable[..., Any], *args: Any) -> weakref.finalize:
+    """Calls back when its key is free for another, or at exit."""
+    return weakref.finalize(module._non_persistent_buffers_set, callback, *args)
+
+
+def own_parameters(module: nn.Module) -> dict[str, Tensor]:
+    """Like the next function, this calls no method that a subclass could override."""
+    return {name: each for name, each in module._parameters.items() if each is not None}
+
+
+def modules_in(model: nn.Module) -> list[nn.Module]:
+    found, seen = [model], {id(model), id(None)}
+    for module in found:
+        children = {id(each): each for each in module._modules.values() if id(each) not in seen}
+        seen.update(children)
+        found.extend(each for each in children.values() if each is not None)
+    return found
 
 
 def frame_notes(frame: FrameType) -> dict[str, Any]:
@@ -117,12 +134,6 @@ def module_call(frame: FrameType) -> tuple[nn.Module, tuple[Any, ...], dict[str,
     return variables["self"], variables["args"], variables["kwargs"]
 
 
-def layer_arguments(frame: FrameType) -> tuple[nn.Module, Any, Any]:
-    """The layer, input and state in a frame of a recurrent layer's own `forward`, at its first operation."""
-    variables = frame.f_locals
-    return variables["self"], variables.get("orig_input", variables["input"]), variables["hx"]
-
-
 @dataclass(frozen=True)
 class LoaderSettings:
     dataset: Any
@@ -134,3 +145,15 @@ class LoaderSettings:
 def loader_settings(iterator: _BaseDataLoaderIter) -> LoaderSettings:
     sampler = iterator._index_sampler if iterator._auto_collation else None
     return LoaderSettings(iterator._dataset, iterator._collate_fn, sampler, iterator._num_yielded)
+
+
+def is_full_batch(iterator: Any) -> bool:
+    """Whether the batch just made from a plain `BatchSampler` has `batch_size` samples. `len` would call the user."""
+    if iterator._dataset_kind != _DatasetKind.Map or not getattr(iterator, "_in_order", True):
+        return False
+    if iterator._index_sampler.drop_last:
+        return True
+    if iterator._num_workers:
+        return iterator._send_idx > iterator._num_yielded  # a later batch has been drawn
+    drawing = iterator._sampler_iter.gi_frame
+    return bool(drawing) and len(drawing.f_locals.get("batch", ())) == iterator._index_sampler.batch_size

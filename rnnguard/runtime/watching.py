@@ -11,11 +11,12 @@ from rnnguard.report.plain import identity
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.text import render_text
-from rnnguard.runtime.coverage import Tally
 from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.hooks.patches import start_listening, stop_if_unheard
 from rnnguard.runtime.misuse import diagnose
-from rnnguard.runtime.patches import start_listening, stop_if_unheard
 from rnnguard.runtime.session import session, settings_here
+from rnnguard.runtime.state.listener import Watcher
+from rnnguard.runtime.state.tally import Tally
 
 
 class Report:
@@ -25,8 +26,12 @@ class Report:
         self.findings: list[Finding] = []  # one for each rule and line
         self.advice: list[Finding] = []
         self.steps = 0  # updates of the weights
-        self.has_evaluated = False  # a layer ran in `eval()` mode or without gradients
         self._tally = tally
+
+    @property
+    def has_evaluated(self) -> bool:
+        """Whether a layer ran in `eval()` mode or without gradients."""
+        return self._tally.has_evaluated
 
     @property
     def coverage(self) -> Coverage:
@@ -41,7 +46,7 @@ class Report:
         return "\n\n".join([*map(render_text, self.findings), self.summary()])
 
 
-class Watch:
+class Watch(Watcher):
     """With `contracts_raise`, a broken `@contract` raises as it would have without the watch."""
 
     def __init__(
@@ -52,9 +57,9 @@ class Watch:
         on_step: Callable[[int], None] | None = None,
         contracts_raise: bool = False,
     ) -> None:
-        self._settings, self._on_finding, self._on_step = settings, on_finding, on_step
+        super().__init__(settings)
+        self._on_finding, self._on_step = on_finding, on_step
         self.contracts_raise = contracts_raise
-        self.tally = Tally()
         self._report = Report(self.tally)
         self._seen: set[Hashable] = set()
 
@@ -75,11 +80,11 @@ class Watch:
             stop_if_unheard()
 
     def record(self, finding: Finding) -> None:
-        if identity(finding) not in self._seen and (shown := self._settings.reported(finding)):
+        if identity(finding) not in self._seen:
             self._seen.add(identity(finding))
-            (self._report.advice if shown.is_advice else self._report.findings).append(shown)
-            if self._on_finding and not shown.is_advice:
-                self._on_finding(shown)
+            (self._report.advice if finding.is_advice else self._report.findings).append(finding)
+            if self._on_finding and not finding.is_advice:
+                self._on_finding(finding)
 
     def count_step(self) -> None:
         self._report.steps += 1

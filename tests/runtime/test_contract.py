@@ -2,6 +2,8 @@ import asyncio
 import random
 import subprocess
 import sys
+import textwrap
+import typing
 from typing import Literal
 
 import pytest
@@ -12,7 +14,7 @@ from torch import Tensor, nn
 
 import rnnguard
 from rnnguard import ShapeError, axes, contract
-from rnnguard.runtime import annotations
+from rnnguard.runtime.contracts import annotations
 
 Hidden = Float[Tensor, "layers batch hidden"]
 
@@ -193,3 +195,47 @@ def test_everything_works_under_python_O(tmp_path):
     )
     done = subprocess.run([sys.executable, "-O", script], capture_output=True, text=True)
     assert done.stdout == "('RG101', 5) ('RG501', 8)\n", done.stderr
+
+
+def defined(source):
+    """Newer syntax, which this file could not hold."""
+    names = {"rnnguard": rnnguard, "nn": torch.nn, "Float": Float, "Tensor": Tensor, "NewType": typing.NewType}
+    names["__name__"] = "newer_syntax"
+    exec(textwrap.dedent(source), names)
+    return names
+
+
+ALIASES = {
+    "Rows = NewType('Rows', Float[Tensor, 'batch time 8'])": (3, 11),
+    "type Rows = Float[Tensor, 'batch time 8']": (3, 12),
+    "type Plain = Float[Tensor, 'batch time 8']\ntype Rows = Plain | None": (3, 12),
+    "type Maybe[T] = T | None\nRows = Maybe[Float[Tensor, 'batch time 8']]": (3, 12),
+    "type Rows = Float[Tensor, 'batch time 8'] | list[Rows]": (3, 12),
+}
+
+
+@pytest.mark.parametrize("alias", ALIASES)
+def test_an_alias_is_checked_at_every_call_and_is_evidence(alias):
+    if sys.version_info < ALIASES[alias]:
+        pytest.skip("needs a newer Python")
+    run = defined(f"{alias}\n@rnnguard.contract\ndef run(x: Rows, layer): return layer(x)")["run"]
+    run(torch.zeros(4, 7, 8), torch.relu)
+    with pytest.raises(rnnguard.ShapeError):
+        run(torch.zeros(3), torch.relu)
+    with rnnguard.watch() as report:
+        run(torch.zeros(4, 7, 8), torch.nn.GRU(8, 4))
+    assert [finding.code for finding in report.findings] == ["RG101"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs lazy annotations")
+@pytest.mark.parametrize("decorator", ["", "@rnnguard.contract"])
+def test_unquoted_forward_references(decorator):
+    model = defined(f"""
+        class Net(nn.Module):
+            {decorator}
+            def forward(self, x: Float[Tensor, "batch time 8"], twin: Net | None = None, cache: Absent = None):
+                return nn.GRU(8, 4)(x)
+    """)["Net"]()
+    with rnnguard.watch() as report:
+        model(torch.zeros(4, 7, 8), model, 1)
+    assert [finding.code for finding in report.findings] == ["RG101"]

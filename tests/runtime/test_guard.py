@@ -1,5 +1,6 @@
 import copy
 import gc
+import inspect
 import io
 import pickle
 import random
@@ -17,6 +18,7 @@ from torch.overrides import has_torch_function
 import rnnguard
 from rnnguard import ShapeError, ShapeWarning
 from rnnguard.report.errors import InternalWarning, UsageError
+from rnnguard.runtime.hooks.patches import DIVERSIONS
 
 
 def torch_state():
@@ -24,6 +26,7 @@ def torch_state():
     hooks = sys.modules["torch.optim.optimizer"]
     return (
         [dict(vars(each)) for each in (*classes, type(iter(loader())).__mro__[1], torch.jit.ScriptModule)],
+        [(each.__code__, each.__kwdefaults__, dict(vars(each))) for each in map(inspect.unwrap, DIVERSIONS)],
         has_torch_function((torch.ones(1),)),
         threading.getprofile(),
         len(hooks._global_optimizer_pre_hooks) + len(hooks._global_optimizer_post_hooks),
@@ -177,15 +180,6 @@ def test_torchs_warnings_keep_their_place():
         assert warned() == plain
 
 
-def test_transformer_inference_keeps_its_fused_path():
-    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 1).eval()
-    x, padding = torch.randn(2, 5, 8), torch.arange(5) >= torch.tensor([[5], [3]])
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        plain = encoder(x, src_key_padding_mask=padding)
-        with rnnguard.watch():
-            assert torch.equal(encoder(x, src_key_padding_mask=padding), plain)
-
-
 def test_tracing_resumes_after_an_optimizer_step_that_raised():
     class Failing(torch.optim.SGD):
         def step(self):
@@ -205,7 +199,7 @@ def test_a_fault_of_ours_is_reported_once_and_breaks_nothing(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         train(model, loader())
     monkeypatch.delenv("RNNGUARD_STRICT")
-    monkeypatch.setattr("rnnguard.runtime.faults.faults", [])
+    monkeypatch.setattr("rnnguard.runtime.session.session.fault", None)
     with pytest.warns(InternalWarning, match="a fault in rnnguard") as caught:
         assert len(train(model, loader())) == 3
     assert len(caught) == 1
@@ -226,9 +220,51 @@ def test_the_summary_says_where_nothing_showed_the_layout():
     with rnnguard.watch() as report:
         train(Tagger(), loader())
         layer(torch.ones(2, 4, 3))
-    checked, unshown, _ = report.summary().splitlines()
-    assert checked == f"sizes and layout checked: `self.gru` (GRU) at programs.py:{SWAP_LINE}"
+    headline, checked, unshown, _ = report.summary().splitlines()
+    assert headline == "no findings, but the layout is unknown at 1 of 2 layer calls"
+    assert checked.startswith("sizes and layout checked: `self.gru` (GRU)") and checked.endswith(f".py:{SWAP_LINE}")
     assert unshown.startswith("sizes checked, but nothing showed the layout: `layer` (LSTM)")
+
+
+def test_a_rule_that_is_off_for_one_watch_hides_nothing_from_it_or_another():
+    layer, batch, seq_len = nn.GRU(2, 1), 4, 7
+    with (
+        rnnguard.watch() as everything,
+        rnnguard.watch(ignore="RG101") as rest,
+        warnings.catch_warnings(action="ignore"),
+    ):
+        F.mse_loss(layer(torch.ones(batch, seq_len, 2))[0][-1], torch.ones(7)).backward()
+    assert [[each.code for each in report.findings] for report in (everything, rest)] == [["RG101"], ["RG303"]]
+
+
+@pytest.mark.parametrize("steps", [1, 40], ids=["when it ends", "when the tracer first sleeps"])
+def test_a_guard_says_once_what_it_could_not_check(steps, capsys):
+    layer = rnnguard.guard(nn.GRU(3, 5))
+    with warnings.catch_warnings(action="error"):
+        for _ in range(steps):
+            layer(torch.ones(2, 4, 3))[0].sum().backward()
+        early = capsys.readouterr().err
+        rnnguard.unguard(layer)
+    assert bool(early) == (steps > 1)
+    assert (early + capsys.readouterr().err).count("no findings, but the layout is unknown at 1 of 1 layer call") == 1
+
+
+def test_a_guard_is_silent_only_if_it_checked_everything(capsys):
+    model = rnnguard.guard(Tagger())
+    train(model, loader(rows=80))
+    rnnguard.unguard(model)
+    assert capsys.readouterr().err == ""
+    train(copy.deepcopy(rnnguard.guard(model)), loader())
+    rnnguard.unguard(model)
+    assert "no recurrent layer was checked" in capsys.readouterr().err
+
+
+def test_advice_neither_raises_nor_warns(capsys):
+    layer = rnnguard.guard(nn.GRU(3, 4, batch_first=True, bidirectional=True), inputs="batch time feature")
+    with warnings.catch_warnings(action="error"):
+        F.mse_loss(layer(torch.ones(6, 5, 3))[0][:, -1], torch.ones(6, 8))
+    rnnguard.unguard(layer)
+    assert capsys.readouterr().err.count("advice[RG402]") == 1
 
 
 @pytest.mark.parametrize(

@@ -10,16 +10,17 @@ import torch
 from programs import SWAP_LINE, Tagger, loader, places, train
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
 import rnnguard
-from rnnguard.runtime import samples
 from rnnguard.runtime.session import session
+from rnnguard.runtime.tracing import samples
 
 
 def train_until_asleep(model, rows=400):
     train(model, loader(rows=rows))
-    assert session.patience <= 0
+    assert session.vigil.patience <= 0
 
 
 def test_a_bug_in_evaluation_after_1000_clean_steps_is_found():
@@ -45,11 +46,70 @@ def test_another_mode_wakes_it_before_the_first_operation(evaluation):
     assert places(report) == [("RG101", SWAP_LINE)]
 
 
+def rare_branch(period):
+    layer = nn.GRU(3, 4, batch_first=True)
+    for step, x in enumerate(DataLoader(torch.ones(4 * 500, 7, 3), 4, shuffle=True)):
+        out = layer(x)[0]
+        loss = F.mse_loss(out[:, -1], x[:, 0, :1].expand(4, 4))
+        if step >= 50 and step % period == 0:
+            loss = loss + F.mse_loss(out.reshape(7, 4, 4)[-1], x[:, 0, :1].expand(4, 4))
+        loss.backward()
+
+
+def second_collate_function():
+    layer, rows = nn.GRU(3, 4, batch_first=True), [torch.ones(4, 3)] * 48
+    for collate in (lambda rows: pad_sequence(rows, batch_first=True), lambda rows: pad_sequence(rows)):
+        for x in DataLoader(rows, 4, shuffle=True, collate_fn=collate):
+            layer(x)[0].sum().backward()
+
+
+def same_line(length, late_steps):
+    layer = nn.GRU(3, 4, batch_first=True)
+    for step in range(100 + late_steps):
+        layer(pad_sequence([torch.ones(length, 3)] * 4, batch_first=step < 100))[0].sum().backward()
+
+
+LATE_BUGS = {
+    "every 20th step": (lambda: rare_branch(20), "RG102"),
+    "every 60th step": (lambda: rare_branch(60), "RG102"),
+    "a second collate function": (second_collate_function, "RG101"),
+    "the same line, with other sizes": (lambda: same_line(7, 2), "RG101"),
+    "the same line, with the same sizes": (lambda: same_line(4, 80), "RG101"),
+}
+
+
+@pytest.mark.parametrize("name", LATE_BUGS)
+def test_a_bug_that_starts_while_it_sleeps_is_found(name):
+    program, code = LATE_BUGS[name]
+    with rnnguard.watch() as report:
+        program()
+    assert [finding.code for finding in report.findings] == [code]
+
+
+def test_a_line_that_it_never_saw_in_a_whole_step_is_not_called_checked():
+    with rnnguard.watch() as report:
+        rare_branch(490)
+    assert report.findings == []
+    assert "ran only in steps whose start was not traced" in report.coverage.skipped[0].reason
+
+
+def test_rare_logging_neither_keeps_it_awake_nor_counts_as_unchecked():
+    model, awake = Tagger(), 0
+    with rnnguard.watch() as report:
+        for step, (tokens, tags) in enumerate(loader(rows=800)):
+            logits = model(tokens)
+            if step % 100 == 99:
+                (logits.argmax(-1) == tags).float().mean().item()
+            F.cross_entropy(logits.mT, tags).backward()
+            awake += session.vigil.patience > 0
+    assert awake < 25 and not report.coverage.gaps()
+
+
 def test_a_short_last_batch_is_diagnosed_while_asleep():
     model = rnnguard.guard(Tagger())
     with pytest.raises(rnnguard.ShapeError, match="RG203"):
         for tokens, _ in loader(rows=402):
-            was_asleep = session.patience <= 0
+            was_asleep = session.vigil.patience <= 0
             model(tokens, torch.zeros(1, 4, 12))
     assert was_asleep
 
@@ -58,7 +118,7 @@ def test_a_loss_is_checked_while_asleep():
     model = rnnguard.guard(Tagger())
     with pytest.raises(rnnguard.ShapeError, match=r"bare `\.squeeze"):
         for tokens, tags in loader(rows=401):
-            was_asleep = session.patience <= 0
+            was_asleep = session.vigil.patience <= 0
             F.binary_cross_entropy_with_logits(model(tokens)[:, -1, :1].squeeze(), tags[:, 0].float())
     assert was_asleep
 
@@ -106,7 +166,7 @@ def test_memory_is_flat(steps, awake):
         nonlocal state
         for _ in range(count):
             if awake:
-                session.wake()
+                session.vigil.wake()
             x = next(rows)
             state = cell(x[:, 0], state).detach()
             F.mse_loss(state, x[:, 1])

@@ -1,12 +1,13 @@
 """What we assume of torch's private parts. When a new release breaks one, it shows here first."""
 
+import copy
+import gc
 import sys
 
 import pytest
 import torch
 from programs import loader
 from torch import nn
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -61,22 +62,33 @@ def test_a_module_call_is_read_from_its_frame(hooked):
     spy = Spy()
     if hooked:
         spy.register_forward_hook(lambda *_: None)
-    assert private.has_forward_hooks(spy) == hooked
     assert spy(1, scale=2) == (True, (spy, (1,), {"scale": 2}), "kept")
 
 
-def test_a_layers_arguments_are_read_from_its_frame():
-    seen = []
+def test_a_modules_key_is_shared_by_its_replicas_alone():
+    layer, gone = nn.GRU(3, 4), []
+    assert private.module_key(layer._replicate_for_data_parallel()) == private.module_key(layer)
+    assert private.module_key(copy.deepcopy(layer)) != private.module_key(layer)
+    private.when_module_is_gone(layer, gone.append, True)
+    assert not gone
+    del layer
+    gc.collect()
+    assert gone
 
-    class Spy(TorchFunctionMode):
-        def __torch_function__(self, func, types, args=(), kwargs=None):
-            seen.append(seen or private.layer_arguments(sys._getframe(1)))
-            return func(*args, **(kwargs or {}))
 
-    layer, x, h = nn.GRU(3, 4), torch.ones(5, 3), torch.ones(1, 4)
-    with Spy():
-        layer(x, h)
-    assert list(map(id, seen[0])) == [id(layer), id(x), id(h)]
+def test_modules_and_parameters_are_read_from_their_tables():
+    shared = nn.Linear(2, 2, bias=False)
+    model = nn.Sequential(shared, nn.Sequential(nn.GRU(2, 2), shared))
+    model.register_module("absent", None)
+    assert sorted(map(id, private.modules_in(model))) == sorted(map(id, model.modules()))
+    assert list(private.own_parameters(shared)) == ["weight"]
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize(("drop_last", "full"), [(False, [True, True, False]), (True, [True, True])])
+def test_a_full_batch_is_told_from_a_short_one(workers, drop_last, full):
+    iterator = iter(loader(size=5, num_workers=workers, drop_last=drop_last))
+    assert [private.is_full_batch(iterator) for _ in iterator] == full
 
 
 def test_a_loaders_settings_are_read_from_its_iterator():
@@ -89,16 +101,14 @@ def test_a_loaders_settings_are_read_from_its_iterator():
     assert private.loader_settings(iter(torch.utils.data.DataLoader([1], batch_size=None))).batch_sampler is None
 
 
-def test_backward_transforms_and_fake_tensors_are_recognised():
+def test_backward_and_transforms_are_recognised():
     seen, x = [], torch.ones(1, requires_grad=True)
     x.register_hook(lambda _: seen.append(private.is_in_backward()))
     x.sum().backward()
     y = torch.ones(1)
     torch.func.grad(lambda z: seen.extend([private.is_transformed(z), private.untransformed(z) is y]) or z.sum())(y)
-    with FakeTensorMode():
-        seen.append(private.is_fake(torch.ones(1)))
-    assert seen == [True] * 4
-    assert not (private.is_in_backward() or private.is_transformed(x) or private.is_fake(x))
+    assert seen == [True] * 3
+    assert not (private.is_in_backward() or private.is_transformed(x))
 
 
 def test_a_function_can_be_hidden_from_the_compiler():
@@ -106,7 +116,7 @@ def test_a_function_can_be_hidden_from_the_compiler():
         return x + 1
 
     before = private.compiled_graphs()
-    private.hide_from_compiler(hidden)
+    private.hide_from_compiler(hidden.__code__)
     torch.compile(hidden, backend="eager")(torch.ones(1))
     assert private.compiled_graphs() == before
     torch.compile(lambda x: x + 2, backend="eager")(torch.ones(1))

@@ -170,13 +170,17 @@ class Contracted(Tagger):
         return rnnguard.axes(super().forward(tokens), "batch time vocab")
 
 
+def attend(attention, x):
+    return attention(x).tanh()
+
+
 class WithAttention(Tagger):
     def __init__(self):
         super().__init__()
         self.attention = nn.TransformerEncoderLayer(20, 2, 8, dropout=0.0, batch_first=True)
 
     def forward(self, tokens):
-        return self.attention(super().forward(tokens))
+        return attend(self.attention, super().forward(tokens))
 
 
 @pytest.mark.parametrize("kind", [Tagger, Contracted, WithAttention])
@@ -193,11 +197,36 @@ def test_compile_gives_no_false_error_and_no_recompile_loop(kind):
         assert len(graphs) == early
         return losses, early, report
 
-    (plain, _, _), (watched, graphs, report) = run(nullcontext()), run(rnnguard.watch())
-    assert watched == plain
+    (plain, plain_graphs, _), (watched, graphs, report) = run(nullcontext()), run(rnnguard.watch())
+    assert (watched, graphs) == (plain, plain_graphs)
     assert report.findings == []
     assert graphs or kind is not WithAttention  # Dynamo leaves a frame that calls a recurrent layer alone
-    assert ("not seen: operations inside `torch.compile` graphs" in report.summary()) == bool(graphs)
+    assert ("not checked: operations inside `torch.compile` graphs" in report.summary()) == bool(graphs)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_a_diverted_layer_still_compiles_into_one_graph(training):
+    torch.compiler.reset()
+    layer, x = nn.TransformerEncoderLayer(4, 2, 8, dropout=0.0).train(training), torch.randn(3, 2, 4)
+    with rnnguard.watch():
+        assert torch.allclose(torch.compile(layer, backend="eager", fullgraph=True)(x), layer(x), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_diverted_functions_still_script():
+    class Packing(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1)
+            self.lstm, self.cell = nn.LSTM(4, 4), nn.GRUCell(4, 4)
+
+        def forward(self, x, lengths):
+            packed = nn.utils.rnn.pack_padded_sequence(self.encoder(x), lengths, batch_first=True)
+            return self.cell(self.lstm(packed)[1][0][0])
+
+    model, arguments = Packing().eval(), (torch.randn(2, 3, 4), torch.tensor([3, 2]))
+    with rnnguard.watch():
+        assert torch.allclose(torch.jit.script(model)(*arguments), model(*arguments), atol=1e-6)
 
 
 def test_contracts_of_layers_still_hold_under_compile():

@@ -7,23 +7,22 @@ from typing import Any
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from rnnguard.runtime.mode import MODE, presence
+from rnnguard.runtime.hooks import mode
 from rnnguard.runtime.session import session
-from rnnguard.runtime.torch_private import hide_from_compiler, take_out
+from rnnguard.runtime.torch_private import hide_from_compiler
 
 
 def before_step(optimizer: torch.optim.Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     # A step makes hundreds of small calls. Only a closure among them could matter to us.
-    if not is_dynamo_compiling() and len(args) == 1 and not kwargs and (place := take_out(MODE)):
-        presence.suspended_at = place
+    if not is_dynamo_compiling() and len(args) == 1 and not kwargs:
+        mode.suspend()
 
 
 def after_step(optimizer: torch.optim.Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     if is_dynamo_compiling():
         return
-    if presence.suspended_at:
-        presence.join()
-    if session.watches and not _is_nested(sys._getframe(1)):
+    mode.resume()
+    if not (session.watches and _is_nested(sys._getframe(1))) and session.updates.note_optimizer_step():
         for watch in list(session.watches):
             watch.count_step()
 
@@ -36,5 +35,5 @@ def _is_nested(step: FrameType) -> bool:
     return frame is not None
 
 
-hide_from_compiler(before_step)
-hide_from_compiler(after_step)
+hide_from_compiler(before_step.__code__)
+hide_from_compiler(after_step.__code__)

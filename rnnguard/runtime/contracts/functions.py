@@ -15,15 +15,15 @@ from torch import Tensor, fx, nn
 from rnnguard.algebra.events import Declaration
 from rnnguard.algebra.evidence import declared_roles, spread
 from rnnguard.algebra.sizes import show_shape
-from rnnguard.runtime import annotations
-from rnnguard.runtime.annotations import fingerprint
-from rnnguard.runtime.declarations import name_tensor, report_violation
+from rnnguard.runtime.contracts import annotations
+from rnnguard.runtime.contracts.annotations import fingerprint
+from rnnguard.runtime.contracts.forwards import declare_running_forwards
+from rnnguard.runtime.contracts.naming import name_tensor, report_violation
 from rnnguard.runtime.faults import Barrier
-from rnnguard.runtime.forwards import declare_running_forwards
 from rnnguard.runtime.session import is_recording_a_graph, session
-from rnnguard.runtime.signatures import Passed
-from rnnguard.runtime.sites import SourceSite, definition_site, return_site, user_site
-from rnnguard.runtime.table import dtype_name
+from rnnguard.runtime.state.layer_records import Passed
+from rnnguard.runtime.state.sites import SourceSite, definition_site, return_site
+from rnnguard.runtime.state.table import dtype_name
 
 Part = tuple[str, object, Any]  # a path such as `state[0]`, the value there, and its annotation
 Printer = Callable[[Any], Any]
@@ -36,10 +36,10 @@ _ASKS_FOR_VALUES = re.compile(r"\{|Literal\[|Annotated\[|[Tt]ype\[|[Ss]et\[")  #
 class Contract:
     def __init__(self, function: Callable[..., Any], definer: FrameType) -> None:
         self._function = inspect.unwrap(function)
-        self._signature = inspect.signature(function)
+        self._signature = annotations.signature(function)
         self._passed = Passed()
         # Postponed annotations may use the definer's local names, which will be gone by the first call.
-        texts = [text for text in self._function.__annotations__.values() if isinstance(text, str)]
+        texts = [text for text in annotations.as_written(self._function).values() if isinstance(text, str)]
         used = set(re.findall(r"\w+", " ".join(texts)))
         local_names = definer.f_locals if used and definer.f_code.co_name != "<module>" else {}
         self._local_names = {name: local_names[name] for name in used if name in local_names}
@@ -78,7 +78,7 @@ class Contract:
                 *map(operator.call, chain(in_order, repeat(other)), args),
                 *((name, by_name.get(name, other)(value)) for name, value in kwargs.items()),
             )
-            if signature in self._passed and session.patience <= 0:
+            if signature in self._passed and session.vigil.patience <= 0:
                 return signature
             if self._check(signature, args, kwargs, {}):
                 return signature
@@ -90,7 +90,7 @@ class Contract:
         with Barrier():
             if _RESULT in self._annotations:
                 signature = _RESULT, signature, fingerprint(result)
-                if signature not in self._passed or session.patience > 0:
+                if signature not in self._passed or session.vigil.patience > 0:
                     self._check(signature, args, kwargs, {_RESULT: result})
 
     def _check(self, signature: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any], result: dict) -> bool:
@@ -103,7 +103,7 @@ class Contract:
             return False
         subjects = list(self._parts(result)) if result else given
         about = args[0] if args and isinstance(args[0], nn.Module) else None
-        site = self._returned_at if result else user_site()
+        site = self._returned_at if result else session.sites.user_site()
         if signature not in self._passed:
             bound.apply_defaults()
             earlier = given if result else []
@@ -114,8 +114,8 @@ class Contract:
                 return False
             if self._is_repeatable:
                 self._passed.add(signature)
-        if session.patience > 0:
-            declare_running_forwards(inspect.currentframe())
+        if session.vigil.patience > 0:
+            declare_running_forwards()
             for path, value, annotation in subjects:
                 if isinstance(value, Tensor) and annotations.is_array(annotation):
                     words = annotations.axis_words(annotation)

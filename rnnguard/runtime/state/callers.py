@@ -5,26 +5,25 @@ from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any
 
-from rnnguard.runtime.sites import MAX_REMEMBERED, TRAMPOLINE
+from rnnguard.runtime.state.sites import MAX_REMEMBERED, TRAMPOLINE
 
 Call = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
-Handler = Callable[["Spot", FrameType, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 
 _CALL = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
 # A location table that puts each instruction on the first line, with no columns: see CPython's InternalDocs.
 _NO_COLUMNS = bytes([0x80 | 13 << 3, 0]) * (len(_CALL.co_code) // 2)
+
 # Bookkeeping on parameters, which has no axes to follow.
 _HOUSEKEEPING = ("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils", "torch.nn.init", "torch.amp")
 
 
-class Spot:
-    __slots__ = ("call", "code", "handler", "is_traced", "module")
+class Caller:
+    __slots__ = ("call", "code", "is_new", "is_traced", "module")
 
-    def __init__(self, frame: FrameType, handler: Handler | None) -> None:
+    def __init__(self, frame: FrameType) -> None:
         self.code = frame.f_code  # kept alive, so that its id stays its own
         self.module = str(frame.f_globals.get("__name__"))
-        self.handler = handler  # runs whether or not the tracer sleeps
-        self.is_traced = not self.module.startswith(_HOUSEKEEPING)
+        self.is_traced = self.is_new = not self.module.startswith(_HOUSEKEEPING)
         # torch's warnings name the calling frame, and filters match on it: that must not become ours.
         code = _CALL.replace(
             co_filename=self.code.co_filename,
@@ -34,16 +33,16 @@ class Spot:
             co_linetable=_NO_COLUMNS,
         )
         # C code that imports a module looks for `__builtins__` here.
-        names = {"__name__": self.module, "__builtins__": builtins, "__tracebackhide__": True}
-        self.call: Call = FunctionType(code, names)
+        self.call: Call = FunctionType(code, {"__name__": self.module, "__builtins__": builtins})
 
 
-SpotKey = tuple[int, int, bool]  # code, instruction, and whether gradients are on
-SPOTS: dict[SpotKey, Spot] = {}
+class Callers(dict[tuple[int, int, bool], Caller]):
+    """By code, instruction, and whether gradients are on."""
 
-
-def remember(key: SpotKey, spot: Spot) -> Spot:
-    if len(SPOTS) > MAX_REMEMBERED:
-        SPOTS.clear()
-    SPOTS[key] = spot
-    return spot
+    def at(self, frame: FrameType, has_gradients: bool) -> Caller:
+        key = id(frame.f_code), frame.f_lasti, has_gradients
+        if (caller := self.get(key)) is None:
+            if len(self) > MAX_REMEMBERED:
+                self.clear()
+            caller = self[key] = Caller(frame)
+        return caller

@@ -1,38 +1,34 @@
 """What a `DataLoader` shows about its batches."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sized
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from torch import Tensor
 from torch.utils import data
 
 from rnnguard.algebra.axes import Claim, Role, Strength, assert_role, peers_of, sole
 from rnnguard.algebra.evidence import collated, loader_claim
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value
-from rnnguard.runtime import table
-from rnnguard.runtime.session import BATCH, session
-from rnnguard.runtime.sites import user_site
-from rnnguard.runtime.torch_private import LoaderIterator, LoaderSettings, loader_settings
+from rnnguard.runtime.session import session
+from rnnguard.runtime.state.vigil import BATCH
+from rnnguard.runtime.torch_private import LoaderIterator, LoaderSettings, is_full_batch, loader_settings
+from rnnguard.runtime.tracing.containers import tensors_in
 
-MAX_DEPTH = 6  # of containers within a batch, and of samplers within samplers
-MAX_ITEMS = 4096  # of one container
+MAX_WRAPPERS = 6  # of samplers around samplers
 
 _SHUFFLERS = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
-
-# For each tensor of a custom batch: the axes that have had one entry for each sample in every batch so far.
-_candidates: WeakKeyDictionary[LoaderIterator, dict[int, set[int]]] = WeakKeyDictionary()
 
 
 def is_worth_tracing(iterator: LoaderIterator, caller: FrameType) -> bool:
     """Whether the making of the next batch can show anything. It costs several operations for each sample."""
     loader = loader_settings(iterator)
-    session.meet((user_site(caller), id(loader.dataset)))
+    collate = loader.collate.__code__ if type(loader.collate) is FunctionType else loader.collate
+    session.vigil.meet(
+        (session.sites.user_site(caller), id(loader.dataset), id(collate), _shuffles(loader.batch_sampler))
+    )
     # Default collation is known without looking, but a sample's own axes may have been named.
-    return session.patience > 0 and (loader.batches_yielded == 0 or not _is_default(loader))
+    return session.vigil.patience > 0 and (loader.batches_yielded == 0 or not _is_default(loader))
 
 
 def _is_default(loader: LoaderSettings) -> bool:
@@ -40,33 +36,20 @@ def _is_default(loader: LoaderSettings) -> bool:
 
 
 def label_batch(iterator: LoaderIterator, batch: object, caller: FrameType) -> None:
-    loader, site = loader_settings(iterator), user_site(caller)
-    session.patience -= BATCH
-    values = [value for value in map(table.value_of, _tensors(batch, MAX_DEPTH)) if value.layout]
+    loader, site = loader_settings(iterator), session.sites.user_site(caller)
+    session.vigil.patience -= BATCH
+    values = [value for value in map(session.table.value_of, tensors_in(batch)) if value.layout]
+    sampler = loader.batch_sampler
     if _is_default(loader):
-        collated(values, site, _shuffles(loader.batch_sampler))
-    elif samples := _sample_count(loader):
-        _label_custom(values, samples, _candidates.setdefault(iterator, {}), site, _shuffles(loader.batch_sampler))
-
-
-def _tensors(item: Any, depth: int) -> Iterator[Tensor]:
-    if isinstance(item, Tensor):
-        yield item
-        return
-    if isinstance(item, Mapping):
-        item = list(item.values())
-    elif not isinstance(item, tuple | list) and depth == MAX_DEPTH and hasattr(item, "__dict__"):
-        item = list(vars(item).values())
-    elif dataclasses.is_dataclass(item):
-        item = [getattr(item, field.name, None) for field in dataclasses.fields(item)]
-    if depth and isinstance(item, tuple | list) and type(item).__name__ != "PackedSequence":
-        for part in item[:MAX_ITEMS]:
-            yield from _tensors(part, depth - 1)
+        collated(values, site, _shuffles(sampler))
+    elif type(sampler) is data.BatchSampler and sampler.batch_size > 1 and is_full_batch(iterator):
+        history = session.sample_axes.setdefault(iterator, {})
+        _label_custom(values, sampler.batch_size, history, site, _shuffles(sampler))
 
 
 def _plain_batch_sampler(sampler: Any) -> data.BatchSampler | None:
     """Accelerate wraps the loader's own in one that shards it."""
-    for _ in range(MAX_DEPTH):
+    for _ in range(MAX_WRAPPERS):
         if type(sampler) is data.BatchSampler:
             return sampler
         sampler = vars(sampler).get("batch_sampler") if type(sampler).__module__.startswith("accelerate") else None
@@ -75,17 +58,10 @@ def _plain_batch_sampler(sampler: Any) -> data.BatchSampler | None:
 
 def _shuffles(batch_sampler: Any) -> bool:
     plain = _plain_batch_sampler(batch_sampler)
-    sampler = plain.sampler if plain else None
-    return sampler.shuffle if isinstance(sampler, data.DistributedSampler) else isinstance(sampler, _SHUFFLERS)
-
-
-def _sample_count(loader: LoaderSettings) -> int | None:
-    """How many samples are in the batch just made, if it is a full one."""
-    sampler = loader.batch_sampler
-    if type(sampler) is not data.BatchSampler or not isinstance(sampler.sampler, Sized):
-        return None
-    is_full = loader.batches_yielded * sampler.batch_size <= len(sampler.sampler)
-    return sampler.batch_size if is_full and sampler.batch_size > 1 else None
+    sampler = None if plain is None else plain.sampler
+    if issubclass(type(sampler), data.DistributedSampler):
+        return vars(sampler).get("shuffle") is True
+    return issubclass(type(sampler), _SHUFFLERS)
 
 
 def _label_custom(values: list[Value], samples: int, history: dict[int, set[int]], site: Site, shuffled: bool) -> None:

@@ -16,15 +16,7 @@ from rnnguard.algebra.names import (
     size_read,
 )
 from rnnguard.algebra.values import Value
-from rnnguard.runtime.sites import SourceSite
-
-_layouts: dict[ast.AST, Layout] = {}  # of the tensor whose `shape`, `size` or `len` an expression last read
-_variables: dict[tuple[int, str], Axis] = {}
-
-
-def clear() -> None:
-    _layouts.clear()
-    _variables.clear()
+from rnnguard.runtime.state.sites import SourceSite
 
 
 @lru_cache(maxsize=4096)
@@ -43,32 +35,35 @@ def _axis_at(layout: Layout, position: int) -> Axis | None:
     return dim[0] if len(dim) == 1 else None
 
 
-def note_size_read(site: SourceSite, value: Value) -> None:
-    if site.node is None or value.layout is None:
-        return
-    _layouts[site.node] = value.layout
-    if names := _names(site.node):
-        name_axes(value, names, site)
-        for position, name in names.items():
-            if axis := _axis_at(value.layout, position):
-                _variables[site.scope, name] = axis
-            else:
-                _variables.pop((site.scope, name), None)
+class Provenance:
+    def __init__(self) -> None:
+        self._layouts: dict[ast.AST, Layout] = {}  # of the tensor whose size an expression last read
+        self._variables: dict[tuple[int, str], Axis] = {}
 
+    def note_size_read(self, site: SourceSite, value: Value) -> None:
+        if site.node is None or value.layout is None:
+            return
+        self._layouts[site.node] = value.layout
+        if names := _names(site.node):
+            name_axes(value, names, site)
+            for position, name in names.items():
+                if axis := _axis_at(value.layout, position):
+                    self._variables[site.scope, name] = axis
+                else:
+                    self._variables.pop((site.scope, name), None)
 
-def size_hints(site: SourceSite) -> list[Hint]:
-    if not isinstance(site.node, ast.Call):
-        return []
-    written = _written_sizes(site.node)
-    return [replace(hint, axis=axis) if (axis := _source_of(node, site)) else hint for node, hint in written]
+    def size_hints(self, site: SourceSite) -> list[Hint]:
+        if not isinstance(site.node, ast.Call):
+            return []
+        written = _written_sizes(site.node)
+        return [replace(hint, axis=axis) if (axis := self._source_of(node, site)) else hint for node, hint in written]
 
-
-def _source_of(node: ast.expr, site: SourceSite) -> Axis | None:
-    if isinstance(node, ast.Name):
-        return _variables.get((site.scope, node.id))
-    if read := size_read(node):
-        return _axis_at(_layouts.get(node.value if isinstance(node, ast.Subscript) else node, ()), read[1])
-    return None
+    def _source_of(self, node: ast.expr, site: SourceSite) -> Axis | None:
+        if isinstance(node, ast.Name):
+            return self._variables.get((site.scope, node.id))
+        if read := size_read(node):
+            return _axis_at(self._layouts.get(node.value if isinstance(node, ast.Subscript) else node, ()), read[1])
+        return None
 
 
 @lru_cache(maxsize=4096)

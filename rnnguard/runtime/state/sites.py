@@ -74,58 +74,54 @@ def _column(line: str, offset: int) -> int:
     return len(line.encode(errors="replace")[:offset].decode(errors="ignore")) + 1 if line else offset + 1
 
 
-# Keyed by id, since hashing a code object is slow. `_owners` keeps each one alive, so that its id stays its own.
-_owners: dict[int, tuple[_Owner, CodeType]] = {}
-_by_instruction: dict[tuple[int, int], SourceSite] = {}
-_by_span: dict[tuple[int, Span], SourceSite] = {}
+class Sites:
+    def __init__(self) -> None:
+        # Keyed by id, since hashing a code object is slow. `_owners` keeps each alive, so its id stays its own.
+        self._owners: dict[int, tuple[_Owner, CodeType]] = {}
+        self._by_instruction: dict[tuple[int, int], SourceSite] = {}
+        self._by_span: dict[tuple[int, Span], SourceSite] = {}
+
+    def is_users(self, frame: FrameType) -> bool:
+        return (self._owners.get(id(frame.f_code)) or self._new_owner(frame))[0] is _Owner.USER
+
+    def user_site(self, frame: FrameType | None = None) -> SourceSite:
+        """The innermost place, at or above `frame`, that is the user's own."""
+        frame = frame or sys._getframe(1)
+        direct, owners, user, conduit = True, self._owners, _Owner.USER, _Owner.CONDUIT
+        while (owner := (owners.get(id(frame.f_code)) or self._new_owner(frame))[0]) is not user and frame.f_back:
+            direct = direct and owner is conduit
+            frame = frame.f_back
+        site = self._by_instruction.get((id(frame.f_code), frame.f_lasti)) or self._new_site(frame)
+        return site if direct else site.indirect
+
+    def _new_owner(self, frame: FrameType) -> tuple[_Owner, CodeType]:
+        if len(self._owners) > MAX_REMEMBERED:
+            for remembered in (self._by_instruction, self._by_span, self._owners):
+                remembered.clear()
+        known = self._owners[id(frame.f_code)] = _owner(frame), frame.f_code
+        return known
+
+    def _new_site(self, frame: FrameType) -> SourceSite:
+        code = frame.f_code
+        span = span_at(code, frame.f_lasti)
+        # One call can run at two instructions, once the interpreter has specialised it.
+        site = self._by_span.get((id(code), span))
+        if site is None:
+            linecache.lazycache(code.co_filename, frame.f_globals)
+            syntax_tree(code.co_filename)
+            node = executing.Source.executing(frame).node
+            site = self._by_span[id(code), span] = SourceSite(code.co_filename, span, node, id(code))
+        self._by_instruction[id(code), frame.f_lasti] = site
+        return site
 
 
 def _owner(frame: FrameType) -> _Owner:
-    code = frame.f_code
-    if known := _owners.get(id(code)):
-        return known[0]
-    if len(_owners) > MAX_REMEMBERED:
-        for remembered in (_by_instruction, _by_span, _owners):
-            remembered.clear()
-    module = str(frame.f_globals.get("__name__"))
+    code, module = frame.f_code, str(frame.f_globals.get("__name__"))
     package = module.partition(".")[0]
-    if module in _CONDUITS or package == "rnnguard" or code.co_name == TRAMPOLINE:
-        owner = _Owner.CONDUIT
-    elif package in _MACHINERY or code.co_filename.startswith(("<eval_with_key>", "<@beartype")):
-        owner = _Owner.MACHINERY
-    else:
-        owner = _Owner.USER
-    _owners[id(code)] = owner, code
-    return owner
-
-
-def is_users(frame: FrameType) -> bool:
-    return _owner(frame) is _Owner.USER
-
-
-def user_site(frame: FrameType | None = None) -> SourceSite:
-    """The innermost place, at or above `frame`, that is the user's own."""
-    frame = frame or sys._getframe(1)
-    direct = True
-    while (owner := _owner(frame)) is not _Owner.USER and frame.f_back:
-        direct = direct and owner is _Owner.CONDUIT
-        frame = frame.f_back
-    site = _by_instruction.get((id(frame.f_code), frame.f_lasti)) or _new_site(frame)
-    return site if direct else site.indirect
-
-
-def _new_site(frame: FrameType) -> SourceSite:
-    code = frame.f_code
-    span = span_at(code, frame.f_lasti)
-    # One call can run at two instructions, once the interpreter has specialised it.
-    site = _by_span.get((id(code), span))
-    if site is None:
-        linecache.lazycache(code.co_filename, frame.f_globals)
-        syntax_tree(code.co_filename)
-        node = executing.Source.executing(frame).node
-        site = _by_span[id(code), span] = SourceSite(code.co_filename, span, node, id(code))
-    _by_instruction[id(code), frame.f_lasti] = site
-    return site
+    if module in _CONDUITS or package == "rnnguard" or code.co_qualname == TRAMPOLINE:
+        return _Owner.CONDUIT
+    is_generated = code.co_filename.startswith(("<eval_with_key>", "<@beartype"))
+    return _Owner.MACHINERY if package in _MACHINERY or is_generated else _Owner.USER
 
 
 def span_at(code: CodeType, instruction: int) -> Span:

@@ -7,20 +7,21 @@ from rnnguard.algebra.evidence import declare, declared_roles, spread
 from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show_shape
-from rnnguard.runtime import table
+from rnnguard.runtime import judging
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.table import is_ordinary
 
 
 def name_tensor(
     tensor: Tensor, words: list[str], subject: str, site: Site, declared_at: Site, about: nn.Module | None = None
 ) -> None:
     """Compare the names with what is known, and then take them as evidence."""
-    value, each = table.value_of(tensor), spread(words, tensor.dim())
+    value, each = session.table.value_of(tensor), spread(words, tensor.dim())
     if each is None or value.layout is None:
         return
     text, roles = " ".join(words), declared_roles(each)
-    if session.judge(Declaration(site, subject, text, value, roles), about=about):
-        table.label(tensor, value.marked(Reported(site)))
+    if judging.judge(Declaration(site, subject, text, value, roles), about=about):
+        session.table.label(tensor, value.marked(Reported(site)))
     else:
         declare(value, roles, text, declared_at)
 
@@ -29,7 +30,7 @@ def check_axes(
     tensor: Tensor, words: list[str], subject: str, site: Site, declared_at: Site, about: nn.Module | None = None
 ) -> None:
     """For an axis string: the rank must fit, a number is a size, and a name used twice has one size."""
-    if not table.has_plain_shape(tensor):
+    if not is_ordinary(tensor):
         return
     each = spread(words, tensor.dim())
     sizes = {word: int(word) for word in words if word.isdecimal()}
@@ -42,7 +43,7 @@ def check_axes(
 
 
 def report_violation(culprit: object, event: Declaration, about: nn.Module | None = None) -> None:
-    event.value = table.value_of(culprit) if isinstance(culprit, Tensor) else None
-    session.judge(event, about=about)
+    event.value = session.table.value_of(culprit) if isinstance(culprit, Tensor) else None
+    judging.judge(event, about=about)
     if isinstance(culprit, Tensor) and event.value:
-        table.label(culprit, event.value.marked(Reported(event.site)))
+        session.table.label(culprit, event.value.marked(Reported(event.site)))

@@ -8,19 +8,20 @@ from typing import Any
 from torch import Tensor, nn
 
 from rnnguard.algebra.site import Site
-from rnnguard.runtime import annotations
-from rnnguard.runtime.declarations import check_axes, name_tensor
+from rnnguard.runtime.contracts import annotations
+from rnnguard.runtime.contracts.naming import check_axes, name_tensor
 from rnnguard.runtime.session import session
-from rnnguard.runtime.sites import definition_site, user_site
-from rnnguard.runtime.torch_private import NOTE, frame_notes, is_module_call, module_call
+from rnnguard.runtime.state.sites import definition_site
+from rnnguard.runtime.state.table import is_ordinary
+from rnnguard.runtime.torch_private import NOTE, frame_notes, is_module_call, module_call, module_key
 
 
-def declare_running_forwards(frame: FrameType | None) -> None:
+def declare_running_forwards(frame: FrameType | None = None) -> None:
     """Apply the declarations of the module calls under way, outermost first, each once.
 
     They are found on the stack: a hook or a wrapper would be copied with the model, and upset `torch.jit.script`.
     """
-    fresh = []
+    frame, fresh = frame or inspect.currentframe(), []
     while frame:
         if is_module_call(frame):
             notes = frame_notes(frame)
@@ -32,14 +33,14 @@ def declare_running_forwards(frame: FrameType | None) -> None:
     for call in reversed(fresh):
         module, args, kwargs = module_call(call)
         if session.guards and (args or kwargs):
-            declare_inputs(module, args[0] if args else next(iter(kwargs.values())), user_site(call))
+            declare_inputs(module, args[0] if args else next(iter(kwargs.values())), session.sites.user_site(call))
         if declared := _declared(getattr(type(module), "forward", None)):  # TorchScript classes have none
-            _declare_arguments(*declared, (module, *args), kwargs, user_site(call))
+            _declare_arguments(*declared, (module, *args), kwargs, session.sites.user_site(call))
 
 
-def declare_inputs(module: nn.Module, first: object, site: Site) -> None:
-    guard = session.guards.get(id(module))
-    if guard and guard.inputs and isinstance(first, Tensor):
+def declare_inputs(module: nn.Module, first: Any, site: Site) -> None:
+    guard = session.guards.get(module_key(module))
+    if guard and guard.inputs and issubclass(type(first), Tensor):
         check_axes(first, guard.inputs, "the model's first argument", site, guard.site, about=module)
 
 
@@ -50,11 +51,13 @@ def _declared(forward: Any) -> tuple[inspect.Signature, dict[str, Any], Site] | 
     if str(forward.__module__).startswith("torch."):
         return None
     try:
-        written = annotations.resolved(forward)
+        written = annotations.resolved(forward, may_call=False)
     except Exception:
         return None  # an annotation can be any text, and nothing else ever evaluates it
     arrays = {name: each for name, each in written.items() if name != "return" and annotations.mentions_array(each)}
-    return (inspect.signature(forward), arrays, definition_site(inspect.unwrap(forward).__code__)) if arrays else None
+    return (
+        (annotations.signature(forward), arrays, definition_site(inspect.unwrap(forward).__code__)) if arrays else None
+    )
 
 
 def _declare_arguments(
@@ -69,5 +72,5 @@ def _declare_arguments(
     given = dict(zip(signature.parameters, args, strict=False)) | kwargs
     for name in arrays.keys() & given.keys():
         for path, part, annotation in annotations.parts(given[name], arrays[name], name):
-            if isinstance(part, Tensor) and annotations.is_array(annotation):
+            if is_ordinary(part) and annotations.is_array(annotation):
                 name_tensor(part, annotations.axis_words(annotation), f"argument `{path}`", site, declared_at)

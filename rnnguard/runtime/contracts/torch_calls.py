@@ -1,6 +1,5 @@
 """The contracts of torch's own layers and losses: jaxtyping annotations, built from their settings."""
 
-from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any
 
@@ -10,18 +9,8 @@ from torch.nn.utils.rnn import PackedSequence
 
 from rnnguard.algebra.events import LossKind
 from rnnguard.algebra.layers import Layer
-from rnnguard.runtime.annotations import conforms
-
-MAX_SIGNATURES = 2048
-
-
-class Passed(set[Hashable]):
-    """The signatures that have passed a contract, and need not be checked again."""
-
-    def add(self, signature: Hashable) -> None:
-        if len(self) >= MAX_SIGNATURES:
-            self.clear()
-        super().add(signature)
+from rnnguard.runtime.contracts.annotations import conforms
+from rnnguard.runtime.state.table import items_of
 
 
 @lru_cache(maxsize=1024)
@@ -46,7 +35,7 @@ def layer_accepts(layer: Layer, input: object, state: object) -> bool:
         return _all_conform(sequence)
     rows = "" if layer.is_cell else layer.state_rows
     h, *c = (_annotation(Inexact, rows, batch, width) for width in layer.state_widths)
-    state = tuple(state) if isinstance(state, list) else state
+    state = tuple(parts) if (parts := items_of(state)) is not None else state
     return _all_conform(sequence, (state, tuple[h, c[0]] if c else h))  # type: ignore[valid-type]
 
 

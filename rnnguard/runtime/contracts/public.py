@@ -11,11 +11,10 @@ from torch import Tensor
 
 from rnnguard.algebra.evidence import parse_axes
 from rnnguard.report.errors import UsageError
-from rnnguard.runtime.contracts import Contract
-from rnnguard.runtime.declarations import check_axes
+from rnnguard.runtime.contracts.functions import Contract
+from rnnguard.runtime.contracts.naming import check_axes
 from rnnguard.runtime.faults import Barrier
-from rnnguard.runtime.session import is_recording_a_graph
-from rnnguard.runtime.sites import user_site
+from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.torch_private import hide_from_compiler
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,7 +39,7 @@ def _name(tensor: Tensor, names: str) -> None:
         raise UsageError(f"`axes` takes a tensor, not a `{type(tensor).__name__}`")
     with Barrier():
         if not is_recording_a_graph():
-            site = user_site()
+            site = session.sites.user_site()
             check_axes(tensor, words, "this tensor", site, site)
 
 
@@ -70,4 +69,4 @@ def contract(function: F) -> F:
 
 
 for _function in (_name, Contract.check_arguments, Contract.check_result):
-    hide_from_compiler(_function)
+    hide_from_compiler(_function.__code__)

@@ -1,15 +1,24 @@
 """Reading jaxtyping annotations, and checking values against them with beartype."""
 
+import ast
 import inspect
+import operator
+import sys
 import typing
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from types import UnionType
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from contextlib import suppress
+from types import SimpleNamespace, UnionType
+from typing import Any, TypeVar
 
 from beartype import BeartypeConf
 from beartype.door import is_bearable
 from jaxtyping import AbstractArray, jaxtyped
 from torch import Tensor
+
+from rnnguard.runtime.state.table import items_of
+
+if sys.version_info >= (3, 14):
+    import annotationlib
 
 # Not random, so that a check draws nothing from the program's random stream. An int will do for a float.
 _CONFIGURATION = BeartypeConf(is_random=False, is_pep484_tower=True)
@@ -47,19 +56,56 @@ def show(annotation: Any) -> str:
     return annotation.__name__ if inspect.isclass(annotation) else str(annotation)
 
 
-def resolved(function: Callable[..., Any], local_names: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def as_written(function: Callable[..., Any]) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):  # where reading `__annotations__` fails on the first name that is absent
+        return annotationlib.get_annotations(function, format=annotationlib.Format.FORWARDREF)
+    return dict(getattr(function, "__annotations__", {}))
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+def resolved(
+    function: Callable[..., Any], local_names: Mapping[str, Any] | None = None, may_call: bool = True
+) -> dict[str, Any]:
     """A function's annotations, without those that name something absent, as under `TYPE_CHECKING`."""
     function = inspect.unwrap(function)
     annotations: dict[str, Any] = {}
-    for name, written in getattr(function, "__annotations__", {}).items():
-        holder = type("Holder", (), {"__annotations__": {name: written}})
-        try:
-            annotations |= typing.get_type_hints(
-                holder, function.__globals__, dict(local_names or {}), include_extras=True
-            )
-        except (NameError, AttributeError):
+    for name, written in as_written(function).items():
+        if not may_call and isinstance(written, str) and _has_call(written):
             continue
+        holder = SimpleNamespace(__annotations__={name: written})
+        with suppress(NameError, AttributeError):
+            hints = typing.get_type_hints(holder, function.__globals__, dict(local_names or {}), include_extras=True)
+            annotations[name] = _spelled_out(hints[name], ())
     return annotations
+
+
+def _has_call(text: str) -> bool:
+    return any(isinstance(node, ast.Call) for node in ast.walk(ast.parse(text)))
+
+
+def _spelled_out(annotation: Any, within: tuple[Any, ...]) -> Any:
+    """With each `type` alias and `NewType` replaced by what it stands for."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    alias = origin or annotation
+    if type(alias).__name__ == "TypeAliasType":  # from `typing` or `typing_extensions`
+        if alias in within:
+            return Any
+        value = alias.__value__
+        bound = dict(zip(alias.__type_params__, arguments, strict=False))
+        if bound and (free := getattr(value, "__parameters__", ())):
+            value = value[tuple(bound.get(each, Any) for each in free)]
+        return _spelled_out(bound.get(value, value) if isinstance(value, TypeVar) else value, (*within, alias))
+    if isinstance(annotation, typing.NewType):
+        return _spelled_out(annotation.__supertype__, within)
+    inner = tuple(_spelled_out(each, within) for each in arguments)
+    if all(map(operator.is_, inner, arguments)):
+        return annotation
+    return (typing.Union if origin is UnionType else origin)[inner]
 
 
 def parts(value: object, annotation: Any, path: str = "") -> Iterator[tuple[str, object, Any]]:
@@ -72,15 +118,15 @@ def parts(value: object, annotation: Any, path: str = "") -> Iterator[tuple[str,
         yield from parts(value, kinds[0], path) if len(kinds) == 1 else [(path, value, annotation)]
     elif not _is_of_kind(value, annotation):
         yield path, value, annotation
-    elif isinstance(value, Mapping) and len(arguments) == 2:
-        for key, item in value.items():
+    elif isinstance(value, dict) and len(arguments) == 2:
+        for key, item in dict.items(value):
             yield from parts(item, arguments[1], f"{path}[{key!r}]")
-    elif isinstance(value, Sequence):
-        each = arguments if origin is tuple and arguments[-1] is not ... else arguments[:1] * len(value)
-        if len(each) != len(value):
+    elif (items := items_of(value)) is not None:
+        each = arguments if origin is tuple and arguments[-1] is not ... else arguments[:1] * len(items)
+        if len(each) != len(items):
             yield path, value, annotation
             return
-        for at, item in enumerate(value):
+        for at, item in enumerate(items):
             yield from parts(item, each[at], f"{path}[{at}]")
     else:
         yield path, value, annotation
@@ -102,10 +148,12 @@ def fingerprint(value: Any) -> Hashable:
     kind: Any = type(value)
     if kind is Tensor:
         return value.shape, value.dtype
-    if isinstance(value, tuple | list):
-        return kind, *map(fingerprint, value)
-    if isinstance(value, dict):
-        return kind, *map(fingerprint, value), *map(fingerprint, value.values())
+    if (items := items_of(value)) is not None:
+        return kind, *map(fingerprint, items)
+    if issubclass(kind, dict):
+        return kind, *map(fingerprint, dict.items(value))
+    if issubclass(kind, Collection) and not hasattr(kind, "shape") and kind not in (str, bytes):
+        return object()  # equal to nothing: only beartype may look inside
     if isinstance(value, Tensor) or hasattr(kind, "__array_interface__"):
         return kind, value.shape, value.dtype
     return kind

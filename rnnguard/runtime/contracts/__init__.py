@@ -1,0 +1,1 @@
+"""Checks of types and sizes, and the axes that users declare."""

@@ -1,0 +1,1 @@
+"""All that rnnguard changes in torch."""

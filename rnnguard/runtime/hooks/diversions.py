@@ -1,0 +1,56 @@
+"""Sending the calls of one of torch's functions through a handler of ours, without rebinding its name.
+
+The function object stays, and only its code is exchanged. So every alias of it, made before or after, is still the
+same object and behaves alike, and it pickles as it always did.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import update_wrapper
+from types import FunctionType
+from typing import Any
+
+from torch.compiler import is_dynamo_compiling
+
+from rnnguard.runtime.state.sites import TRAMPOLINE
+from rnnguard.runtime.torch_private import hide_from_compiler
+from rnnguard.runtime.tracebacks import hide_our_frames
+
+Handler = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]  # the original, and its arguments
+
+
+def _diverted(*args: Any, _original: Any, _handler: Any, _is_compiling: Any, _tidy: Any, **kwargs: Any) -> Any:
+    # This runs with the globals of torch's module, so all that it needs comes in as keyword defaults.
+    if _is_compiling():
+        return _original(*args, **kwargs)
+    try:
+        return _handler(_original, args, kwargs)
+    except BaseException as error:
+        _tidy(error)
+        raise
+
+
+@contextmanager
+def divert(function: Any, handler: Handler) -> Iterator[None]:
+    function = inspect.unwrap(function)
+    code, defaults = function.__code__, function.__kwdefaults__
+    original = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
+    original.__kwdefaults__ = defaults
+    del update_wrapper(original, function).__wrapped__
+    # Dynamo decides by the file's name how to compile a function.
+    stand_in = _diverted.__code__.replace(
+        co_filename=code.co_filename, co_name=code.co_name, co_qualname=TRAMPOLINE, co_freevars=code.co_freevars
+    )
+    hide_from_compiler(stand_in, callees_too=False)
+    ours = {"_original": original, "_handler": handler, "_is_compiling": is_dynamo_compiling, "_tidy": hide_our_frames}
+    # In this order, because another thread may call it at any moment. TorchScript reads the source of `__wrapped__`.
+    vars(function).update(__wrapped__=original, __signature__=inspect.signature(original))
+    function.__kwdefaults__ = (defaults or {}) | ours
+    function.__code__ = stand_in
+    try:
+        yield
+    finally:
+        function.__code__ = code
+        function.__kwdefaults__ = defaults
+        del function.__wrapped__, function.__signature__

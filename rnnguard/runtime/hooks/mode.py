@@ -1,0 +1,133 @@
+"""The `TorchFunctionMode` through which every torch call passes, and its presence in each thread."""
+
+import threading
+from collections.abc import Callable
+from sys import _getframe, is_finalizing
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import is_grad_enabled
+from torch.compiler import is_dynamo_compiling
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode, handle_torch_function
+from torch.utils.data import get_worker_info
+
+from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.session import session
+from rnnguard.runtime.state.updates import FOLLOWED
+from rnnguard.runtime.torch_private import hide_from_compiler, insert_mode, put_back, take_out
+from rnnguard.runtime.tracebacks import hide_our_frames
+from rnnguard.runtime.tracing.losses import HANDLERS
+from rnnguard.runtime.tracing.operations import trace
+
+_DETOUR = handle_torch_function.__code__
+# torch leaves these arguments out when it hands the call to a mode, which would change the result.
+_DROPPED: dict[Any, str] = {
+    functional.l1_loss: "weight",
+    functional.mse_loss: "weight",
+    functional.huber_loss: "weight",
+    torch.chain_matmul: "out",
+    torch.Tensor.dim_order: "ambiguity_check",
+}
+
+
+class _Mode(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if is_dynamo_compiling() or (frame := _getframe().f_back) is None:  # C code may have no Python above it
+            return func(*args, **kwargs)
+        if frame.f_code is _DETOUR:  # an operation written in Python
+            frame = _getframe(2)
+            if func in _DROPPED and (dropped := frame.f_locals.get(_DROPPED[func])) is not None:
+                kwargs[_DROPPED[func]] = dropped
+            frame = frame.f_back or frame
+        caller = session.callers.get((id(frame.f_code), frame.f_lasti, is_grad_enabled()))
+        if caller is None or caller.is_new:
+            frame = _behind_other_modes(frame)
+            caller = session.callers.at(frame, is_grad_enabled())
+            if caller.is_new:
+                session.vigil.wake()
+        try:
+            if func in HANDLERS and session.is_active:
+                result = HANDLERS[func](caller, frame, func, args, kwargs)
+            elif session.vigil.patience > 0 and caller.is_traced and not _is_in_loader_worker():
+                result = trace(caller, frame, func, args, kwargs)
+            else:
+                result = caller.call(func, args, kwargs)
+        except BaseException as error:
+            hide_our_frames(error)
+            raise
+        caller.is_new = False
+        if session.updates.is_due and func in FOLLOWED and caller.is_traced:
+            _follow_update(func, args, result)
+        return result
+
+
+def _follow_update(func: Any, args: tuple[Any, ...], result: Any) -> None:
+    with Barrier():
+        if args and session.updates.note_call(func, args[0], result):
+            for watch in list(session.watches):
+                watch.count_step()
+
+
+def _behind_other_modes(frame: Any) -> FrameType:
+    """The caller of an operation that a mode above ours, such as `with torch.device(...)`, has passed down."""
+    while frame.f_code.co_name == "__torch_function__" and frame.f_back:
+        frame = frame.f_back
+        if frame.f_code is _DETOUR:
+            frame = frame.f_back.f_back or frame
+    return frame
+
+
+def _is_in_loader_worker() -> bool:
+    """A forked worker inherits the mode, but what it learned there could never come back."""
+    if get_worker_info() is None:
+        return False
+    session.start_afresh(is_active=False)
+    return True
+
+
+MODE = _Mode()
+hide_from_compiler(_Mode.__torch_function__.__code__)
+
+
+class _Membership:
+    """Takes the mode out when its thread ends. Left to torch, that could come after the interpreter has gone."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+        insert_mode(MODE)
+
+    def __del__(self, is_finalizing: Callable[[], bool] = is_finalizing) -> None:
+        # Not while modules are torn down, nor for the other threads' states after a fork.
+        if not is_finalizing() and self._thread == threading.get_ident():
+            take_out(MODE)
+
+
+def join() -> None:
+    """Have the mode on this thread's stack."""
+    if session.thread.suspended_at:
+        put_back(MODE, session.thread.suspended_at)
+        session.thread.suspended_at = 0
+    elif session.thread.membership is None:
+        session.thread.membership = _Membership()
+
+
+def suspend() -> None:
+    """Take it out until `resume`, or until a recurrent layer or a loader needs it."""
+    if place := take_out(MODE):
+        session.thread.suspended_at = place
+
+
+def resume() -> None:
+    if session.thread.suspended_at:
+        join()
+
+
+def leave() -> None:
+    # While the mode handles a call it is off the stack, and torch will put it back: it then stays, idle.
+    if session.thread.suspended_at or take_out(MODE):
+        session.thread.membership, session.thread.suspended_at = None, 0

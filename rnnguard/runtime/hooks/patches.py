@@ -1,0 +1,192 @@
+"""What rnnguard changes in torch while a guard or a watch exists, and how it is all undone."""
+
+import atexit
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import nn
+from torch.autograd.profiler import record_function
+from torch.compiler import is_dynamo_compiling
+from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.nn.utils.rnn import pack_padded_sequence
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.hooks import mode
+from rnnguard.runtime.hooks.diversions import Handler, divert
+from rnnguard.runtime.hooks.mode import MODE
+from rnnguard.runtime.hooks.optimizer_steps import after_step, before_step
+from rnnguard.runtime.session import session
+from rnnguard.runtime.torch_private import LoaderIterator, hide_from_compiler, is_in_backward, put_back, take_out
+from rnnguard.runtime.tracebacks import hide_our_frames
+from rnnguard.runtime.tracing import attention, data_parallel, layers, loaders, packing
+
+Original = Callable[..., Any]
+
+
+def start_listening() -> None:
+    """Call after adding a guard or a watch."""
+    with session.lock:
+        if session.patches is None:
+            session.patches = install()
+        session.start_afresh(is_active=True)
+        mode.join()
+
+
+def stop_if_unheard() -> None:
+    """Call after removing a guard or a watch."""
+    with session.lock:
+        if session.guards or session.watches:
+            return
+        session.start_afresh(is_active=False)
+        session.forget_tensors()
+        mode.leave()
+        if session.patches is not None:
+            session.patches.close()
+            session.patches = None
+
+
+atexit.register(mode.leave)
+
+
+def install() -> ExitStack:
+    with ExitStack() as undo:
+        for function, handler in DIVERSIONS.items():
+            undo.enter_context(divert(function, handler))
+        undo.enter_context(register_module_parameter_registration_hook(layers.note_construction))
+        undo.enter_context(register_optimizer_step_pre_hook(before_step))
+        undo.enter_context(register_optimizer_step_post_hook(after_step))
+        torch.jit.ScriptModule.__call__ = _script_call  # type: ignore[method-assign]
+        undo.callback(delattr, torch.jit.ScriptModule, "__call__")
+        _join_new_threads(undo)
+        return undo.pop_all()
+
+
+def _step_aside() -> int:
+    """Take the mode off the stack if this thread is being traced. Returns its place there, or 0."""
+    if session.is_active and (place := take_out(MODE)):
+        return place
+    if is_in_backward():
+        return 0
+    if not session.is_active:
+        stop_if_unheard()  # a guarded model may have been collected, at a moment when nothing could be undone
+        return 0
+    mode.join()  # a thread older than the guard, or one where the mode is suspended
+    return take_out(MODE)
+
+
+def _whole(follow: Handler) -> Handler:
+    """For a call that is one event: the mode need not see the operations inside it."""
+
+    def handler(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not (place := _step_aside()):
+            return original(*args, **kwargs)
+        try:
+            return follow(original, args, kwargs)
+        finally:
+            put_back(MODE, place)
+
+    return handler
+
+
+def _next_batch(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    frame = sys._getframe(1).f_back or sys._getframe(1)
+    if not (place := _step_aside()):
+        return original(*args)
+    caller, is_traced = session.callers.at(frame, False), False
+    try:
+        with Barrier():
+            is_traced = loaders.is_worth_tracing(args[0], frame)
+        batch = None if is_traced else caller.call(original, args, kwargs)
+    finally:
+        put_back(MODE, place)
+    batch = caller.call(original, args, kwargs) if is_traced else batch
+    if session.vigil.patience > 0:
+        with Barrier():
+            loaders.label_batch(args[0], batch, frame)
+    return batch
+
+
+def _attend(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Any mode turns off the fused inference path of attention, which rounds differently and zeroes the padding."""
+    if args[0].training or session.thread.suspended_at:
+        return original(*args, **kwargs)
+    mode.suspend()
+    try:
+        result = original(*args, **kwargs)
+    finally:
+        mode.resume()
+    attention.label_result([*args[1:], *kwargs.values()], result)
+    return result
+
+
+def _unseen(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """For bookkeeping, whose many small calls would each pay for the mode."""
+    if not (place := take_out(MODE)):
+        return original(*args, **kwargs)
+    try:
+        return original(*args, **kwargs)
+    finally:
+        put_back(MODE, place)
+
+
+def _swap_tensors(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    session.table.forget(*args, *kwargs.values())  # it refuses a tensor that has a weak reference
+    return _unseen(original, args, kwargs)
+
+
+DIVERSIONS: dict[Any, Handler] = {
+    **dict.fromkeys(layers.FORWARDS, _whole(layers.forward)),
+    **dict.fromkeys(attention.FORWARDS, _attend),
+    pack_padded_sequence: _whole(packing.pack_padded_sequence),
+    LoaderIterator.__next__: _next_batch,
+    nn.Module.train: layers.train,
+    nn.DataParallel.forward: data_parallel.forward,
+    torch.utils.swap_tensors: _swap_tensors,
+    nn.Module.zero_grad: _unseen,
+    torch.optim.Optimizer.zero_grad: _unseen,
+    nn.utils.clip_grad_norm_: _unseen,
+    record_function.__enter__: _unseen,  # around every optimizer step
+    record_function.__exit__: _unseen,
+}
+
+
+def _script_call(self: torch.jit.ScriptModule, *args: Any, **kwargs: Any) -> Any:
+    """No mode sees TorchScript, and the class has no `__call__` of its own that could be diverted."""
+    if is_dynamo_compiling():
+        return super(torch.jit.ScriptModule, self).__call__(*args, **kwargs)
+    session.note_blind_spot(f"the inside of the TorchScript module `{getattr(self, 'original_name', '')}`")
+    try:
+        return super(torch.jit.ScriptModule, self).__call__(*args, **kwargs)
+    except BaseException as error:
+        hide_our_frames(error)
+        raise
+
+
+_script_call.__module__, _script_call.__qualname__ = "torch.jit", "ScriptModule.__call__"  # pickles without us
+_script_call.__name__ = "__call__"
+
+
+def _join_new_threads(undo: ExitStack) -> None:
+    """Modes are per thread, and a profile function is the one thing that Python runs at the start of each."""
+    previous = threading.getprofile()
+
+    def at_start(frame: FrameType, event: str, argument: Any) -> None:
+        sys.setprofile(previous)
+        if session.is_active and not threading.current_thread().daemon:  # those join when they call a layer
+            mode.join()
+        if previous:
+            previous(frame, event, argument)  # type: ignore[arg-type]
+
+    threading.setprofile(at_start)
+    undo.callback(lambda: threading.setprofile(previous) if threading.getprofile() is at_start else None)
+
+
+for _handler in (*DIVERSIONS.values(), _script_call, mode.suspend, mode.resume):
+    # What runs inside these is the user's, and may be compiled.
+    hide_from_compiler(_handler.__code__, callees_too=_handler not in (_attend, data_parallel.forward, _script_call))

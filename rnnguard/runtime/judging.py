@@ -1,0 +1,87 @@
+"""Showing an event to the rules, and what they find to the guards and watches that it concerns."""
+
+import sys
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from types import FrameType
+
+from torch import nn
+
+from rnnguard.algebra.events import Declaration, Event, LayerCall
+from rnnguard.algebra.marks import Pass
+from rnnguard.algebra.ops import Context
+from rnnguard.algebra.site import Site
+from rnnguard.report.errors import ShapeError
+from rnnguard.report.finding import Finding
+from rnnguard.rules import Verdict
+from rnnguard.rules.hearing import Hearing
+from rnnguard.runtime.session import session, settings_here
+from rnnguard.runtime.state.listener import Guard, Listener
+from rnnguard.runtime.torch_private import is_module_call, module_call, module_key
+
+
+def context(name: str, site: Site, rejection: Exception | None = None) -> Context:
+    return Context(name, site, partial(judge, rejection=rejection) if rejection else judge)
+
+
+def judge(event: Event, rejection: Exception | None = None, about: nn.Module | None = None) -> bool:
+    """True if the event is faulty. `rejection` is the error with which PyTorch answered the call."""
+    if layers := {mark.layer.identity for value in event.values() for mark in value.all(Pass)}:
+        session.layers_at[event.site] = layers
+    is_faulty, heard = False, dict[Listener, list[Finding]]()
+    for listener in session.listeners:
+        outcome = listener.hearing.hear(event, session.vigil.missed_start or session.vigil.patience <= 0)
+        is_faulty |= outcome.is_faulty
+        for verdict, finding in outcome.remarks:
+            if not isinstance(listener, Guard) or listener.covers(_layers(event, verdict), _running(about)):
+                is_proved = rejection and not verdict.is_advice
+                finding = replace(finding, severity="error", torch_raises=True) if is_proved else finding
+                heard.setdefault(listener, []).append(finding)
+    fatal = _fatal(heard) or (_broken_declaration(event, about) if isinstance(event, Declaration) else None)
+    _deliver(heard, fatal)
+    if fatal:
+        session.vigil.wake()  # a retry must fail again
+        raise ShapeError.replacing(rejection, replace(fatal, torch_raises=True))
+    return is_faulty
+
+
+def _layers(event: Event, verdict: Verdict | None) -> set[Hashable]:
+    layer = (verdict and verdict.diagnosis.layer) or (event.layer if isinstance(event, LayerCall) else None)
+    return {layer.identity} if layer else session.layers_at.get(event.site, set())
+
+
+def _running(about: nn.Module | None) -> set[int]:
+    if about is not None:
+        return {module_key(about)}
+    keys = set()
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if is_module_call(frame):
+            keys.add(module_key(module_call(frame)[0]))
+        frame = frame.f_back
+    return keys
+
+
+def _fatal(heard: dict[Listener, list[Finding]]) -> Finding | None:
+    raising = (findings[-1] for listener, findings in heard.items() if isinstance(listener, Guard) and listener.raises)
+    return next((finding for finding in raising if finding.severity == "error"), None)
+
+
+def _broken_declaration(event: Declaration, about: nn.Module | None) -> Finding | None:
+    """The user's own contract needs no guard. What only tracing shows must not stop a watched script."""
+    if session.watches and not (session.watches[-1].contracts_raise and event.violation is not None):
+        return None
+    remarks = Hearing(lambda verdict: settings_here().reported(verdict.finding())).hear(event).remarks
+    if not remarks or any(guard.covers(_layers(event, None), _running(about)) for guard in session.listening_guards):
+        return None
+    return next((finding for _, finding in remarks if finding.severity == "error"), None)
+
+
+def _deliver(heard: dict[Listener, list[Finding]], fatal: Finding | None) -> None:
+    for watch in list(session.watches):
+        for finding in heard.get(watch, ()):
+            watch.record(replace(finding, torch_raises=True) if finding == fatal else finding)
+    said: set[Finding] = set()
+    for guard in () if fatal else session.listening_guards:
+        said |= {finding for finding in heard.get(guard, ()) if guard.warn(finding, aloud=finding not in said)}

@@ -1,0 +1,1 @@
+"""The parts of the one `Session`. None of them holds anything at module level."""

@@ -1,0 +1,68 @@
+"""What is remembered about each recurrent layer. Nothing is stored on the layer, which gets copied and pickled."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import nn
+
+from rnnguard.algebra.layers import Layer
+from rnnguard.algebra.site import Site
+from rnnguard.runtime.state.table import dtype_name
+from rnnguard.runtime.torch_private import module_key, own_parameters, when_module_is_gone
+
+RECURRENT = (nn.RNNBase, nn.RNNCellBase)
+MAX_SIGNATURES = 4096
+
+
+class Passed(set[Hashable]):
+    """The signatures that have passed a contract, and need not be checked again."""
+
+    def add(self, signature: Hashable) -> None:
+        if len(self) >= MAX_SIGNATURES:
+            self.clear()
+        super().add(signature)
+
+
+@dataclass(eq=False)
+class LayerRecord:
+    """It is also the layer's identity."""
+
+    built: Site | None = None
+    has_carried: bool = False
+    worked_at: set[Site] = field(default_factory=set)
+    batch_sizes: set[int] = field(default_factory=set)
+
+
+class LayerRecords:
+    def __init__(self) -> None:
+        self._records: dict[int, LayerRecord] = {}
+
+    def of(self, module: nn.Module) -> LayerRecord:
+        key = module_key(module)
+        if (record := self._records.get(key)) is None:
+            record = self._records[key] = LayerRecord()
+            when_module_is_gone(module, self._records.pop, key, None).atexit = False
+        return record
+
+    def settings(self, module: Any, callee: str | None = None, with_weights: bool = False) -> Layer:
+        record = self.of(module)
+        is_lstm, is_gru = isinstance(module, nn.LSTM | nn.LSTMCell), isinstance(module, nn.GRU | nn.GRUCell)
+        # Not by attribute: under a parametrization that would compute the weight, and perhaps draw random numbers.
+        weight = next(iter(own_parameters(module).values()), None) if with_weights else None
+        stacked = isinstance(module, nn.RNNBase)
+        return Layer(
+            record,
+            "LSTM" if is_lstm else "GRU" if is_gru else "RNN",
+            int(module.input_size),
+            int(module.hidden_size),
+            is_cell=not stacked,
+            num_layers=int(module.num_layers) if stacked else 1,
+            bidirectional=stacked and bool(module.bidirectional),
+            batch_first=stacked and bool(module.batch_first),
+            proj_size=int(module.proj_size) if stacked else 0,
+            dtype=None if weight is None else dtype_name(weight.dtype),
+            device=None if weight is None else str(weight.device),
+            built=record.built,
+            callee=callee,
+        )

@@ -1,0 +1,1 @@
+"""Real torch calls, as events and labels."""

@@ -1,0 +1,184 @@
+"""Calls of recurrent layers, as events. They are taken at torch's own `forward`, past any subclass or hook."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
+from torch.nn.utils.rnn import PackedSequence
+
+from rnnguard.algebra.axes import factors
+from rnnguard.algebra.events import LayerCall, State
+from rnnguard.algebra.layers import Layer
+from rnnguard.algebra.marks import Pass, Tokens
+from rnnguard.algebra.ops.sequences import recur
+from rnnguard.algebra.values import Other, Packed, Value
+from rnnguard.runtime import judging
+from rnnguard.runtime.contracts.annotations import fingerprint
+from rnnguard.runtime.contracts.forwards import declare_inputs, declare_running_forwards
+from rnnguard.runtime.contracts.torch_calls import layer_accepts
+from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.session import is_recording_a_graph, session
+from rnnguard.runtime.state.layer_records import RECURRENT, LayerRecord
+from rnnguard.runtime.state.sites import SourceSite
+from rnnguard.runtime.state.table import is_ordinary, items_of
+from rnnguard.runtime.state.vigil import SEQUENCE_CALL, STEP_CALL
+from rnnguard.runtime.torch_private import UnseenByModes, hide_from_compiler, own_parameters
+from rnnguard.runtime.tracing import samples
+from rnnguard.runtime.tracing.containers import tensors_in
+
+FORWARDS = [kind.forward for kind in (nn.RNN, nn.GRU, nn.LSTM, nn.RNNCell, nn.GRUCell, nn.LSTMCell)]
+
+
+def forward(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    input = args[1] if len(args) > 1 else kwargs.get("input")
+    state = args[2] if len(args) > 2 else kwargs.get("hx")
+    try:
+        result = original(*args, **kwargs)
+    except Exception as error:
+        if input is not None:
+            with Barrier():
+                _examine(args[0], input, state, None, error)
+        raise
+    if session.vigil.patience > 0 or _quick_signature(args[0], input, state) not in session.passed:
+        with Barrier():
+            _examine(args[0], input, state, result, None)
+    return result
+
+
+def _quick_signature(module: nn.Module, input: Any, state: Any) -> Hashable:
+    """For the commonest calls, written out: this is all that a Cell loop pays while the tracer sleeps."""
+    if type(input) is not Tensor:
+        return None
+    call = session.layers.of(module), session.sites.user_site(), module.training
+    with UnseenByModes():
+        if input.is_nested:
+            return None
+        if state is None:
+            return call, input.shape
+        if type(state) is Tensor:
+            return call, input.shape, state.shape
+        if type(state) is tuple and len(state) == 2 and type(state[0]) is type(state[1]) is Tensor:
+            return call, input.shape, state[0].shape, state[1].shape
+    return None
+
+
+def _examine(module: Any, input: Any, state: Any, result: Any, rejection: Exception | None) -> None:
+    """Check the contract and, if that fails or the tracer is awake, judge the call."""
+    tensor = input.data if type(input) is PackedSequence else input
+    if is_recording_a_graph():
+        return
+    if not all(map(is_ordinary, tensors_in((tensor, state)))):
+        session.note_blind_spot("a layer call on a tensor that is nested, sparse, or of a class with sizes of its own")
+        return
+    record, site = session.layers.of(module), session.sites.user_site()
+    session.vigil.meet((record, site, module.training))
+    signature = record, _packed_batch_size(input), fingerprint(tensor), fingerprint(state)
+    fits = signature in session.passed or layer_accepts(session.layers.settings(module), input, state)
+    if rejection and fits and _suits_weights(module, tensor, state):
+        return  # out of memory, or the like
+    fits = fits and not rejection
+    if fits:
+        _remember(signature, _quick_signature(module, input, state))
+        _wake_for_exchanged_sizes(module, record, site, input)
+    if not fits or session.vigil.patience > 0:
+        declare_running_forwards()
+        declare_inputs(module, tensor, site)
+        layer = session.layers.settings(module, site.callee, with_weights=bool(rejection))
+        call = LayerCall(site, layer, _input(input, site, layer), _state(state), _is_autocast(tensor))
+        call.worked_before, call.rejected = site in record.worked_at, bool(rejection)
+        call.may_carry = record.has_carried or not call.worked_before
+        _judge(module, call, result, rejection)
+    if fits:
+        record.worked_at.add(site)
+
+
+def _packed_batch_size(input: Any) -> int | None:
+    return int(input.batch_sizes[0]) if type(input) is PackedSequence else None
+
+
+def _remember(*signatures: Hashable) -> None:
+    for signature in filter(None, signatures):
+        session.passed.add(signature)
+
+
+def _wake_for_exchanged_sizes(module: Any, record: LayerRecord, site: SourceSite, input: Any) -> None:
+    """A line that has long been right may get the other layout: then an earlier batch size shows up as the length."""
+    if isinstance(module, nn.RNNBase) and type(input) is Tensor and input.dim() == 3:
+        steps, batch = input.shape[1::-1] if module.batch_first else input.shape[:2]
+        if batch not in record.batch_sizes and steps in record.batch_sizes:
+            session.vigil.meet((record, site, "exchanged", steps))
+        record.batch_sizes.add(batch)
+
+
+def _suits_weights(module: nn.Module, input: Tensor, state: Any) -> bool:
+    weight = next(iter(own_parameters(module).values()), input)
+    given = tensors_in((input, state))
+    return all(each.device == weight.device and (each.dtype == weight.dtype or _is_autocast(each)) for each in given)
+
+
+def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception | None) -> None:
+    is_step = call.layer.is_cell or not factors(call.time_and_batch[:1])
+    session.vigil.patience -= STEP_CALL if is_step else SEQUENCE_CALL
+    guards = [guard for guard in session.listening_guards if guard.covers({call.layer.identity}, set())]
+    tallies = [listener.tally for listener in (*session.watches, *guards)]
+    for tally in tallies:
+        tally.has_evaluated |= not (module.training and torch.is_grad_enabled())
+    output, states = recur(judging.context("recur", call.site, rejection), call)
+    for tally in tallies:
+        tally.add(call, states[0])
+    session.layers.of(module).has_carried |= states[0].all(Pass)[-1].carried
+    if output and result is not None:
+        sequence, result = result
+        session.table.label(sequence.data if type(sequence) is PackedSequence else sequence, output)
+    for tensor, value in zip(tensors_in(result), states, strict=False):
+        session.table.label(tensor, value)
+
+
+def _is_autocast(tensor: Any) -> bool:
+    kind = tensor.device.type if is_ordinary(tensor) else "cpu"
+    return torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+
+
+def _placed(item: Any) -> Value | Other:
+    if not is_ordinary(item):
+        return Other(type(item).__name__)
+    value = session.table.value_of(item)
+    value.device = str(item.device)
+    return value
+
+
+def _input(input: Any, site: SourceSite, layer: Layer) -> Value | Packed | Other:
+    if type(input) is PackedSequence and not layer.is_cell and isinstance(data := _placed(input.data), Value):
+        return Packed(data, _packed_batch_size(input))
+    value = _placed(input)
+    if isinstance(value, Other) or layer.is_cell or value.has(Tokens) or value.has(Pass):
+        return value
+    sample = samples.corner(input, value, site)
+    return value.marked(sample) if sample else value
+
+
+def _state(state: Any) -> State:
+    if (parts := items_of(state)) is not None:
+        return tuple(map(_placed, parts))
+    return None if state is None else _placed(state)
+
+
+def train(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Wakes the tracer before the model's first operation in another mode."""
+    module = original(*args, **kwargs)
+    if issubclass(type(module), RECURRENT):
+        with Barrier():
+            session.vigil.meet((session.layers.of(module), session.sites.user_site(), "train", module.training))
+    return module
+
+
+def note_construction(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+    if not is_dynamo_compiling() and name in ("weight_ih", "weight_ih_l0") and isinstance(module, RECURRENT):
+        with Barrier():
+            if not own_parameters(module):
+                session.layers.of(module).built = session.sites.user_site()
+
+
+hide_from_compiler(note_construction.__code__)

@@ -1,0 +1,123 @@
+"""Following one ordinary operation: run it, then ask the algebra what became of the axes."""
+
+from functools import cache
+from itertools import repeat
+from types import FrameType
+from typing import Any
+
+from torch import Tensor
+
+from rnnguard.algebra import ops
+from rnnguard.algebra.marks import Change
+from rnnguard.algebra.values import Value, derive
+from rnnguard.runtime import judging
+from rnnguard.runtime.contracts.forwards import declare_running_forwards
+from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.session import is_recording_a_graph, session
+from rnnguard.runtime.state import provenance
+from rnnguard.runtime.state.callers import Caller
+from rnnguard.runtime.state.table import items_of
+from rnnguard.runtime.state.vigil import OPERATION, Glimpsed
+from rnnguard.runtime.tracing import samples
+
+_SIZE_READS = {"size", "shape", "len"}
+_CHANGE_GEOMETRY = {"squeeze_", "unsqueeze_", "transpose_", "t_", "swapaxes_", "swapdims_"}
+_LOOKUPS = {"embedding", "one_hot"}
+
+
+@cache
+def _canonical(name: str) -> tuple[str, bool]:
+    """The table's name, and whether this form works in place."""
+    canonical = ops.canonical(name)
+    in_place = name == f"__i{canonical}__" or (name.endswith("_") and not name.endswith("__"))
+    return canonical, in_place
+
+
+def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    session.vigil.patience -= OPERATION
+    name = getattr(func, "__name__", "")
+    if name == "__get__":
+        name = getattr(func.__self__, "__name__", "")
+    if name == "grad" or is_recording_a_graph():
+        return caller.call(func, args, kwargs)
+    before = None
+    if name in _CHANGE_GEOMETRY:
+        with Barrier():
+            before = session.table.abstract(args)
+    result = caller.call(func, args, kwargs)
+    canonical, in_place = _canonical(name)
+    with Barrier():
+        if canonical in _SIZE_READS:
+            _note_size_read(caller, frame, args[0])
+        elif canonical == "setitem":
+            _follow(caller, frame, canonical, session.table.abstract(args), {}, args[0])
+        elif _holds_tensors(result) and (in_place or not args or result is not args[0]):
+            declare_running_forwards(frame)
+            options = {key: session.table.abstract(value) for key, value in kwargs.items()}
+            given = before or [session.table.abstract(each) for each in args]
+            value = _follow(caller, frame, canonical, given, options, result)
+            if canonical in _LOOKUPS and value and args and type(args[0]) is Tensor and not args[0].is_floating_point():
+                _keep_sample(frame, args[0], result, value)
+        note_if_glimpsed(caller, frame, result)
+    return result
+
+
+def note_if_glimpsed(caller: Caller, frame: FrameType, result: Any) -> None:
+    if not session.vigil.missed_start:
+        if session.vigil.glimpsed.pop(caller, None):
+            session.vigil.wake()
+            for listener in session.listeners:
+                listener.tally.glimpsed.pop(session.sites.user_site(frame), None)
+    elif caller.is_new and (value := session.table.known(result)):
+        session.table.label(result, value.marked(Glimpsed(session.sites.user_site(frame), caller)))
+
+
+def _holds_tensors(result: object) -> bool:
+    return issubclass(type((items_of(result) or [result])[0]), Tensor)
+
+
+def _note_size_read(caller: Caller, frame: FrameType, tensor: Any) -> None:
+    if not issubclass(type(tensor), Tensor):
+        return
+    if session.sites.is_users(frame):
+        declare_running_forwards(frame)
+        session.provenance.note_size_read(session.sites.user_site(frame), session.table.value_of(tensor))
+    elif caller.module.startswith("einops"):
+        provenance.note_einops_input(session.sites.user_site(_einops_caller(frame)), session.table.value_of(tensor))
+
+
+def _einops_caller(frame: FrameType) -> FrameType:
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("einops"):
+        frame = frame.f_back
+    return frame
+
+
+def _follow(
+    caller: Caller, frame: FrameType, name: str, args: Any, kwargs: dict[str, Any], result: Any
+) -> Value | None:
+    site = session.sites.user_site(frame)
+    context = judging.context(name, site)
+    if name in ops.TAKES_SIZES:
+        if session.sites.is_users(frame):
+            context.hints = session.provenance.size_hints(site)
+        elif name == "reshape" and caller.module.startswith("einops"):
+            context.hints = provenance.einops_hints(session.sites.user_site(_einops_caller(frame)), args[0])
+    followed = ops.apply(context, args, kwargs)
+    if name == "tensor" and caller.module.startswith("transformers.tokenization") and result.dim() == 2:
+        followed = ops.sequences.padded(context, [], len(result), batch_first=True, by="the tokenizer")
+    if isinstance(result, Tensor) and isinstance(followed, Value):
+        return session.table.label(result, followed)
+    tensors = [result] if isinstance(result, Tensor) else result
+    session.vigil.patience -= OPERATION * len(tensors)
+    matched = followed if isinstance(followed, tuple | list) and len(followed) == len(tensors) else repeat(None)
+    unknown = derive(None, args, list(kwargs.values()), change=Change.UNKNOWN)
+    for tensor, value in zip(tensors, matched, strict=False):
+        # A tensor that is already known was changed in place, or handed through, along the same axes.
+        if isinstance(tensor, Tensor) and (value or (unknown.marks and not session.table.known(tensor))):
+            session.table.label(tensor, value or unknown)
+    return None
+
+
+def _keep_sample(frame: FrameType, tokens: Tensor, result: Tensor, value: Value) -> None:
+    if sample := samples.corner(tokens, session.table.value_of(tokens), session.sites.user_site(frame)):
+        session.table.label(result, value.marked(sample))

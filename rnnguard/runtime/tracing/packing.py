@@ -1,0 +1,54 @@
+"""Calls of `pack_padded_sequence`, as events."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from rnnguard.algebra.events import PackCall
+from rnnguard.algebra.ops.sequences import pack
+from rnnguard.runtime import judging
+from rnnguard.runtime.contracts.forwards import declare_running_forwards
+from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.session import is_recording_a_graph, session
+from rnnguard.runtime.state.table import is_ordinary
+from rnnguard.runtime.torch_private import is_transformed
+
+
+def pack_padded_sequence(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    try:
+        result = original(*args, **kwargs)
+    except Exception as error:
+        with Barrier():
+            if call := _event(*args, **kwargs):
+                judging.judge(call, error)
+        raise
+    with Barrier():
+        if call := _event(*args, **kwargs):
+            session.table.label(result.data, pack(judging.context("pack", call.site), call))
+    return result
+
+
+def _event(
+    input: Any = None, lengths: Any = None, batch_first: Any = False, enforce_sorted: Any = True, *_: Any, **__: Any
+) -> PackCall | None:
+    if is_recording_a_graph() or not is_ordinary(input) or input.dim() < 2:
+        return None
+    numbers = _numbers(lengths)
+    if type(numbers) is not list or not all(type(each) in (int, float) for each in numbers):
+        return None  # where this is wrong, PyTorch's own message is clear
+    site = session.sites.user_site()
+    session.vigil.meet(site)
+    if session.vigil.patience > 0:
+        declare_running_forwards()
+    value = session.table.value_of(input)
+    return PackCall(site, value, bool(batch_first), len(numbers), list(map(int, numbers)), bool(enforce_sorted))
+
+
+def _numbers(item: Any) -> Any:
+    """As plain Python values, wherever reading them runs no code of the user's and makes no GPU wait."""
+    if type(item) in (list, tuple, range):
+        return list(map(_numbers, item))
+    is_readable = type(item) is Tensor and item.is_cpu and not is_transformed(item)
+    return item.tolist() if is_readable or type(item) is np.ndarray or issubclass(type(item), np.number) else item
