@@ -66,6 +66,12 @@ def hide_from_compiler(code: CodeType, callees_too: bool = True) -> None:
     frames.set_code_exec_strategy(code, strategy)
 
 
+def exchange_code(function: Any, code: CodeType) -> None:
+    """Dynamo remembers each function's parameters, and must be made to read them again."""
+    function.__code__ = code
+    getattr(sys.modules.get("torch._dynamo.variables.functions"), "_spec_cache", {}).pop(function, None)
+
+
 def compiled_graphs() -> int:
     utils = sys.modules.get("torch._dynamo.utils")
     return utils.counters.get("stats", {}).get("unique_graphs", 0) if utils else 0

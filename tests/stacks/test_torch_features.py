@@ -206,10 +206,11 @@ def test_compile_gives_no_false_error_and_no_recompile_loop(kind):
 
 @pytest.mark.parametrize("training", [True, False])
 def test_a_diverted_layer_still_compiles_into_one_graph(training):
-    torch.compiler.reset()
     layer, x = nn.TransformerEncoderLayer(4, 2, 8, dropout=0.0).train(training), torch.randn(3, 2, 4)
-    with rnnguard.watch():
-        assert torch.allclose(torch.compile(layer, backend="eager", fullgraph=True)(x), layer(x), atol=1e-6)
+    for context in (nullcontext, rnnguard.watch, nullcontext):
+        torch.compiler.reset()
+        with context():
+            assert torch.allclose(torch.compile(layer, backend="eager", fullgraph=True)(x), layer(x), atol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore")

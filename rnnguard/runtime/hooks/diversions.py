@@ -14,7 +14,7 @@ from typing import Any
 from torch.compiler import is_dynamo_compiling
 
 from rnnguard.runtime.state.sites import TRAMPOLINE
-from rnnguard.runtime.torch_private import hide_from_compiler
+from rnnguard.runtime.torch_private import exchange_code, hide_from_compiler
 from rnnguard.runtime.tracebacks import hide_our_frames
 
 Handler = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]  # the original, and its arguments
@@ -47,10 +47,10 @@ def divert(function: Any, handler: Handler) -> Iterator[None]:
     # In this order, because another thread may call it at any moment. TorchScript reads the source of `__wrapped__`.
     vars(function).update(__wrapped__=original, __signature__=inspect.signature(original))
     function.__kwdefaults__ = (defaults or {}) | ours
-    function.__code__ = stand_in
+    exchange_code(function, stand_in)
     try:
         yield
     finally:
-        function.__code__ = code
+        exchange_code(function, code)
         function.__kwdefaults__ = defaults
         del function.__wrapped__, function.__signature__
