@@ -1,1 +1,4 @@
-"""Turns source code into events for the rules, without running it. No torch."""
+"""Turns source into events, with symbolic sizes. No torch.
+
+Each folder imports only those before it: `project`, `core`, `tensors`, `libraries`, `interpreter`.
+"""

@@ -62,12 +62,14 @@ class Survey:
             further = {name for name, away in self.project.leading_names[path].items() if away > self._reach(path)}
             if path not in self._in_library:
                 for unit, node in self._definitions(path, further):
-                    if self._entered.isdisjoint((node, *node.body)):
+                    if node not in self._judged and self._entered.isdisjoint((node, *node.body)):
                         yield NodeSite(unit, node).skipped(f"`{node.name}` leads to a layer, but no call was reached")
             elif further or path in scripts:
                 packages[self.project.package_of(path)] += 1
         for package, left in packages.items():
-            reason = f"it has too much recurrent code to follow the callers in {count(left, 'file')}; name yours"
+            reason = (
+                f"too much recurrent code to follow it from {count(left, 'file')}; a file that you name is followed"
+            )
             yield Skipped(package, reason)
 
     def _run_script(self, path: Path) -> None:

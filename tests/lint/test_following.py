@@ -29,6 +29,13 @@ class Net(nn.Module):
         "import copy\nlayer = copy.deepcopy(nn.GRU(3, 8)).to('cuda')",
         "layer = nn.ModuleDict({'a': nn.GRU(3, 8)})['a']",
         "layer = torch.compile(nn.GRU(3, 8, batch_first=True))\nlayer.batch_first = False",
+        "layers = nn.ModuleList()\nlayers.add_module('a', nn.GRU(3, 8))\nlayer = layers[0]",
+        "m = nn.Sequential()\nsetattr(m, f'rnn{1}', nn.GRU(3, 8))\nlayer = m.rnn1",
+        "made = {'a': nn.GRU(3, 8)}.copy()\nlayer = made.get('a', None)",
+        "import collections\nlayer = collections.namedtuple('P', 'a b')(1, b=nn.GRU(3, 8)).b",
+        "import typing\nclass P(typing.NamedTuple):\n    a: nn.GRU\nlayer = P(nn.GRU(3, 8)).a",
+        "layer, _ = accelerator.prepare(nn.GRU(3, 8), optimizer)",
+        "layer = nn.GRU(3, 8)\nif isinstance(layer, nn.LSTM) or type(layer) is nn.RNN:\n    layer = None",
         "class Mine(nn.GRU):\n    pass\nlayer = Mine(3, 8)",
         "match 'b':\n    case 'a':\n        layer = None\n    case _:\n        layer = nn.GRU(3, 8)",
     ],
@@ -47,6 +54,8 @@ def test_a_layer_is_followed_however_it_was_made(linter, making):
         "if config.swap:\n    x = x.transpose(0, 1)\nnn.GRU(3, 8)(x)",
         "if config.swap:\n    x.transpose_(0, 1)\nnn.GRU(3, 8)(x)",
         "x.transpose_(0, 1)\nnn.GRU(3, 8)(x)",
+        "layer = nn.GRU(3, 8)\nsetattr(layer, chosen(), True)\nlayer(x)",
+        "for each in options():\n    if each:\n        break\nelse:\n    nn.GRU(3, 8)(x)",
         "if config.time_first:\n    nn.GRU(3, 8)(x)",
         "layer = nn.GRU(3, 8, batch_first=True) if config.first else nn.GRU(3, 8)\nlayer(x)",
         "layer = nn.GRU(3, 8)\nlayer.register_forward_pre_hook(swap)\nlayer(x)",
@@ -183,6 +192,19 @@ def test_a_loader_of_unknown_data_still_has_its_batch_first(linter):
     """
     linter.check(program.format("", "  # RG101"))
     linter.check(program.format(", collate_fn=imported", ""))
+
+
+def test_data_is_followed_through_a_split_and_a_subset(linter):
+    linter.check("""
+        from sklearn.model_selection import train_test_split
+        train, _ = train_test_split(np.zeros((90, 7, 3), np.float32))
+        for (x,) in DataLoader(torch.utils.data.Subset(TensorDataset(torch.tensor(train)), [1, 2]), 2):
+            nn.GRU(5, 8, batch_first=True)(x)  # RG104
+    """)
+
+
+def test_the_inputs_of_a_guard_are_declared(linter):
+    linter.check("gru = rnnguard.guard(nn.GRU(3, 8), inputs='batch time feature')\ngru(torch.ones(4, 7, 3))  # RG101")
 
 
 def test_a_lightning_trainer_feeds_training_step(linter):

@@ -21,3 +21,11 @@ def test_our_own_source_is_clean(linter):
     sources = [file for folder in ("rnnguard", "models") for file in (root / folder).rglob("*.py")]
     assert linter.findings({str(file.relative_to(root)): file.read_bytes() for file in sources}) == []
     assert not linter.errors
+
+
+def test_the_linters_folders_import_one_way():
+    folders = ["project", "core", "tensors", "libraries", "interpreter"]
+    for at, folder in enumerate(folders):
+        files = (Path(__file__).parents[2] / "rnnguard" / "lint" / folder).glob("*.py")
+        used = {name for file in files for name in re.findall(r"rnnguard\.lint(?:\.| import )(\w+)", file.read_text())}
+        assert used and used <= set(folders[: at + 1]), folder

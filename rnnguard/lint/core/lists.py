@@ -68,10 +68,6 @@ def method(machine: Machine, items: Items, call: Call, name: str) -> Obj:
         extend(machine, items, machine.iterate(call.get(0), call.node))
     elif name == "copy":
         return items.like(items.items)
-    elif name == "clear":
-        machine.journal.refill(items, Contents(()))
-    elif name == "reverse" and items.is_exact:
-        machine.journal.refill(items, Contents(items.items[::-1]))
     elif name in ("sort", "reverse"):
         machine.journal.refill(items, reordered(items).contents)
     elif name in ("index", "count"):

@@ -97,12 +97,8 @@ def _boolean(machine: Machine, node: ast.BoolOp) -> Obj:
 
 
 def _comparison(machine: Machine, node: ast.Compare) -> Obj:
-    operands = [machine.evaluate(each) for each in (node.left, *node.comparators)]
-    results = [operators.compare(machine, op, operands[at], operands[at + 1], node) for at, op in enumerate(node.ops)]
-    if len(results) == 1:
-        return results[0]
-    truths = set(map(truth, results))
-    return False if False in truths else Unknown() if None in truths else True
+    left, right, *chained = (machine.evaluate(each) for each in (node.left, *node.comparators))
+    return Unknown() if chained else operators.compare(machine, node.ops[0], left, right, node)
 
 
 def _call(machine: Machine, node: ast.Call) -> Obj:

@@ -1,23 +1,80 @@
-"""`for`, `while` and comprehensions."""
+"""Loops. A short one is unrolled; a long one runs its first two turns, and then a turn that stands for the rest."""
 
 import ast
 from collections.abc import Callable
 
+from rnnguard.algebra.sizes import Size, add, multiply, subtract
 from rnnguard.lint.core.branches import either, either_block
+from rnnguard.lint.core.journal import Changes, Moment
 from rnnguard.lint.core.machine import Exit, Machine
-from rnnguard.lint.core.objects import Items, Obj, Scope, truth
-from rnnguard.lint.core.repeating import repeat
+from rnnguard.lint.core.merging import merge, merge_contents
+from rnnguard.lint.core.objects import MISSING, Items, Obj, Scope, Unknown, shortened, some, truth
 from rnnguard.lint.core.symbols import new_symbol
 
+Body = Callable[[Obj], Exit | None]
+_Growth = dict[Items, Size]
 
-def _finish(machine: Machine, node: ast.For | ast.While, ending: Exit | None, may_have_left: bool) -> Exit | None:
-    if ending is Exit.BREAK:
-        return None
-    if ending or not node.orelse:
-        return ending
-    if may_have_left:
+
+def _repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
+    """Run `body` for the items. Gives the exit that ended the loop, if one did."""
+    start, exits = machine.journal.now(), machine.frame.possible_exits
+    samples, turns = items.contents
+    growths: list[_Growth] = []
+    ending = None
+    activity, last = machine.activity, len(samples) - 1
+    # Where no tensor is at work, one unknown sample stands for all; and under a condition, the last does.
+    may_skip = turns is not None and all(isinstance(each, Unknown) for each in samples)
+    for turn, item in enumerate(samples):
+        if turn and ((may_skip and machine.activity == activity) or (machine.is_conditional and turns and turn < last)):
+            continue
+        machine.step()
+        before = machine.journal.now()
+        ending = _turn(machine, body, item, is_last=turns is not None and 0 < turn == last)
+        if ending not in (None, Exit.CONTINUE):
+            break
+        ending = None
+        if turns is not None:
+            changes = machine.journal.changes_since(before)
+            growths.append({each: subtract(new.length, old.length) for each, (old, new) in changes.lists.items()})
+            if turn or not last or (may_skip and machine.activity == activity):
+                _generalise(machine, changes)
+    cut_short = machine.frame.possible_exits != exits
+    if cut_short or turns is not None:
+        _count(machine, start, growths, None if cut_short or ending else turns)
+    return ending
+
+
+def _turn(machine: Machine, body: Body, item: Obj, is_last: bool) -> Exit | None:
+    frame = machine.frame
+    outer, depth, returned = frame.in_last_turn, machine.conditions.depth, len(frame.returns)
+    frame.in_last_turn = is_last
+    ending = body(item)
+    frame.in_last_turn = outer
+    if not frame.has_returned_since(returned):
+        machine.conditions.leave(depth)
+    return ending
+
+
+def _generalise(machine: Machine, changes: Changes) -> None:
+    for table, key, before, after in changes.entries.values():
+        if before is not MISSING and after is not MISSING:
+            machine.journal.store(table, key, merge(before, after, looping=True))
+    for items, change in changes.lists.items():
+        machine.journal.refill(items, merge_contents(change.before, change.after, looping=True))
+
+
+def _count(machine: Machine, start: Moment, growths: list[_Growth], turns: Size) -> None:
+    """A list that grew alike in each turn has a known length."""
+    for items, (before, after) in machine.journal.changes_since(start).lists.items():
+        if (steps := {growth.get(items, 0) for growth in growths}) != {0}:
+            length = add(before.length, multiply(steps.pop(), turns)) if len(steps) == 1 else None
+            machine.journal.refill(items, shortened(after.items, new_symbol() if length is None else length))
+
+
+def _finish(machine: Machine, node: ast.For | ast.While, ending: Exit | None) -> Exit | None:
+    if ending is None and node.orelse:
         return either_block(machine, lambda: machine.execute(node.orelse), lambda: None)
-    return machine.execute(node.orelse)
+    return None if ending is Exit.BREAK else ending
 
 
 def run_for(machine: Machine, node: ast.For) -> Exit | None:
@@ -25,9 +82,7 @@ def run_for(machine: Machine, node: ast.For) -> Exit | None:
         machine.assign(node.target, item)
         return machine.execute(node.body)
 
-    items, exits = machine.iterate(machine.evaluate(node.iter), node.iter), machine.frame.possible_exits
-    ending = repeat(machine, items, body)
-    return _finish(machine, node, ending, machine.frame.possible_exits != exits)
+    return _finish(machine, node, _repeat(machine, machine.iterate(machine.evaluate(node.iter), node.iter), body))
 
 
 def run_while(machine: Machine, node: ast.While) -> Exit | None:
@@ -36,8 +91,7 @@ def run_while(machine: Machine, node: ast.While) -> Exit | None:
 
     if truth(machine.evaluate(node.test)) is False:
         return machine.execute(node.orelse)
-    ending = repeat(machine, Items([None] * 3, new_symbol()), body)
-    return _finish(machine, node, ending, may_have_left=True)
+    return _finish(machine, node, _repeat(machine, some(None, None, None), body))
 
 
 def comprehend(machine: Machine, clauses: list[ast.comprehension], produce: Callable[[], None]) -> None:
@@ -53,7 +107,7 @@ def comprehend(machine: Machine, clauses: list[ast.comprehension], produce: Call
             elif False not in tests:
                 run(rest[1:])
 
-        repeat(machine, machine.iterate(machine.evaluate(rest[0].iter), rest[0].iter), body)
+        _repeat(machine, machine.iterate(machine.evaluate(rest[0].iter), rest[0].iter), body)
 
     frame = machine.frame
     outer, frame.scope = frame.scope, Scope(frame.scope)

@@ -37,7 +37,6 @@ from rnnguard.lint.core.objects import (
     truth,
     unwrap,
 )
-from rnnguard.lint.core.repeating import repeat
 from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.libraries import networks, recurrent
 from rnnguard.lint.tensors import shapes
@@ -153,19 +152,6 @@ def _zip(machine: Machine, call: Call, name: str) -> Obj:
         each.items if alike else [machine.item(each, at, call.node) for at in (0, 1, new_symbol())] for each in columns
     ]
     return Items(zip(*rows, strict=True), length, is_list=False)
-
-
-@models("builtins", "map")
-def _map(machine: Machine, call: Call, name: str) -> Obj:
-    result, rows = Items(is_list=False), _zip(machine, call._replace(args=call.args[1:]), name)
-    if not isinstance(rows, Items):
-        return rows
-
-    def produce(row: Obj) -> None:
-        lists.append(machine, result, machine.call(call.args[0], Call(call.node, exact_items(row) or ())))
-
-    repeat(machine, rows, produce)
-    return result
 
 
 @models("builtins", "dict")

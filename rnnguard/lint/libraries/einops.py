@@ -6,7 +6,7 @@ from rnnguard.algebra.names import Hint, roles_of_names
 from rnnguard.algebra.sizes import Size, divide, product
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
-from rnnguard.lint.core.machine import Call, Machine, Method
+from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Measured, Obj, Table, as_size
 from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.tensors import methods
@@ -19,14 +19,6 @@ Groups = list[list[str]]
 def _groups(side: str) -> Groups:
     found = re.findall(r"\(([^)]*)\)|(\w+)", side)
     return [[word for word in (group or single).split() if word != "1"] for group, single in found]
-
-
-@models("einops.layers.torch", "Rearrange Reduce")
-def _layer(machine: Machine, built: Call, name: str) -> Obj:
-    def forward(machine: Machine, call: Call) -> Obj:
-        return _function(machine, built._replace(node=call.node).on(call.get(0)), name.lower())
-
-    return Method(forward)
 
 
 @models("einops", "rearrange reduce repeat")

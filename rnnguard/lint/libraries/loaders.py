@@ -137,9 +137,3 @@ def _collate(machine: Machine, sample: Obj, size: Size, shuffled: bool, node: No
     rows.track.claim = loader_claim(site, shuffled, frozenset())
     collated(made, site, shuffled)
     return batch
-
-
-@models(_DATA, "default_collate")
-def _default_collate(machine: Machine, call: Call, name: str) -> Obj:
-    items = machine.iterate(call.get(0), call.node)
-    return _collate(machine, items.items[-1], items.length, False, call.node) if items.items else Unknown()

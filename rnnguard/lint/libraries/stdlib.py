@@ -69,17 +69,6 @@ def _namespace(machine: Machine, call: Call, name: str) -> Obj:
     return Instance(None, dict(call.kwargs))
 
 
-@models("dataclasses", "field")
-def _field(machine: Machine, call: Call, name: str) -> Obj:
-    return call.get(None, "default")
-
-
-@models("dataclasses", "asdict")
-def _as_dict(machine: Machine, call: Call, name: str) -> Obj:
-    record = call.get(0)
-    return Mapping(dict(record.attributes), dict(record.traits)) if isinstance(record, Instance) else Unknown()
-
-
 @models("collections", "namedtuple")
 def _named_tuple(machine: Machine, call: Call, name: str) -> Obj:
     given = call.get(1, "field_names")

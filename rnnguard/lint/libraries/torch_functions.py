@@ -22,11 +22,6 @@ def _operation(machine: Machine, call: Call, name: str) -> Obj:
     return networks.functional(machine, call, name) or methods.operate(machine, name, call)
 
 
-@models("torch.linalg", "norm vector_norm")
-def _norm(machine: Machine, call: Call, name: str) -> Obj:
-    return methods.operate(machine, "norm", call)
-
-
 @models("torch", "tensor as_tensor asarray from_numpy")
 def _from_data(machine: Machine, call: Call, name: str) -> Obj:
     data = call.get(0, "data")
@@ -65,18 +60,6 @@ def _identity(machine: Machine, call: Call, name: str) -> Obj:
     return methods.operate(
         machine, "empty", Call(call.node, (call.get(0, "n"), call.get(1, "m", call.get(0, "n")))), []
     )
-
-
-@models("torch", "normal")
-def _normal(machine: Machine, call: Call, name: str) -> Obj:
-    if exact_items(size := call.get(2, "size")):
-        return methods.operate(machine, "randn", Call(call.node, (size,)))
-    return methods.operate(machine, "add", Call(call.node, (call.get(0, "mean"), call.get(1, "std"))))
-
-
-@models("torch", "Size")
-def _size(machine: Machine, call: Call, name: str) -> Obj:
-    return exact_items(call.get(0)) or Unknown()
 
 
 @models("torch", "device")
