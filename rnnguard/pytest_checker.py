@@ -1,29 +1,26 @@
-"""The pytest plugin at work: one watch around each test, and the closing summary."""
+"""The pytest plugin at work: one watch around each test."""
 
-import json
 import traceback
 from collections.abc import Generator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from rnnguard import rules
+from rnnguard.pytest_summary import Summary, plain_failure, plain_results
 from rnnguard.report.catalogue import Selectors, find_rule, split_selectors
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
-from rnnguard.report.formats import json_document
-from rnnguard.report.plain import from_dict, identity, to_dict
-from rnnguard.report.results import Results
+from rnnguard.report.not_started import describe_failure
 from rnnguard.report.settings import Settings, load_settings
-from rnnguard.report.terminal import count, printable
+from rnnguard.report.terminal import printable
 from rnnguard.report.text import render_concise, render_text
 from rnnguard.runtime.tracebacks import hide_our_frames
 
 _WATCHED = pytest.StashKey["WatchedTest"]()
-_MOST_TESTS_LISTED = 10
+_FAILURE_TO_START = pytest.StashKey[str]()
 
 
 @dataclass(frozen=True)
@@ -38,12 +35,14 @@ class _Marker:
     expect: Selectors = ()
 
 
+class _CannotStart(Exception):
+    """No watch could be opened, as under a torch that is too old."""
+
+
 class WatchedTest:
     """One test's findings. This is what the `rnnguard_report` fixture gives."""
 
     def __init__(self, settings: Settings, *, fails: bool, listed: bool, expected: frozenset[str]) -> None:
-        from rnnguard.runtime.watching import Watch  # only now, so that test modules are the first to import torch
-
         self.findings: list[Finding] = []  # one for each rule and line
         self._fails, self._listed, self._expected = fails, listed, expected
         self._settings = settings
@@ -51,14 +50,23 @@ class WatchedTest:
         self._judged: set[Finding] = set()
         self._delivered: set[Finding] = set()
         self._verdict: BaseException | None = None
-        self._watch = Watch(settings, on_finding=self.findings.append, contracts_raise=True)
-        self._watch.__enter__()
+        try:
+            from rnnguard.runtime.watching import Watch  # only now, so that test modules are the first to import torch
+
+            self._watch = Watch(settings, on_finding=self.findings.append, contracts_raise=True)
+            self._report = self._watch.__enter__()
+        except Exception as error:
+            raise _CannotStart(describe_failure(error)) from None
+
+    @property
+    def advice(self) -> list[Finding]:
+        return self._report.advice
 
     def assert_fired(self, rule: str) -> Finding:
         """Fail unless the rule with this code or name has fired. Its findings so far no longer fail the test."""
         __tracebackhide__ = True
         code = find_rule(rules.catalogue(), rule).code
-        fired = [finding for finding in self.findings if finding.code == code]
+        fired = [finding for finding in (*self.findings, *self.advice) if finding.code == code]
         if not fired:
             raise AssertionError(self._not_fired(code))
         self._accepted.update(fired)
@@ -92,7 +100,7 @@ class WatchedTest:
             raise self._verdict
 
     def annotate(self, report: pytest.TestReport, error: BaseException | None) -> None:
-        """Put the findings on a report as plain data, and beside a failure that is not already ours."""
+        """Put the results on a report as plain data, and the findings beside a failure that is not already ours."""
         if not self._listed or (report.when == "setup" and report.passed):  # fixtures count against the call
             return
         failed = report.failed and error is not self._verdict
@@ -104,7 +112,8 @@ class WatchedTest:
         self._delivered.update(self.findings)
         if not report.passed:
             self._judged.update(new)
-        report.rnnguard_findings = [to_dict(finding) for finding in new]  # type: ignore[attr-defined]
+        advice = [each for each in self.advice if each not in self._accepted]
+        report.rnnguard = plain_results([*new, *advice], self._report.coverage)  # type: ignore[attr-defined]
         if failed and new:
             text = "\n\n".join(map(render_text, new))
             if hasattr(report.longrepr, "addsection"):
@@ -127,9 +136,12 @@ class Checker:
     def __init__(self, config: pytest.Config, *, every_test: bool, warn: bool) -> None:
         option = config.option
         self._every_test, self._warn, self._off = every_test, warn, option.rnnguard_off
+        self._strict = option.rnnguard_strict and every_test
         self._is_worker = hasattr(config, "workerinput")
         self._root = config.invocation_params.dir
-        self.summary = _Summary()
+        self._runs_tests = not option.collectonly
+        self._problem: str | None = None  # with the report file
+        self.summary = Summary()
         try:
             self._settings = load_settings(
                 rules.catalogue(), config.rootpath, select=option.rnnguard_select, ignore=option.rnnguard_ignore
@@ -142,7 +154,8 @@ class Checker:
     def observe(self, item: pytest.Item) -> WatchedTest:
         """The item's watch; or, where nothing else asked for one, a watch that only collects."""
         if _WATCHED not in item.stash:
-            item.stash[_WATCHED] = WatchedTest(self._settings, fails=False, listed=False, expected=frozenset())
+            _watch(item, self._settings, fails=False, listed=False, expected=frozenset())
+        _require_started(item)
         return item.stash[_WATCHED]
 
     def _start(self, item: pytest.Item) -> None:
@@ -155,9 +168,9 @@ class Checker:
                 catalogue, select=marker.select, extend_select=marker.extend_select, ignore=marker.ignore
             ).selecting(catalogue, extend_select=expected)
             fails = not (self._warn or marker.warn)
-            item.stash[_WATCHED] = WatchedTest(settings, fails=fails, listed=True, expected=expected)
+            _watch(item, settings, fails=fails, listed=True, expected=expected)
         elif "rnnguard_report" in getattr(item, "fixturenames", ()):
-            self.observe(item)
+            _watch(item, self._settings, fails=False, listed=False, expected=frozenset())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -176,6 +189,8 @@ class Checker:
         yield from _phase(item)
         if _WATCHED in item.stash:
             item.stash[_WATCHED].judge(check_expected=True)
+        elif not self._warn:
+            _require_started(item)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -188,6 +203,8 @@ class Checker:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if _FAILURE_TO_START in item.stash:
+            report.rnnguard = plain_failure(item.stash[_FAILURE_TO_START])  # type: ignore[attr-defined]
         if _WATCHED in item.stash:
             error = call.excinfo.value if call.excinfo else None  # only now that of a unittest case
             if error is not None:
@@ -197,57 +214,55 @@ class Checker:
                 _forget(item)
         return report
 
+    @pytest.hookimpl(specname="pytest_runtest_makereport")
+    def pytest_runtest_makereport_for_unittest(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        """unittest catches a case's error itself. This runs once pytest has taken it over, and before it is shown."""
+        if _WATCHED in item.stash and call.excinfo and isinstance(error := call.excinfo.value, Exception):
+            hide_our_frames(error)
+            if error.__traceback__:
+                call.excinfo = pytest.ExceptionInfo.from_exception(error)
+
     def pytest_report_header(self) -> str | None:
         return f"rnnguard: watching every test{', without failing any' * self._warn}" if self._every_test else None
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         for item in getattr(session, "items", ()):  # Ctrl-C and pytest.exit() skip the teardown
             _forget(item)
-        self._write_report()
+        if self._is_worker:
+            return
+        was_stopped = session.exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail or session.shouldstop
+        self.summary.is_complete = not was_stopped
+        try:
+            self._write_report()
+        except UsageError as error:
+            self._problem = str(error)
+        if self._problem or self.summary.failure_to_start:
+            session.exitstatus = 2  # as on our own command line
+        elif self._strict and self._runs_tests and self.summary.results().coverage.gaps():
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self.summary.watched:
+        if self.summary.watched or self.summary.failure_to_start or (self._every_test and self._runs_tests):
             terminalreporter.section("rnnguard")
             terminalreporter.line(self.summary.text(terminalreporter.hasmarkup, self._root))
+        if self._problem:
+            terminalreporter.line(printable(self._problem), red=True)
 
     def _write_report(self) -> None:
         if self._file and not self._is_worker:
             self._file.write(self.summary.json())
 
 
-class _Summary:
-    """Each finding once, with the tests that hit it."""
+def _watch(item: pytest.Item, settings: Settings, **options: Any) -> None:
+    try:
+        item.stash[_WATCHED] = WatchedTest(settings, **options)
+    except _CannotStart as failure:
+        item.stash[_FAILURE_TO_START] = str(failure)
 
-    def __init__(self) -> None:
-        self.watched: set[str] = set()
-        self._hits: dict[tuple[object, ...], dict[str, Finding]] = {}
 
-    def add(self, report: pytest.TestReport) -> None:
-        self.watched.add(report.nodeid)
-        for finding in map(from_dict, report.rnnguard_findings):
-            self._hits.setdefault(identity(finding), {})[report.nodeid] = finding
-
-    def _entries(self) -> list[tuple[Finding, list[str]]]:
-        # Sorted throughout, so that the order in which xdist's workers answer does not show.
-        return [(hits[min(hits)], sorted(hits)) for _, hits in sorted(self._hits.items())]
-
-    def text(self, colour: bool, root: Path) -> str:
-        lines = []
-        for finding, tests in self._entries():
-            lines += [render_text(finding, colour, root), f"hit by {count(len(tests), 'test')}:"]
-            lines += [f"  {printable(test)}" for test in tests[:_MOST_TESTS_LISTED]]
-            if len(tests) > _MOST_TESTS_LISTED:
-                lines.append(f"  and {len(tests) - _MOST_TESTS_LISTED} more")
-            lines.append("")
-        found = count(len(self._hits), "finding") if self._hits else "no findings"
-        return "\n".join([*lines, f"{found} in {count(len(self.watched), 'watched test')}"])
-
-    def json(self) -> str:
-        entries = self._entries()
-        document = json_document(Results(tuple(finding for finding, _ in entries)))
-        for fields, (_, tests) in zip(document["findings"], entries, strict=True):
-            fields["tests"] = tests
-        return json.dumps(document, indent=2) + "\n"
+def _require_started(item: pytest.Item) -> None:
+    if _FAILURE_TO_START in item.stash:
+        pytest.fail(f"not checked, because rnnguard could not start: {item.stash[_FAILURE_TO_START]}", pytrace=False)
 
 
 def _phase(item: pytest.Item) -> Generator[None, None, None]:

@@ -21,8 +21,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option = parser.getgroup("rnnguard", "shape and axis mistakes in PyTorch recurrent code").addoption
     option("--rnnguard", action="store_true", help="Fail every test that misuses tensor shapes.")
     option("--rnnguard-warn", action="store_true", help="Watch every test and list the findings, without failing.")
+    option(
+        "--rnnguard-strict", action="store_true", help="As --rnnguard; also exit with 1 if something went unchecked."
+    )
     option("--rnnguard-off", action="store_true", help="Watch nothing, whatever ini keys and markers say.")
-    option("--rnnguard-report", metavar="FILE", help="Watch every test, and write the findings to FILE as JSON.")
+    option("--rnnguard-report", metavar="FILE", help="Watch every test, and write the report to FILE as JSON.")
     option("--rnnguard-select", action="append", metavar="RULES", help="Report only these codes, prefixes or names.")
     option("--rnnguard-ignore", action="append", metavar="RULES", help="Do not report these rules.")
     parser.addini("rnnguard", "Fail every test that misuses tensor shapes.", type="bool", default=False)
@@ -48,8 +51,9 @@ class _Switch:
         self._config = config
         self._checker: Checker | None = None
         option = config.option
-        self._warn = option.rnnguard_warn or (_ini_flag(config, "rnnguard_warn") and not option.rnnguard)
-        asked = option.rnnguard or option.rnnguard_report or _ini_flag(config, "rnnguard") or self._warn
+        fails = option.rnnguard or option.rnnguard_strict
+        self._warn = option.rnnguard_warn or (_ini_flag(config, "rnnguard_warn") and not fails)
+        asked = fails or option.rnnguard_report or _ini_flag(config, "rnnguard") or self._warn
         self._every_test = bool(asked) and not option.rnnguard_off
         if self._every_test or option.rnnguard_select or option.rnnguard_ignore:
             self.checker()
@@ -69,8 +73,8 @@ class _Switch:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Under xdist the controller collects nothing, so this is how it learns of markers.
-        if hasattr(report, "rnnguard_findings"):
-            self.checker().summary.add(report)
+        if hasattr(report, "rnnguard"):
+            self.checker().summary.add(report.nodeid, report.rnnguard)
 
 
 def _ini_flag(config: pytest.Config, key: str) -> bool:

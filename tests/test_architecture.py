@@ -17,7 +17,7 @@ MAY_IMPORT = {
     "probing": {"report", "algebra", "rules", "runtime", "torch"},
     "launch": {"report", "runtime"},
 }
-LAYERS = {*MAY_IMPORT, "cli", "pytest_plugin", "pytest_checker", "torch"}
+LAYERS = {*MAY_IMPORT, "cli", "pytest_plugin", "pytest_checker", "pytest_summary", "torch"}
 
 
 def name(path):

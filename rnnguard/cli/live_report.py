@@ -1,24 +1,25 @@
 """The report of `rnnguard run`, which grows while the script runs."""
 
+import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rnnguard import rules
 from rnnguard.cli.options import ReportOptions
+from rnnguard.launch.files.changes import as_ours
 from rnnguard.launch.ledger import Ledger
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
-from rnnguard.report.formats import DOCUMENT_FORMATS, render, render_finding
-from rnnguard.report.results import Results
-from rnnguard.report.terminal import wants_colour
+from rnnguard.report.formats import DOCUMENT_FORMATS, render, render_finding, render_summary
+from rnnguard.report.terminal import printable, wants_colour
 
 
 class LiveReport:
-    """Shows each finding as it is made, and keeps the report file complete in case the process is killed."""
+    """Shows each finding as it is made, and keeps the report file current in case the process is killed."""
 
     def __init__(self, options: ReportOptions, ledger: Ledger) -> None:
         self.failed = False  # to write the report file
@@ -29,21 +30,22 @@ class LiveReport:
         stderr = os.dup(2) if sys.stderr else os.devnull
         encoding = getattr(sys.stderr, "encoding", None)
         self._stderr = open(stderr, "w", encoding=encoding, errors="backslashreplace")  # noqa: SIM115
-        self._file = _report_file(options.output_file, ledger.first_rank) if options.output_file else None
+        self._file = _report_file(options.output_file, ledger.ranks.first) if options.output_file else None
         # A document on stderr can be parsed only if we put nothing else there.
         self._quiet = self._file is None and self._format in DOCUMENT_FORMATS
-        if self._file and self._file.rewritable:
-            with ledger.locked():
-                self._file.write(self._rendered())
+        self._shown_as = self._format if self._file is None and not self._quiet else "text"
+        self._unsaid: list[str] = []
+        self._rewrite()
 
     def add(self, finding: Finding) -> None:
-        with self._never_raising(), self._ledger.locked():
-            if not self._ledger.add(finding):
-                return
-            shown_as = self._format if self._file is None and not self._quiet else "text"
-            self.say(render_finding(finding, shown_as, colour=wants_colour(self._stderr), root=self._root))
-            if self._file and self._file.rewritable:
-                self._file.write(self._rendered())
+        with self.never_raising(), self._ledger.locked():
+            if self._ledger.add(finding):
+                self.say(render_finding(finding, self._shown_as, colour=wants_colour(self._stderr), root=self._root))
+                self._rewrite()
+
+    def refresh(self) -> None:
+        with self.never_raising():
+            self._rewrite()
 
     def say(self, text: str) -> None:
         if self._quiet:
@@ -51,20 +53,34 @@ class LiveReport:
         # On a terminal the blank line goes first, because a progress bar may have left the cursor in mid-line.
         self._write("\n" + text.rstrip("\n") + "\n" if self._stderr.isatty() else text)
 
-    def complete(self) -> None:
-        """Write a report that cannot grow bit by bit. Call it with the ledger locked."""
-        with self._never_raising():
-            if self._quiet:
-                self._write(self._rendered())
-            elif self._file:
+    def announce(self, notes: Sequence[str]) -> None:
+        """Say something now, outside the summary."""
+        self._unsaid += notes
+        if notes:
+            self.say("".join(f"rnnguard: {printable(note)}\n" for note in notes))
+
+    def summarise(self, notes: Sequence[str]) -> None:
+        """Call it once, with the ledger locked. `notes` are about the run and not about the code."""
+        if self._quiet:
+            self._write(_with_notes(self._rendered(), self._format, [*self._unsaid, *notes]))
+            return
+        summary = render_summary(self._ledger.results(), self._shown_as, root=self._root)
+        self.say(summary + "".join(f"  {printable(note)}\n" for note in notes))
+        if self._file and not self._file.rewritable:
+            with self.never_raising():
                 self._file.write(self._rendered())
 
     def close(self) -> None:
         with suppress(OSError):
             self._stderr.close()
 
+    def _rewrite(self) -> None:
+        if self._file and self._file.rewritable:
+            with self._ledger.locked(), as_ours():
+                self._file.write(self._rendered())
+
     def _rendered(self) -> str:
-        return render(Results(tuple(self._ledger.findings)), self._format, rules.catalogue(), root=self._root)
+        return render(self._ledger.results(), self._format, rules.catalogue(), root=self._root)
 
     def _write(self, text: str) -> None:
         flush_standard_streams()  # so that a shared log keeps the order of events
@@ -73,7 +89,7 @@ class LiveReport:
             self._stderr.flush()
 
     @contextmanager
-    def _never_raising(self) -> Iterator[None]:
+    def never_raising(self) -> Iterator[None]:
         """A full disk is no reason to stop someone's training."""
         try:
             yield
@@ -93,3 +109,10 @@ def _report_file(path: Path, first_rank: int) -> ReportFile:
     """Ranks that cannot share a ledger with rank 0, such as those on another machine, get a file of their own."""
     file = ReportFile(path)
     return ReportFile(path.with_stem(f"{path.stem}.rank{first_rank}")) if first_rank and file.rewritable else file
+
+
+def _with_notes(document: str, format: str, notes: list[str]) -> str:
+    if not notes:
+        return document
+    extra = {"properties": {"notes": notes}} if format == "sarif" else {"notes": notes}
+    return json.dumps(json.loads(document) | extra, indent=2) + "\n"

@@ -1,115 +1,117 @@
-"""What the processes of one run have found, in a file that they share. No torch.
+"""What the processes of one run have found and checked, and how far each has got."""
 
-Forked children inherit the file. The ranks that torchrun starts on one machine meet in its log folder.
-"""
-
-import json
 import os
 import sys
-import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Callable, Hashable
+from enum import StrEnum, auto
+from typing import Any
 
+from rnnguard.launch.ranks import Ranks
+from rnnguard.launch.shared_log import SharedLog
+from rnnguard.report.coverage import Coverage, Skipped
 from rnnguard.report.finding import Finding
-from rnnguard.report.plain import from_dict, identity, to_dict
+from rnnguard.report.not_started import NotStarted
+from rnnguard.report.plain import coverage_from_dict, coverage_to_dict, from_dict, identity, to_dict
+from rnnguard.report.results import Results
 
 _PATIENCE_SECONDS = 10
+_UNFINISHED = Coverage(skipped=(Skipped(None, "the rest of the run, which had not ended when this was written"),))
+
+
+class Mark(StrEnum):
+    """Something that has happened in at least one process."""
+
+    BEGUN = auto()
+    TORCH_IMPORTED = auto()
+    EXPLAINED = auto()
+    EVALUATED = auto()
+    LIMIT_REACHED = auto()
+    FILE_AT_RISK = auto()  # its original could not be kept
+    CUT_SHORT = auto()
+    SUMMARISED = auto()
 
 
 class Ledger:
-    """Read and change it only inside `locked()`."""
+    """Read it only inside `locked()`."""
 
-    def __init__(self) -> None:
-        self.findings: list[Finding] = []
-        self._claims: set[str] = set()
+    def __init__(self, ranks: Ranks) -> None:
+        self.ranks = ranks
+        self.steps = 0  # the most that one process made
+        self.marks: set[Mark] = set()
+        self._remarks: dict[Hashable, Finding] = {}
+        self._coverage = Coverage()
+        self.failure_to_start: str | None = None
         self._finished: list[int] = []  # process ids
-        self._read_to = 0
-        self._renew_lock()
-        if sys.platform != "win32":
-            os.register_at_fork(after_in_child=self._renew_lock)  # its holder may not exist in the child
+        self._log = SharedLog("ledger", ranks, self._apply)
+        self.locked = self._log.locked
 
-        rank = _number("RANK") if _number("WORLD_SIZE") > 1 else 0
-        folder = _torchrun_folder()
-        self._file: IO[bytes]
-        if folder is None:
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            self._ranks, self.first_rank = 1, rank
-        else:
-            self._file = (folder / "rnnguard.jsonl").open("a+b", buffering=0)
-            self._ranks, self.first_rank = _number("LOCAL_WORLD_SIZE"), rank - _number("LOCAL_RANK")
+    def _apply(self, kind: str, value: Any) -> None:
+        match kind:
+            case "remark":
+                remark = from_dict(value)
+                self._remarks[identity(remark)] = remark
+            case "coverage":
+                self._coverage |= coverage_from_dict(value)
+            case "steps":
+                self.steps = max(self.steps, value)
+            case "mark":
+                self.marks.add(Mark(value))
+            case "not started":
+                self.failure_to_start = value
+            case "finished":
+                self._finished.append(value)
 
-    def _renew_lock(self) -> None:
-        self._lock = threading.RLock()
+    def results(self) -> Results:
+        if self.failure_to_start:
+            return NotStarted.because(self.failure_to_start)
+        return Results.of(self._remarks.values(), self._coverage if self.all_finished else self._coverage | _UNFINISHED)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        with self._lock, _file_lock(self._file):
-            self._catch_up()
-            yield
+    def add(self, remark: Finding) -> bool:
+        """Record a finding or advice, unless some process already has."""
+        with self.locked():
+            is_new = identity(remark) not in self._remarks
+            if is_new:
+                self._log.append("remark", to_dict(remark))
+            return is_new
 
-    def add(self, finding: Finding) -> bool:
-        """Record a finding, unless some process already has."""
-        is_new = all(identity(finding) != identity(known) for known in self.findings)
-        if is_new:
-            self._append("finding", to_dict(finding))
-        return is_new
+    def cover(self, coverage: Coverage) -> None:
+        with self.locked():
+            if self._coverage | coverage != self._coverage:
+                self._log.append("coverage", coverage_to_dict(coverage))
 
-    def claim(self, task: str) -> bool:
-        """True for the first process to ask."""
-        is_first = task not in self._claims
-        if is_first:
-            self._append("claim", task)
-        return is_first
+    def skip(self, what: str) -> None:
+        self.cover(Coverage(skipped=(Skipped(None, what),)))
 
-    def finish(self) -> bool:
-        """Record that this rank's program has ended. True if it is the last to do so."""
-        self._append("finished", os.getpid())
-        return len(self._finished) >= self._ranks
+    def count_steps(self, steps: int) -> None:
+        if steps > self.steps:
+            self._log.append("steps", steps)
+
+    def fail_to_start(self, reason: str) -> None:
+        self._log.append("not started", reason)
+
+    def mark(self, mark: Mark) -> bool:
+        """Record that something has happened. True for the first process to do so."""
+        with self.locked():
+            is_first = mark not in self.marks
+            if is_first:
+                self._log.append("mark", mark)
+            return is_first
+
+    def finish(self) -> None:
+        """Record that this rank's program has ended."""
+        self._log.append("finished", os.getpid())
+
+    @property
+    def all_finished(self) -> bool:
+        with self.locked():
+            return len(self._finished) >= self.ranks.count
 
     def wait_until_all_finish(self) -> None:
-        def all_finished() -> bool:
-            with self.locked():
-                return len(self._finished) >= self._ranks
-
-        _wait_for(all_finished)
+        _wait_for(lambda: self.all_finished)
 
     def wait_until_others_exit(self) -> None:
         _wait_for(lambda: not any(_is_running(pid) for pid in self._finished if pid != os.getpid()))
-
-    def _append(self, kind: str, value: Any) -> None:
-        self._file.seek(0, os.SEEK_END)
-        self._file.write(json.dumps([kind, value]).encode() + b"\n")
-        self._catch_up()
-
-    def _catch_up(self) -> None:
-        self._file.seek(self._read_to)
-        news = self._file.read()
-        self._read_to += len(news)
-        for kind, value in map(json.loads, news.splitlines()):
-            if kind == "finding":
-                self.findings.append(from_dict(value))
-            elif kind == "claim":
-                self._claims.add(value)
-            else:
-                self._finished.append(value)
-
-
-def _number(variable: str) -> int:
-    value = os.environ.get(variable, "")
-    return int(value) if value.isdecimal() else 0
-
-
-def _torchrun_folder() -> Path | None:
-    """torchrun gives each rank `<new folder>/attempt_N/<rank>/error.json`."""
-    error_file = os.environ.get("TORCHELASTIC_ERROR_FILE")
-    if not error_file or _number("LOCAL_WORLD_SIZE") < 2:
-        return None
-    attempt = Path(error_file).parent.parent
-    return attempt if attempt.name.startswith("attempt_") and attempt.is_dir() else None
 
 
 def _wait_for(condition: Callable[[], bool]) -> None:
@@ -126,17 +128,3 @@ def _is_running(pid: int) -> bool:
     except OSError:
         return False
     return True
-
-
-@contextmanager
-def _file_lock(file: IO[bytes]) -> Iterator[None]:
-    if sys.platform == "win32":  # which has no fork
-        yield
-        return
-    import fcntl
-
-    fcntl.lockf(file, fcntl.LOCK_EX)  # held by the process, where flock's would be shared with forked children
-    try:
-        yield
-    finally:
-        fcntl.lockf(file, fcntl.LOCK_UN)

@@ -2,13 +2,17 @@
 
 import os
 import py_compile
+import re
 import subprocess
 import sys
 import zipapp
 
 import pytest
 
-SUMMARY = "rnnguard: no findings\n  the script never imported torch, so nothing was checked\n"
+SUMMARY = re.compile(
+    r"rnnguard: no findings, but no recurrent layer was checked.*\n(  not checked: .*\n)?"
+    r"  the script never imported torch\n"
+)
 INTROSPECTION = """
     import pickle, sys
     class Thing: pass
@@ -25,6 +29,7 @@ ENDINGS = {
     "excepthook": "import sys\nsys.excepthook = lambda *error: print(error[1])\n1 / 0",
     "late": "import atexit, threading\natexit.register(print, 'exit')\nthreading.Timer(0.05, print, ['late']).start()",
     "thread": "import threading\nthreading.Thread(target=lambda: 1 / 0, name='t').start()",
+    "own temp folder": "import os, tempfile\nos.environ['TMPDIR'] = os.getcwd()\nprint(tempfile.gettempdir())",
     "stderr replaced": "import io, sys\nsys.stderr = io.StringIO()",
     "spawn": "import multiprocessing as m\ndef f(): print('child')\n"
     "if __name__ == '__main__':\n    m.get_context('spawn').Process(target=f).start()",
@@ -34,9 +39,7 @@ ENDINGS = {
 def assert_alike(shell, *arguments, **options):
     plain, watched = shell.python(*arguments, **options), shell.rnnguard("run", *arguments, **options)
     assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
-    before, summary, after = watched.stderr.partition(SUMMARY)
-    assert summary
-    assert before + after.removeprefix("  not watched: processes started by spawn or forkserver\n") == plain.stderr
+    assert SUMMARY.subn("", watched.stderr) == (plain.stderr, 1)
     return plain
 
 

@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from rnnguard.report.formats import FORMATS
+
 needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
 
 SWAP = """
@@ -54,9 +56,9 @@ def test_a_script_with_several_mistakes(shell):
     assert result.stderr.count("[RG101]") == 1
     assert "train.py:11:17\n   |\n11 |     输出, _ = gru(x)\n   |                   ^ has axes" in result.stderr
     assert "update gate 112" in result.stderr
-    assert "rnnguard: 2 findings\n" in result.stderr
-    assert "nothing showed the layout: LSTM at train.py:18" in result.stderr
-    assert "--max-steps was not reached: 0 torch.optim steps seen" in result.stderr
+    assert "rnnguard: 2 findings; also, the layout is unknown at " in result.stderr
+    assert "nothing showed the layout: LSTM at job/train.py:18" in result.stderr
+    assert "--max-steps was not reached: the script made 0 steps" in result.stderr
     assert "\x1b" not in result.stderr
 
 
@@ -92,12 +94,90 @@ atexit.register(lambda: gru(torch.zeros(batch, seq_len, 4)))
     assert result.returncode == 0
 
 
-def test_a_failure_to_start_does_not_stop_the_script(shell):
-    shell.write("torch.py", "")
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_failure_to_start_does_not_stop_the_script_and_is_no_pass(shell, format):
+    shell.write("torch.py", "__version__ = '2.4.0'")
     shell.write("train.py", "import torch\nprint('done')")
-    result = shell.rnnguard("run", "train.py")
+    result = shell.rnnguard("run", "--exit-zero", "--output-format", format, "-o", "report", "train.py")
     assert (result.returncode, result.stdout) == (2, "done\n")
-    assert "nothing was checked, because rnnguard could not start: " in result.stderr
+    assert result.stderr.startswith("rnnguard: nothing was checked, because rnnguard could not start\n")
+    report = (shell.folder / "report").read_text()
+    assert "nothing was checked" in report and "with torch 2.4.0" in report and "no findings" not in report
+
+
+def test_a_failure_to_start_does_not_lift_max_steps(shell):
+    shell.write("torch.py", "")
+    shell.write("log.csv", "kept")
+    shell.write("train.py", "log = open('log.csv', 'w')\nimport torch\nprint('trained for days')")
+    result = shell.rnnguard("run", "--max-steps", "2", "train.py")
+    assert (result.returncode, result.stdout, (shell.folder / "log.csv").read_text()) == (2, "", "kept")
+
+
+@pytest.mark.parametrize(("flags", "status"), [("", 0), ("--strict", 1), ("--strict --exit-zero", 0)])
+def test_strict_fails_a_run_that_checked_nothing(shell, flags, status):
+    shell.write("train.py", "")
+    result = shell.rnnguard("run", *flags.split(), "--output-format", "json", "train.py")
+    document = json.loads(result.stderr)
+    assert (result.returncode, document["headline"]) == (status, "no findings, but no recurrent layer was checked")
+    assert document["notes"] == ["the script never imported torch"]
+
+
+@needs_posix
+def test_the_report_of_a_killed_run_is_not_clean(shell):
+    shell.write("train.py", "import os\nos.kill(os.getpid(), 9)")
+    shell.rnnguard("run", "-o", "report.txt", "train.py")
+    assert "not checked: the rest of the run, which had not ended" in (shell.folder / "report.txt").read_text()
+
+
+def test_a_spawned_process_goes_unchecked(shell):
+    shell.write(
+        "train.py", "import multiprocessing as m\nif __name__ == '__main__': m.get_context('spawn').Process().start()"
+    )
+    assert "not checked: processes started by spawn" in shell.rnnguard("run", "train.py").stderr
+
+
+@needs_posix
+def test_a_forked_childs_advice_and_coverage_count_and_advice_fails_nothing(shell):
+    script = """
+        import multiprocessing, torch
+        from torch import nn
+        batch, seq_len = 3, 5
+        def classify():
+            out, _ = nn.GRU(4, 8, batch_first=True, bidirectional=True)(torch.zeros(batch, seq_len, 4))
+            nn.functional.cross_entropy(nn.Linear(16, 2)(out[:, -1]), torch.zeros(batch, dtype=torch.long)).backward()
+        child = multiprocessing.get_context("fork").Process(target=classify)
+        child.start()
+        child.join()
+        nn.GRU(4, 8, batch_first=True)(torch.zeros(batch, seq_len, 4))
+    """
+    shell.write("train.py", script)
+    result = shell.rnnguard("run", "--strict", "--output-format", "json", "-o", "report.json", "train.py")
+    document = json.loads((shell.folder / "report.json").read_text())
+    assert (result.returncode, document["headline"]) == (0, "no findings")
+    assert [each["code"] for each in document["advice"]] == ["RG402"]
+    assert [layer["line"] for layer in document["coverage"]["layers"]] == [5, 10]
+    assert result.stderr.count("advice[RG402]") == 1
+
+
+def test_max_steps_after_evaluation_with_spawned_loader_workers_is_clean(shell):
+    script = """
+        import torch
+        from torch.utils.data import DataLoader
+        if __name__ == "__main__":
+            gru = torch.nn.GRU(3, 8, batch_first=True)
+            for x in DataLoader(torch.zeros(64, 7, 3), 8, True, num_workers=1, multiprocessing_context="spawn"):
+                with torch.no_grad():
+                    gru.eval()(x)
+                gru.train()(x)[0].sum().backward()
+                with torch.no_grad():
+                    for weight in gru.parameters():
+                        weight -= 0.1 * weight.grad
+    """
+    shell.write("train.py", script)
+    result = shell.rnnguard("run", "--strict", "--max-steps", "2", "train.py")
+    assert result.stderr.startswith("rnnguard: no findings\n")
+    assert result.stderr.endswith("stopped after 2 steps, as --max-steps asks\n")  # and no warning of a leak
+    assert result.returncode == 0
 
 
 @needs_posix
@@ -154,6 +234,7 @@ def test_max_steps_never_reaches_code_that_saves(shell, start):
     shell.write("model.pt", "three days' work")
     result = shell.rnnguard("run", "--max-steps", "3", "train.py")
     assert (result.returncode, result.stdout) == (1, "0\n1\n2\n")
-    assert result.stderr.endswith("stopped after 3 optimizer steps, as --max-steps asks\n")
+    assert result.stderr.endswith("stopped after 3 steps, as --max-steps asks\n")
+    assert "not checked: evaluation, which the script had not reached" in result.stderr
     assert result.stderr.count("rnnguard: 1 finding") == 1
     assert (shell.folder / "model.pt").read_text() == "three days' work"

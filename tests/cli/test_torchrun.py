@@ -26,6 +26,8 @@ SCRIPT = """
 
     dist.init_process_group("gloo")
     rank = dist.get_rank()
+    with open("log.csv", "a" if rank else "w") as log:
+        log.write("started")
     if sys.argv[1] == "swapped":  # and on each rank a mistake of its own
         try:
             nn.GRU(4, 8)(torch.zeros(5, 3, 4), torch.zeros(3, 1, 8) if rank else torch.zeros(2, 3, 8))
@@ -63,6 +65,7 @@ def test_each_finding_is_shown_once_and_the_report_holds_every_ranks(shell, torc
         assert result.stderr.count(once) == 1, result.stderr
     (report,) = shell.folder.glob("*.json")
     assert sorted(each["code"] for each in json.loads(report.read_text())["findings"]) == ["RG101", "RG201", "RG202"]
+    assert json.loads(report.read_text())["coverage"]["skipped"] == []
 
 
 def test_the_correct_twin_is_undisturbed(torchrun):
@@ -72,10 +75,13 @@ def test_the_correct_twin_is_undisturbed(torchrun):
     assert watched.stderr.count("rnnguard: no findings\n  sizes and layout checked: `self.gru`") == 1
 
 
-def test_max_steps_stops_every_rank_before_it_saves(torchrun):
+def test_max_steps_stops_every_rank_before_it_saves(shell, torchrun):
+    shell.write("log.csv", "kept")
     result = torchrun("-m rnnguard run --max-steps 2 train.py correct")
     assert (result.returncode, "saves" in result.stdout) == (0, False)
-    assert result.stderr.count("stopped after 2 optimizer steps") == 1
+    assert result.stderr.count("stopped after 2 steps") == 1
+    assert (shell.folder / "log.csv").read_text() == "kept"
+    assert not (shell.folder / "rnnguard-originals").exists()
 
 
 def test_ranks_that_share_no_launcher_write_reports_of_their_own(shell):

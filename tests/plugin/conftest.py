@@ -23,6 +23,12 @@ def correct():
 
 def bad_state():
     return nn.GRU(4, 8)(torch.zeros(5, 3, 4), torch.zeros(3, 1, 8))
+
+
+def half_a_summary():
+    batch, seq_len = 3, 5
+    out, _ = nn.GRU(4, 8, batch_first=True, bidirectional=True)(torch.zeros(batch, seq_len, 4))
+    nn.functional.cross_entropy(nn.Linear(16, 2)(out[:, -1]), torch.zeros(batch, dtype=torch.long)).backward()
 """
 
 

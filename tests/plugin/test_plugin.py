@@ -153,7 +153,7 @@ def test_a_provoked_error_is_not_blamed_for_a_later_assertion(project):
             assert correct().any() is None
     """).runpytest("--rnnguard")
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["no findings in 1 watched test"])
+    result.stdout.fnmatch_lines(["no findings in 1 watched test*"])
 
 
 def test_fixtures_are_watched(project):
@@ -259,7 +259,9 @@ def test_ctrl_c_still_restores_torch_and_writes_the_report(project):
     pytester = project(TWO_TESTS + "\n    def test_stop(): raise KeyboardInterrupt")
     result = pytester.runpytest("--rnnguard-report", "out/report.json", no_reraise_ctrlc=True)
     assert result.ret == pytest.ExitCode.INTERRUPTED
-    assert len(json.loads((pytester.path / "out/report.json").read_text())["findings"]) == 1
+    assert json.loads((pytester.path / "out/report.json").read_text())["headline"] == (
+        "1 finding; also, 1 part went unchecked"
+    )
     assert "__call__" not in vars(torch.nn.RNNBase)
 
 
@@ -268,7 +270,7 @@ def test_xdist_gives_one_summary_and_one_report(project):
         @pytest.mark.parametrize("copy", range(4))
         def test_swapped(copy): swapped()
 
-        def test_correct(): correct()
+        def test_correct(): correct(), half_a_summary()
     """)
     result = pytester.runpytest("-n", "2", "--rnnguard-report", "report.json", "-W", "error")
     result.assert_outcomes(passed=1, failed=4)
@@ -277,6 +279,8 @@ def test_xdist_gives_one_summary_and_one_report(project):
     (finding,) = document["findings"]
     assert (document["version"], finding["code"], finding["line"]) == (1, "RG101", 7)
     assert finding["tests"] == [f"test_it.py::test_swapped[{copy}]" for copy in range(4)]
+    assert [(each["code"], each["tests"]) for each in document["advice"]] == [("RG402", ["test_it.py::test_correct"])]
+    assert [layer["line"] for layer in document["coverage"]["layers"]] == [7, 12, 21]
 
 
 def test_xdist_with_only_a_marker(project):
@@ -290,6 +294,7 @@ def test_xdist_with_only_a_marker(project):
     [
         ("", ["--rnnguard-select", "RG9"], "unknown rule 'RG9'"),
         ("", ["--rnnguard-report", "test_it.py"], "will not write the report over source code"),
+        ("[project]", ["--rnnguard-report", "pyproject.toml"], "not a report of rnnguard's"),
         ("", ["--rnnguard-report", "."], "it is a directory"),
         ("[tool.pytest.ini_options]\nrnnguard = 'perhaps'", [], "must be true or false"),
         ("[tool.rnnguard]\nselct = []", ["--rnnguard"], "unknown key 'selct'"),
@@ -302,3 +307,62 @@ def test_bad_usage(project, pyproject, flags, message):
     result = pytester.runpytest(*flags)
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines([f"ERROR: *{message}*"])
+
+
+def test_advice_is_listed_and_fails_nothing(project):
+    pytester = project("""
+        def test_advised(): half_a_summary()
+
+        def test_asserted(rnnguard_report):
+            half_a_summary()
+            assert rnnguard_report.findings == []
+            assert rnnguard_report.advice == [rnnguard_report.assert_fired("RG402")]
+    """)
+    result = pytester.runpytest("--rnnguard-strict", "-W", "error")
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(
+        ["no findings in 2 watched tests", "  model.py:*: advice[[]RG402[]] *", "  sizes and layout checked: GRU at *"]
+    )
+    pytester.runpytest("--rnnguard", "--rnnguard-select", "RG402").assert_outcomes(passed=0, failed=2)
+
+
+@pytest.mark.parametrize(
+    ("body", "gap"),
+    [("pass", "no recurrent layer was checked"), ("nn.GRU(4, 8)(torch.zeros(5, 3, 4))", "the layout is unknown at *")],
+)
+def test_strict_fails_a_session_with_something_unchecked(project, body, gap):
+    pytester = project(f"def test_it(): {body}")
+    for flag, status in [("--rnnguard", 0), ("--rnnguard-strict", 1)]:
+        result = pytester.runpytest(flag)
+        result.stdout.fnmatch_lines([f"no findings in 1 watched test, but {gap}"])
+        assert result.ret == status
+
+
+@pytest.mark.parametrize(("flag", "outcome"), [("--rnnguard", "failed"), ("--rnnguard-warn", "passed")])
+def test_a_failure_to_start_is_no_pass(project, monkeypatch, flag, outcome):
+    pytester = project(TWO_TESTS)
+    monkeypatch.setitem(sys.modules, "rnnguard.runtime.watching", None)
+    result = pytester.runpytest(flag, "--rnnguard-report", "report.json")
+    result.assert_outcomes(**{outcome: 2})
+    headline = "nothing was checked, because rnnguard could not start"
+    result.stdout.fnmatch_lines([headline, "  not checked: everything, after ModuleNotFoundError*"])
+    assert (result.ret, json.loads((pytester.path / "report.json").read_text())["headline"]) == (2, headline)
+
+
+def test_an_unrelated_error_reads_as_it_does_without_us(project):
+    pytester = project("""
+        import unittest
+
+        def test_plain(): torch.zeros(3).index_select(0, torch.tensor([0.5]))
+
+        class Cases(unittest.TestCase):
+            def test_native(self): torch.zeros(3).index_select(0, torch.tensor([0.5]))
+            def test_in_python(self): nn.functional.softmax(torch.zeros(3), dim=4)
+    """)
+
+    def tracebacks(*flags):
+        return [str(each.longrepr) for each in pytester.inline_run("--tb=short", *flags).getfailures()]
+
+    plain = tracebacks()
+    assert len(plain) == 3
+    assert tracebacks("--rnnguard") == plain

@@ -1,0 +1,224 @@
+"""One process of `rnnguard run`, from the script's first line to the exit status."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from types import ModuleType
+from typing import TYPE_CHECKING, NoReturn
+
+from rnnguard.cli.live_report import LiveReport, flush_standard_streams
+from rnnguard.cli.options import ReportOptions
+from rnnguard.launch import children, script
+from rnnguard.launch.files.changes import as_ours
+from rnnguard.launch.files.protection import Protection, notes_on_earlier_runs
+from rnnguard.launch.first_import import when_imported
+from rnnguard.launch.ledger import Ledger, Mark
+from rnnguard.launch.ranks import Ranks
+from rnnguard.report.finding import Finding
+from rnnguard.report.not_started import describe_failure
+from rnnguard.report.settings import Settings
+from rnnguard.report.terminal import count
+
+if TYPE_CHECKING:
+    from rnnguard.probing.recording import Recorder
+    from rnnguard.runtime.watching import Report, Watch
+
+# How a forked child stops the run. Not SIGUSR1 or SIGUSR2, on which cluster jobs save a checkpoint.
+_STOP_SIGNAL = getattr(signal, "SIGVTALRM", 0)  # Windows has neither it nor fork
+
+
+class Supervisor:
+    def __init__(self, options: ReportOptions, settings: Settings, max_steps: int | None, explain: bool) -> None:
+        self._options, self._settings, self._max_steps, self._explain = options, settings, max_steps, explain
+        self._pid = os.getpid()
+        self._ledger = Ledger(Ranks.from_environment())
+        self._output = LiveReport(options, self._ledger)
+        self._files = Protection(self._ledger.ranks, self._stop_before_changing) if max_steps else None
+        self._watch: Watch | None = None
+        self._report: Report | None = None
+        self._recorder: Recorder | None = None
+        self._watching_main_thread = True
+        self._ending = threading.Lock()  # taken for good by the one thread that ends the run
+
+    def run(self, program: script.Program) -> NoReturn:
+        self._prepare()
+        ending = program()
+        if isinstance(ending, Exception):
+            self._stop_watching(ending)  # which diagnoses it
+        status = script.show_ending(ending)
+        script.wind_down()
+        self._stop_watching(None)
+        self._share()
+
+        if os.getpid() == self._pid:  # not a forked child that ran on to the script's last line
+            self._ending.acquire()
+            self._note_ending(ending)
+            status = self._conclude(status)
+        self._output.close()
+        if isinstance(ending, KeyboardInterrupt):
+            script.exit_interrupted()
+        sys.exit(status)
+
+    def _prepare(self) -> None:
+        if self._ledger.mark(Mark.BEGUN):
+            self._output.announce(notes_on_earlier_runs(self._files.folder if self._files else None))
+        script.hide_our_frames_in_threads()
+        children.when_a_fork_ends(self._share)
+        children.when_one_is_spawned(lambda: self._ledger.skip("processes started by spawn or forkserver"))
+        if self._files:
+            self._files.start()
+            if _STOP_SIGNAL:
+                signal.signal(_STOP_SIGNAL, lambda *_: self._ending.locked() or self._stop())
+        when_imported("torch", self._after_torch_import)
+
+    def _after_torch_import(self, _: ModuleType) -> None:
+        self._ledger.mark(Mark.TORCH_IMPORTED)
+        try:
+            self._start_watching()
+        except Exception as error:  # it would come out of the script's own `import torch`
+            self._ledger.fail_to_start(describe_failure(error))
+            self._output.refresh()
+            if self._max_steps:  # with nothing to count its steps, it would train to the end
+                self._stop()
+
+    def _start_watching(self) -> None:
+        from rnnguard.runtime.watching import Watch
+
+        watch = Watch(self._settings, on_finding=self._on_finding, on_step=self._after_step, contracts_raise=True)
+        self._report, self._watch = watch.__enter__(), watch
+        self._watching_main_thread = threading.current_thread() is threading.main_thread()
+        if not self._watching_main_thread:
+            self._ledger.skip("the main thread, because another thread was the first to import torch")
+        if self._explain:
+            from rnnguard.probing.recording import Recorder
+
+            self._recorder = Recorder().__enter__()
+
+    def _stop_watching(self, error: Exception | None) -> None:
+        self._show_explanation()
+        watch, self._watch = self._watch, None
+        if watch is None or not self._watching_main_thread:  # only the thread that entered it can leave it
+            return
+        if error is None:
+            watch.__exit__(None, None, None)
+        else:
+            watch.__exit__(type(error), error, error.__traceback__)
+
+    def _on_finding(self, finding: Finding) -> None:
+        self._share()
+        self._output.add(finding)
+
+    def _share(self) -> None:
+        """Tell the other processes what this one has seen, besides its findings."""
+        if self._report is None:
+            return
+        with self._output.never_raising(), self._ledger.locked():
+            for advice in list(self._report.advice):
+                self._ledger.add(advice)
+            self._ledger.cover(self._report.coverage)
+            self._ledger.count_steps(self._report.steps)
+            if self._report.has_evaluated:
+                self._ledger.mark(Mark.EVALUATED)
+
+    def _after_step(self, steps: int) -> None:
+        self._show_explanation()
+        if self._max_steps and steps >= self._max_steps:
+            self._ledger.mark(Mark.LIMIT_REACHED)
+            self._stop()
+        if steps.bit_count() == 1:  # ever more rarely, in case this process is killed
+            self._share()
+            self._output.refresh()
+
+    def _show_explanation(self) -> None:
+        recorder, self._recorder = self._recorder, None
+        if recorder is not None:
+            recorder.__exit__(None, None, None)
+            if self._ledger.mark(Mark.EXPLAINED):
+                self._output.say(f"{recorder.explanation()}\n\n")
+
+    def _note_ending(self, ending: BaseException | None) -> None:
+        if ending is not None and not isinstance(ending, SystemExit):
+            self._ledger.skip(f"the rest of the script, which ended with {type(ending).__name__}")
+        if self._files and isinstance(ending, KeyboardInterrupt):
+            self._ledger.mark(Mark.CUT_SHORT)
+            self._files.freeze()
+
+    def _stop_before_changing(self, what: str) -> NoReturn:
+        self._ledger.skip(f"the rest of the script, which was stopped since we could not keep the original of {what}")
+        self._ledger.mark(Mark.FILE_AT_RISK)
+        self._stop()
+
+    def _stop(self) -> NoReturn:
+        """End the process here. Any exception would run `except`, `finally` and atexit code that saves the model."""
+        assert self._files is not None
+        status = 2
+        try:
+            self._share()
+            self._ledger.mark(Mark.CUT_SHORT)
+            if os.getpid() != self._pid:
+                self._have_parent_stop()
+            self._ending.acquire()
+            self._files.freeze()
+            with as_ours():
+                children.kill_children()
+            status = self._conclude(0)
+            # A rank that left early would break the others' last collective, and raise in their scripts.
+            self._ledger.wait_until_all_finish()
+        finally:
+            flush_standard_streams()
+            os._exit(status)
+
+    def _have_parent_stop(self) -> NoReturn:
+        """Were this forked child just to exit, its parent would go on to save the model."""
+        flush_standard_streams()
+        os.kill(self._pid, _STOP_SIGNAL)
+        while os.getppid() == self._pid:
+            time.sleep(0.05)
+        os._exit(0)
+
+    def _conclude(self, script_status: int) -> int:
+        ledger = self._ledger
+        with ledger.locked():
+            ledger.finish()
+            is_last = ledger.all_finished
+            if is_last or script_status:
+                self._summarise()
+            results = ledger.results()
+        # torchrun kills every rank once one fails, so only the last may fail on our account.
+        if script_status or not is_last:
+            return script_status
+        has_failed = self._output.failed or ledger.failure_to_start or Mark.FILE_AT_RISK in ledger.marks
+        status = 2 if has_failed or (self._files and self._files.failed) else self._options.exit_status(results)
+        if status:
+            ledger.wait_until_others_exit()
+        return status
+
+    def _summarise(self) -> None:
+        marks = self._ledger.marks
+        file_notes = self._settle_files()
+        if Mark.LIMIT_REACHED in marks and Mark.EVALUATED not in marks:
+            self._ledger.skip("evaluation, which the script had not reached when --max-steps stopped it")
+        if self._ledger.mark(Mark.SUMMARISED):
+            self._output.summarise([*self._notes_on_progress(), *file_notes])
+        else:
+            self._output.announce(file_notes)
+        self._output.refresh()
+
+    def _settle_files(self) -> list[str]:
+        if self._files is None:
+            return []
+        if not self._ledger.all_finished:
+            return self._files.whereabouts()
+        return self._files.put_back() if Mark.CUT_SHORT in self._ledger.marks else self._files.let_stand()
+
+    def _notes_on_progress(self) -> list[str]:
+        marks = self._ledger.marks
+        if Mark.TORCH_IMPORTED not in marks:
+            return ["the script never imported torch"]
+        if self._max_steps and Mark.LIMIT_REACHED in marks:
+            return [f"stopped after {count(self._max_steps, 'step')}, as --max-steps asks"]
+        if self._max_steps and Mark.CUT_SHORT not in marks:
+            return [f"--max-steps was not reached: the script made {count(self._ledger.steps, 'step')}"]
+        return []
