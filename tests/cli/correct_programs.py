@@ -4,6 +4,7 @@ import copy
 import hashlib
 import io
 import pickle
+import pickletools
 import random
 import sys
 import threading
@@ -240,6 +241,8 @@ def pickles_and_aliases():
     for function in [*functions, nn.Module.zero_grad, torch.optim.Optimizer.zero_grad, nn.LSTM.train, pad_sequence]:
         print(digest(pickle.dumps(function)), pickle.loads(pickle.dumps(function)) is function)
     print(nn.utils.clip_grad_norm_ is nn.utils.clip_grad.clip_grad_norm_, sorted(vars(model.rnn)))
+    # Not its bytes: which equal strings a module's pickle shares differs from run to run.
+    print(sorted({word for _, word, _ in pickletools.genops(pickle.dumps(model)) if isinstance(word, str)}))
     bound = pickle.loads(pickle.dumps(model.rnn.train))
     for twin in copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         show(twin(torch.ones(2, 5, 3)), bound(False)(torch.ones(2, 5, 3))[0])
@@ -286,7 +289,7 @@ def warnings_and_caught_errors():
 def files():
     model = Classifier()
     optimizer = train(model, DataLoader(examples(), 6, True))
-    torch.save({"model": model, "optimizer": optimizer.state_dict(), "clip": clip_grad_norm_}, "best.pt")
+    torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "clip": clip_grad_norm_}, "best.pt")
     save_file(model.state_dict(), "best.safetensors")
     np.save("head.npy", model.head.weight.detach().numpy())
     with open("log.csv", "a") as log:

@@ -51,7 +51,8 @@ def test_output_warnings_calls_and_random_state(plain, watched):
 
 
 def test_status_and_files(plain, watched):
-    assert (watched.status, watched.files) == (plain.status, plain.files)
+    assert (watched.status, watched.files.keys()) == (plain.status, plain.files.keys())
+    assert [name for name, content in plain.files.items() if watched.files[name] != content] == []
 
 
 def test_they_were_watched_and_found_correct(watched):
