@@ -19,7 +19,8 @@ MISSED = {
     "held-out/sleep-attention-then-gru": both(UNSHUFFLED),
     "held-out/surname-unsorted-lengths": both("no rule follows the order of the lengths"),
     "wrong-axis/firmware-log-pooling": both("batch and time have one size, and nothing shows which is which"),
-    "batch-time-swap/sign-pose-transformer-tail": {"lint": f"{UNSHUFFLED}; only their values show that they are not"},
+    "batch-time-swap/sign-pose-transformer-tail": both(UNSHUFFLED),
+    "batch-time-swap/corridor-reinforce-memory": {"lint": "only an earlier call, of one step, shows the batch"},
     "held-out/transliterate-step-axis": {"lint": "known gap: a loop's step is lost where it is joined with a context"},
     "pack-layout/voicemail-unpack-pool": {"lint": "known gap: labels from a `collate_fn` get no batch axis"},
 }

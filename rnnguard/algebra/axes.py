@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from enum import IntEnum, StrEnum
 from itertools import count
 from typing import NamedTuple
 
+from rnnguard.algebra.claims import Claim, Role, Strength, resolve
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, is_many, product, show
 
@@ -16,54 +16,16 @@ serials = count()
 MAX_PEERS = 64  # an axis that lives through a whole training run meets new ones at every step
 
 
-class Role(StrEnum):
-    BATCH = "batch"
-    TIME = "time"
-    FEATURE = "feature"
-    LAYERS = "layers"
-
-
-class Strength(IntEnum):
-    HINT = 1  # proves nothing alone: the rows of an unshuffled loader can be time steps
-    USAGE = 2
-    NAMES = 3
-    SHIFT = 4
-    STRUCTURE = 5
-    DECLARED = 6
-
-
-@dataclass(frozen=True, slots=True)
-class Claim:
-    """Evidence that an axis has a role.
-
-    Roles are mostly relative: the sentences that are one layer's batch are the next layer's time. So a claim only
-    speaks of an axis against its `peers`, the axes it stood beside, unless its entries are known to be `unrelated`.
-    """
-
-    role: Role
-    strength: Strength
-    site: Site
-    reason: str  # completes "... because"; `{site}` is filled in
-    peers: frozenset[int] = frozenset()
-    unrelated: bool = False
-    may_be_set: bool = False  # a random few, as a set encoder takes them too
-    made_so: bool = False  # named where the tensor was made, rather than by code that is handed any tensor
-    beside_batch: bool = False  # the same evidence named a batch axis too
-
-    def explain(self) -> str:
-        return self.reason.replace("{site}", str(self.site))
-
-
 class Track:
     """The identity of an axis. It outlives slicing and resizing, and evidence found later reaches every holder."""
 
-    __slots__ = ("added_at", "claim", "serial", "stepped")
+    __slots__ = ("added_at", "claim", "claims", "serial")
 
-    def __init__(self, claim: Claim | None = None) -> None:
-        self.claim = claim
+    def __init__(self) -> None:
+        self.claims: list[Claim] = []  # only `assert_role` adds to them
+        self.claim: Claim | None = None  # what they resolve to
         self.serial = next(serials)
         self.added_at: Site | None = None  # as an axis of size 1, by `unsqueeze` or `None`
-        self.stepped: tuple[Hashable, Site] | None = None  # a layer took it as the batch of a single step, there
 
 
 class Window(NamedTuple):
@@ -170,16 +132,24 @@ def peers_of(dims: Iterable[Dim]) -> frozenset[int]:
 
 
 def assert_role(axis: Axis, claim: Claim) -> None:
-    """Record evidence. Weaker never overrides stronger; equal does once a layer has had its turn with the axis."""
-    held = axis.track.claim
-    if held is None:
-        axis.track.claim = claim
-    elif held.role is claim.role:
-        stronger = claim if claim.strength > held.strength else held
-        is_widened = Strength.HINT not in (held.strength, claim.strength) and len(held.peers) < MAX_PEERS
-        axis.track.claim = replace(stronger, peers=held.peers | claim.peers) if is_widened else stronger
-    elif claim.strength > held.strength or (claim.strength == held.strength and axis.used_as and not held.unrelated):
-        axis.track.claim = claim
+    """Record evidence. An axis keeps one claim for each kind, role and place, so a loop adds nothing but peers."""
+    claims = axis.track.claims
+    if axis.used_as:  # a layer has had its turn with the axis, and the next may see it otherwise
+        claims[:] = [c for c in claims if c.role is claim.role or c.strength != claim.strength or c.holds_anywhere]
+    key = claim.kind, claim.role, claim.site
+    at = next((at for at, each in enumerate(claims) if (each.kind, each.role, each.site) == key), None)
+    if at is None:
+        claims.append(claim)
+    elif len(claims[at].peers) < MAX_PEERS:
+        claims[at] = replace(claims[at], peers=claims[at].peers | claim.peers)
+    axis.track.claim = resolve(claims)
+
+
+def claimed(size: Size, claim: Claim, used_as: Role | None = None) -> Dim:
+    """A new dimension, with evidence."""
+    dim = fresh(size, used_as)
+    assert_role(dim[0], claim)
+    return dim
 
 
 def role_name(dim: Dim) -> str | None:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from rnnguard.algebra.axes import Axis, Dim, Layout, Role, fresh, size_of
+from rnnguard.algebra.axes import Axis, Dim, Layout, fresh, size_of
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.layers import Layer
-from rnnguard.algebra.marks import Pass, Sampled
+from rnnguard.algebra.marks import Pass, Sampled, Start
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ
 from rnnguard.algebra.values import Other, Packed, Unfollowable, Value, values_in
@@ -82,6 +83,14 @@ class LayerCall(Event):
             return []
         named = zip(("h0", "c0"), parts, widths, strict=False)
         return [(n, part, width) for n, part, width in named if isinstance(part, Value) and part.layout is not None]
+
+    @cached_property
+    def start(self) -> Start:
+        parts = list(values_in(self.state))
+        if any(each.layer.identity == self.layer.identity for part in parts for each in part.all(Pass)):
+            return Start.CARRIED
+        is_blank = self.state is None or (bool(parts) and all(part.origin == "filled" for part in parts))
+        return Start.BLANK if is_blank else Start.GIVEN
 
     @cached_property
     def batched_states(self) -> list[tuple[str, Value]]:

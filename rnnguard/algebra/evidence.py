@@ -2,7 +2,8 @@
 
 import re
 
-from rnnguard.algebra.axes import Axis, Claim, Role, Strength, assert_role, peers_of
+from rnnguard.algebra.axes import Axis, assert_role, peers_of
+from rnnguard.algebra.claims import Claim, Kind, Role
 from rnnguard.algebra.names import role_of_name, roles_of_names
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value
@@ -37,46 +38,28 @@ def declared_roles(words: list[str]) -> tuple[Role | None, ...]:
     return tuple(role_of_name(name.upper() if name in ("b", "t") else name) for name in names)
 
 
-def _name(
-    value: Value, named: dict[int, tuple[Role | None, str]], strength: Strength, site: Site, made_so: bool = False
-) -> None:
+def _name(value: Value, named: dict[int, tuple[Role | None, str]], kind: Kind, site: Site) -> None:
     peers = peers_of(value.dims)
-    beside_batch = any(role is Role.BATCH for role, _ in named.values())
-    for position, (role, reason) in named.items():
+    names_batch = any(role is Role.BATCH for role, _ in named.values())
+    for position, (role, name) in named.items():
         if role and -value.rank <= position < value.rank and len(dim := value.dims[position]) == 1:
             # Rows that are called a length or `T` may as well be counted windows, or another layer's batch.
-            is_weak = strength is Strength.NAMES and role is Role.TIME and dim is value.dims[0] and not beside_batch
-            assert_role(
-                dim[0],
-                Claim(
-                    role,
-                    Strength.HINT if is_weak else strength,
-                    site,
-                    reason,
-                    peers,
-                    made_so=made_so,
-                    beside_batch=beside_batch,
-                ),
-            )
+            is_lone = kind is not Kind.DECLARATION and role is Role.TIME and dim is value.dims[0] and not names_batch
+            assert_role(dim[0], Claim(role, Kind.LONE_LENGTH if is_lone else kind, site, peers, name))
 
 
 def declare(value: Value, roles: tuple[Role | None, ...], text: str, site: Site) -> None:
-    reason = f'it is declared as "{text}" at {{site}}'
-    _name(value, {position: (role, reason) for position, role in enumerate(roles)}, Strength.DECLARED, site)
+    _name(value, {position: (role, text) for position, role in enumerate(roles)}, Kind.DECLARATION, site)
 
 
-def name_axes(value: Value, names: dict[int, str], site: Site, made_so: bool = False) -> None:
+def name_axes(value: Value, names: dict[int, str], site: Site, kind: Kind = Kind.NAMED_WHEN_READ) -> None:
     """Take the names of a tensor's sizes, by position, as evidence."""
     roles = roles_of_names(list(names.values()))
-    reasons = (f"its size is called `{name}` at {{site}}" for name in names.values())
-    _name(value, dict(zip(names, zip(roles, reasons, strict=True), strict=True)), Strength.NAMES, site, made_so)
+    _name(value, {at: (role, name) for (at, name), role in zip(names.items(), roles, strict=True)}, kind, site)
 
 
 def loader_claim(site: Site, shuffled: bool, peers: frozenset[int]) -> Claim:
-    if shuffled:
-        reason = "the shuffled `DataLoader` read at {site} puts its samples along it"
-        return Claim(Role.BATCH, Strength.STRUCTURE, site, reason, peers, unrelated=True)
-    return Claim(Role.BATCH, Strength.HINT, site, "the `DataLoader` read at {site} puts its samples along it", peers)
+    return Claim(Role.BATCH, Kind.SHUFFLED if shuffled else Kind.LOADER, site, peers)
 
 
 def collated(values: list[Value], site: Site, shuffled: bool) -> None:
@@ -87,4 +70,5 @@ def collated(values: list[Value], site: Site, shuffled: bool) -> None:
     track = values[0].dims[0][0].track
     for value in values:
         value.layout = ((Axis(track, value.shape[0]),), *value.dims[1:])
-    track.claim = loader_claim(site, shuffled, peers_of(dim for value in values for dim in value.dims))
+    peers = peers_of(dim for value in values for dim in value.dims)
+    assert_role(values[0].dims[0][0], loader_claim(site, shuffled, peers))

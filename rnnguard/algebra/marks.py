@@ -7,16 +7,18 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from enum import IntFlag, auto
+from enum import Enum, IntFlag, auto
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, serials
+from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size
 
 if TYPE_CHECKING:
     from rnnguard.algebra.events import LossCall
+    from rnnguard.algebra.values import Value
 
 
 class Change(IntFlag):
@@ -68,27 +70,45 @@ class Sampled(Mark):
     lost_by = Change.UNKNOWN | Change.LAYER
 
 
+class Start(Enum):
+    """The state with which a layer call began."""
+
+    BLANK = auto()  # none, or one made on the spot
+    GIVEN = auto()
+    CARRIED = auto()  # from an earlier call of the same layer
+
+
 @dataclass(eq=False)
 class Pass(Mark):
     """One call of a recurrent layer: which axis it took for time, and which for the batch."""
 
     layer: Layer
-    layout: Layout
+    input: Value  # with only the marks that say where its entries came from
     time: Dim
     batch: Dim
-    stateful: bool  # it was given a state
-    carried: bool  # ... which came from an earlier call of the same layer
-    may_carry: bool
-    picks: tuple[Pick, ...]
-    samples: tuple[Sampled, ...]
-    flips: tuple[Flipped, ...]
-    reads_tokens: bool
+    start: Start
+    may_carry: bool  # other calls hand this layer its own state, or it is too early to tell
     walked_at: Site | None = None  # `time` is the axis that a loop walks there, one call for each entry
+
     lost_by = Change.NONE
 
     @property
     def key(self) -> Hashable:
         return "Pass", self.site, self.layer.identity
+
+    @property
+    def layout(self) -> Layout:
+        return self.input.layout or ()
+
+    @property
+    def carried(self) -> bool:
+        return self.start is Start.CARRIED
+
+    @property
+    def shows_layout(self) -> bool:
+        """Whether any evidence bears out what the layer took for time and for the batch."""
+        taken = ((self.time, Role.TIME), (self.batch, Role.BATCH))
+        return any(axis.evidence(role, Strength.USAGE) for dim, role in taken for axis in dim)
 
 
 @dataclass(eq=False)
@@ -150,6 +170,16 @@ class BatchHit(Mark):
     spared: Axis
     layout: Layout
     index: Size = None
+
+
+@dataclass(eq=False)
+class Folded(Mark):
+    """A reshape joined a final state's layers with its batch."""
+
+    before: Layout
+    layers: Axis
+
+    lost_by = Change.UNKNOWN | Change.LAYER
 
 
 @dataclass(eq=False)

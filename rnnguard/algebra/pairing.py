@@ -1,11 +1,10 @@
-"""Evidence that appears only at a loss, where a prediction meets its target."""
+"""Evidence that appears only in use: at a layer, or at a loss, where a prediction meets its target."""
 
-from dataclasses import replace
-
-from rnnguard.algebra.axes import Axis, Claim, Role, Strength, assert_role, factors, holds, peers_of, sole
-from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.axes import Axis, assert_role, factors, holds, peers_of, sole
+from rnnguard.algebra.claims import Claim, Kind, Role, Strength
+from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.grids import Grid, is_shifted, transposed
-from rnnguard.algebra.marks import BatchHit, Pass, Pooled, Sampled
+from rnnguard.algebra.marks import BatchHit, Pass, Pooled, Sampled, Start, Tokens
 from rnnguard.algebra.sizes import add, differ, equal
 
 
@@ -14,11 +13,23 @@ def learn_from(loss: LossCall) -> None:
     for source in loss.input.all(Pass):
         peers = peers_of((*source.layout, source.time, source.batch))
         if (shift := shifted_axes(source, loss)) and not _may_be_windows(source, shift[0], loss):
-            reason = "the targets at {site} are the inputs one step further along it"
             for axis in shift:
-                assert_role(axis, Claim(Role.TIME, Strength.SHIFT, loss.site, reason, peers))
-        if not loss.rejected:
-            _learn_from_rows(source, loss, peers)
+                assert_role(axis, Claim(Role.TIME, Kind.SHIFTED, loss.site, peers))
+        time, batch = sole(source.time), sole(source.batch)
+        if not time or not batch or loss.rejected or batch.evidence(Role.BATCH) or time.evidence(Role.TIME):
+            continue
+        if shown := _shows_batch(source, loss, time, batch):
+            assert_role(time, Claim(Role.BATCH, shown[0], loss.site, peers, shown[1]))
+
+
+def learn_from_windows(call: LayerCall) -> None:
+    """An unshuffled loader's rows could be steps, but not if each is the one before it, moved on by a step."""
+    rows = sole(call.time_and_batch[0])
+    if not call.padded or not rows or rows.used_as or not rows.evidence(Role.BATCH) or call.start is Start.CARRIED:
+        return
+    for sample in () if call.padded.has(Tokens) else call.padded.all(Sampled):
+        if holds([sample.axes], rows) and is_shifted(sample.grid[:-1], sample.grid[1:]):  # true along both axes
+            assert_role(rows, Claim(Role.BATCH, Kind.SLIDING_WINDOWS, sample.site, peers_of([sample.axes])))
 
 
 def _may_be_windows(source: Pass, axis: Axis, loss: LossCall) -> bool:
@@ -27,10 +38,10 @@ def _may_be_windows(source: Pass, axis: Axis, loss: LossCall) -> bool:
     if not holds([source.batch], axis):
         return False
     if not time:
-        return not source.reads_tokens  # a look-back of one
+        return not source.input.has(Tokens)  # a look-back of one
     windows = [each.window for each in (axis, *factors(loss.input.dims)) if each.track is axis.track and each.window]
     are_rows = time.track.serial in windows[0].row_axes if windows else axis.came_before(time)
-    predicts_tokens = source.reads_tokens and source is loss.input.all(Pass)[-1] and holds(loss.input.dims, time)
+    predicts_tokens = source.input.has(Tokens) and source is loss.input.all(Pass)[-1] and holds(loss.input.dims, time)
     return are_rows and not predicts_tokens
 
 
@@ -53,7 +64,7 @@ def shifted_axes(source: Pass, loss: LossCall) -> tuple[Axis, Axis] | None:
             if not axis.window and not loss.target.has(Pass) and axis.track is predicted.track is other.track:
                 return axis, other
     if loss.target_sample:
-        for sample in source.samples:
+        for sample in source.input.all(Sampled):
             if pair := _shift_in_values(sample, loss.target_sample):
                 return pair
     return None
@@ -83,34 +94,31 @@ def _along(grid: Grid, position: int) -> Grid:
     return grid if position == 1 else transposed(grid)
 
 
-def _learn_from_rows(source: Pass, loss: LossCall, peers: frozenset[int]) -> None:
-    time, batch = sole(source.time), sole(source.batch)
-    if not time or not batch or batch.evidence(Role.BATCH) or time.evidence(Role.TIME):
-        return
+def _shows_batch(source: Pass, loss: LossCall, time: Axis, batch: Axis) -> tuple[Kind, str] | None:
+    """What in the loss's rows shows that `time`, along which the layer ran, holds the samples."""
     left, right = (factors(rows) for rows in loss.rows)
     if loss.kind == "ctc":
-        if left and left[0].track is time.track and holds(loss.input.dims[:1], batch):
-            reason = "the CTC loss at {site} takes it as the batch"
-            assert_role(time, Claim(Role.BATCH, Strength.STRUCTURE, loss.site, reason, peers))
-        return
+        return (Kind.CTC, "") if holds([tuple(left[:1])], time) and holds(loss.input.dims[:1], batch) else None
     if len(left) != len(right) or not all(equal(a.size, b.size) for a, b in zip(left, right, strict=True)):
-        return
+        return None
     partner = next((b for a, b in zip(left, right, strict=True) if a.track is time.track), None)
     if partner is None or partner.evidence(Role.TIME):
-        return
+        return None
+    if not holds(loss.input.dims, batch):
+        hit = _summary(source, loss, time, batch)
+        return (Kind.SUMMARISED, f"the {hit.action} at {hit.site}") if hit else None
     cut = (a for a in left if a.track is batch.track and a.window and a.window.start == 0)
     if any(equal(add(a.size, 1), batch.size) and not _may_be_windows(source, a, loss) for a in cut):
-        reason = "the loss at {site} leaves out the last entry of the other axis, as when steps predict the next"
-        assert_role(time, Claim(Role.BATCH, Strength.USAGE, loss.site, reason, peers))
-        return
-    hits = [hit for hit in loss.input.all(BatchHit) if hit.hit.track is batch.track and hit.spared.track is time.track]
-    if hits and not holds(loss.input.dims, batch):
-        # With equal sizes the index may be the mistake instead. Data mostly comes with its samples first.
-        layer_is_suspect = differ(time.size, batch.size) or (time.came_before(batch) and hits[0].index == -1)
-        summarised = hits[0].action == "pooling" or hits[0].index == -1
-        if summarised and layer_is_suspect and not source.carried and not compares_statistics(hits[0], loss):
-            reason = f"the {hits[0].action} at {hits[0].site} removes the other axis, and the loss at {{site}} has one "
-            assert_role(time, Claim(Role.BATCH, Strength.USAGE, loss.site, reason + "target for each entry", peers))
-    elif (claim := partner.evidence(Role.BATCH, Strength.NAMES)) and holds(loss.input.dims, batch):
-        reason = f"the loss at {loss.site} pairs it with the targets' batch axis: {claim.reason}"
-        assert_role(time, replace(claim, strength=Strength.USAGE, reason=reason, peers=peers, unrelated=False))
+        return Kind.LAST_LEFT_OUT, ""
+    claim = partner.evidence(Role.BATCH, Strength.NAMES)
+    return (Kind.PAIRED, claim.explain()) if claim else None
+
+
+def _summary(source: Pass, loss: LossCall, time: Axis, batch: Axis) -> BatchHit | None:
+    """The pooling or last entry that removed the layer's batch axis, as one would remove time."""
+    hits = (hit for hit in loss.input.all(BatchHit) if hit.hit.track is batch.track and hit.spared.track is time.track)
+    hit = next(hits, None)
+    if not hit or (hit.action != "pooling" and hit.index != -1) or source.carried or compares_statistics(hit, loss):
+        return None
+    # With equal sizes the index may be the mistake instead. Data mostly comes with its samples first.
+    return hit if differ(time.size, batch.size) or (time.came_before(batch) and hit.index == -1) else None

@@ -21,6 +21,22 @@ class Location:
 
 
 @dataclass(frozen=True)
+class Related:
+    """Another place that bears on a finding."""
+
+    location: Location
+    message: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Put `text` in place of a span, which may be empty."""
+
+    location: Location
+    text: str
+
+
+@dataclass(frozen=True)
 class Finding:
     """One mistake: where it is, how we know, and what to type."""
 
@@ -33,6 +49,8 @@ class Finding:
     notes: tuple[str, ...] = ()
     help: str = ""
     torch_raises: bool = False  # PyTorch itself rejected the call, or a contract raised
+    related: tuple[Related, ...] = ()
+    fix: tuple[Edit, ...] | None = None  # the change that `help` describes, where only one can be meant
 
     @property
     def is_advice(self) -> bool:

@@ -5,51 +5,43 @@ from dataclasses import asdict
 from typing import Any
 
 from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
-from rnnguard.report.finding import Finding, Location
+from rnnguard.report.finding import Edit, Finding, Location, Related
 
 
 def to_dict(finding: Finding) -> dict[str, Any]:
-    location = finding.location
     return {
         "code": finding.code,
         "rule": finding.rule,
         "severity": finding.severity,
         "message": finding.message,
-        "path": location.path,
-        "cell": location.cell,
-        "line": location.line,
-        "column": location.column,
-        "end_line": location.end_line,
-        "end_column": location.end_column,
-        "source": location.source,
+        **asdict(finding.location),
         "label": finding.label,
         "notes": list(finding.notes),
         "help": finding.help,
         "torch_raises": finding.torch_raises,
+        "related": [asdict(each.location) | {"message": each.message} for each in finding.related],
+        "fix": finding.fix and [asdict(each.location) | {"text": each.text} for each in finding.fix],
     }
 
 
 def from_dict(fields: Mapping[str, Any]) -> Finding:
-    location = Location(
-        path=fields["path"],
-        line=fields["line"],
-        column=fields["column"],
-        end_line=fields["end_line"],
-        end_column=fields["end_column"],
-        source=fields["source"],
-        cell=fields["cell"],
-    )
     return Finding(
         code=fields["code"],
         rule=fields["rule"],
         severity=fields["severity"],
         message=fields["message"],
-        location=location,
+        location=_location(fields),
         label=fields["label"],
         notes=tuple(fields["notes"]),
         help=fields["help"],
         torch_raises=fields["torch_raises"],
+        related=tuple(Related(_location(each), each["message"]) for each in fields["related"]),
+        fix=fields["fix"] and tuple(Edit(_location(each), each["text"]) for each in fields["fix"]),
     )
+
+
+def _location(fields: Mapping[str, Any]) -> Location:
+    return Location(**{name: fields[name] for name in Location.__dataclass_fields__})
 
 
 def coverage_to_dict(coverage: Coverage) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """Wording that several rules share."""
 
-from rnnguard.algebra.axes import Axis, Claim, Layout, Role, Strength, show_layout
+from rnnguard.algebra.axes import Axis, Layout, show_layout
+from rnnguard.algebra.claims import Claim, Role
 from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.layers import Layer
+from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show, show_shape
 from rnnguard.algebra.values import Value
 from rnnguard.report.finding import Severity
@@ -20,12 +22,17 @@ def how_known(axis: Axis, claim: Claim | None = None) -> str:
     return f"{subject} is {_noun(axis.used_as)} of the recurrent layer that it came through" if axis.used_as else ""
 
 
+def evidence_for(axis: Axis) -> list[tuple[Site, str]]:
+    return [(claim.site, f"this shows {_noun(claim.role)}") for claim in filter(None, [axis.track.claim])]
+
+
 def _noun(role: Role) -> str:
     return "the batch" if role is Role.BATCH else f"the {role} axis"
 
 
 def severity_of(claim: Claim | None) -> Severity:
-    return "error" if claim and claim.strength >= Strength.SHIFT and not claim.may_be_set else "warning"
+    """For a finding that a layer's own use of the axis supports too."""
+    return "error" if claim and claim.kind.severity == "error" else "warning"
 
 
 def built(layer: Layer, how: str) -> str:
@@ -41,6 +48,11 @@ def state_shape(call: LayerCall) -> str:
         names.insert(0, "layers * 2" if layer.bidirectional else "layers")
         sizes.insert(0, layer.state_rows)
     return f"({', '.join(names)}) = {show_shape(sizes)}"
+
+
+def resize_state(call: LayerCall) -> str:
+    at = 0 if call.layer.batch_first or call.layer.is_cell else 1
+    return f"size the state from the input itself, with {f'`x.size({at})`' if call.padded else '`len(lengths)`'}"
 
 
 def loss_name(loss: LossCall) -> str:

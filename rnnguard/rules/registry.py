@@ -1,7 +1,8 @@
 """How a rule is declared, and how the rules together judge an event."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypeVar
@@ -11,9 +12,7 @@ from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Unfollowable
 from rnnguard.report.catalogue import RuleInfo
-from rnnguard.report.finding import Finding, Severity
-
-E = TypeVar("E", bound=Event)
+from rnnguard.report.finding import Edit, Finding, Related, Severity
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,14 @@ class Diagnosis:
     severity: Severity = "error"
     argument: int | None = None  # the positional argument to underline
     layer: Layer | None = None  # the one at fault, where several took part
+    related: tuple[tuple[Site | None, str], ...] = ()
+    fix: tuple[Edit, ...] | None = None
+
+
+Found = Diagnosis | Iterable[Diagnosis] | None  # several, where one may be waived and the next is another mistake
+
+
+Check = TypeVar("Check", bound=Callable[[Any], Found])
 
 
 class Depth(IntEnum):
@@ -44,7 +51,7 @@ class _Check:
     rule: RuleInfo
     depth: Depth
     independent: bool
-    function: Callable[[Any], Diagnosis | None]
+    function: Callable[[Any], Found]
 
 
 RULES: dict[str, RuleInfo] = {}
@@ -60,12 +67,10 @@ class Rule:
         text = inspect.cleandoc(doc or name)  # `python -OO` drops docstrings
         self.info = RULES[code] = RuleInfo(code, name, text.partition("\n")[0], text, is_advice)
 
-    def on(
-        self, event: type[E], depth: Depth, *, independent: bool = False
-    ) -> Callable[[Callable[[E], Diagnosis | None]], Callable[[E], Diagnosis | None]]:
+    def on(self, event: type[Event], depth: Depth, *, independent: bool = False) -> Callable[[Check], Check]:
         """Register a check. An `independent` one finds what no earlier mistake could have caused."""
 
-        def register(function: Callable[[E], Diagnosis | None]) -> Callable[[E], Diagnosis | None]:
+        def register(function: Check) -> Check:
             checks = _CHECKS.setdefault(event, [])
             checks.append(_Check(self.info, depth, independent, function))
             checks.sort(key=lambda check: (check.depth, check.rule.code))
@@ -84,7 +89,7 @@ class Verdict:
     def is_advice(self) -> bool:
         return self.rule.is_advice or self.diagnosis.severity == "advice"
 
-    def finding(self, torch_raises: bool = False) -> Finding:
+    def finding(self) -> Finding:
         found = self.diagnosis
         return Finding(
             self.rule.code,
@@ -95,7 +100,8 @@ class Verdict:
             found.label,
             tuple(note for note in found.notes if note),
             found.help,
-            torch_raises,
+            related=tuple(Related(site.locate(), message) for site, message in found.related if site),
+            fix=found.fix,
         )
 
 
@@ -106,9 +112,7 @@ def verdicts(event: Event, explained: bool) -> Iterator[Verdict]:
     """
     for check in _CHECKS.get(type(event), ()):
         if check.independent or not explained:
-            try:
-                diagnosis = check.function(event)
-            except Unfollowable:
-                continue
-            if diagnosis:
-                yield Verdict(check.rule, diagnosis, check.independent)
+            with suppress(Unfollowable):
+                found = check.function(event)
+                for diagnosis in [found] if isinstance(found, Diagnosis) else found or ():
+                    yield Verdict(check.rule, diagnosis, check.independent)

@@ -26,127 +26,95 @@ out, _ = lstm(x)
 ## Limits
 
 Something must show which axis is which: a declaration, a loader, padding, shifted targets, names or usage. The rows
-of an unshuffled loader can be time steps, so they count only together with something else: token input, a
-sample's own named time axis, values that show each row to be a series, or later usage.
+of an unshuffled loader can be time steps, so they count only together with something else. Where a correct program
+could look the same, as when a layer runs over a shuffled set, the rule gives advice.
 """
 
-from rnnguard.algebra.axes import Axis, Layout, Role, Strength, show_layout, size_of, sole
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rnnguard.algebra.axes import Axis, Layout, holds, show_layout, size_of, sole
+from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import LayerCall, LoopStep, LossCall
-from rnnguard.algebra.grids import are_separate_series, are_sliding_windows, transposed
 from rnnguard.algebra.layers import Layer
-from rnnguard.algebra.marks import Pass, Sampled, Tokens
+from rnnguard.algebra.marks import Pass, Start, Tokens
 from rnnguard.algebra.site import Site
-from rnnguard.algebra.sizes import differ, equal, show
-from rnnguard.rules.phrases import built, how_known, severity_of
+from rnnguard.algebra.sizes import show
+from rnnguard.report.finding import Severity
+from rnnguard.rules.phrases import built, evidence_for, how_known, resize_state, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
-from rnnguard.rules.swaps import FED_AGAIN, is_fed_again, swap_evidence
+from rnnguard.rules.swaps import FED_AGAIN, is_fed_again, may_be_swapped, scored_by, severity_of_swap, swap_evidence
 
 RULE = Rule("RG101", "batch-time-swap", __doc__)
 
 
 @RULE.on(LayerCall, Depth.LAYOUT)
-def at_call(call: LayerCall) -> Diagnosis | None:
+def at_call(call: LayerCall) -> Iterator[Diagnosis]:
     if not call.padded or not call.is_batched or call.layer.is_cell:
-        return None
-    time, batch = call.time_and_batch
-    if axis := swap_evidence(time, batch, call.state is not None):
-        return _swap(call.site, call.layer, call.padded.dims, axis)
+        return
+    (time, batch), dims = call.time_and_batch, call.padded.dims
+    if axis := swap_evidence(time, batch, call.start is not Start.BLANK):
+        yield _swap(call.site, call.layer, dims, axis, severity_of_swap(axis, call.site, batch))
     if axis := is_fed_again(call):
-        return _diagnosis(call.site, call.layer, call.padded.dims, axis, FED_AGAIN, "warning")
-    return _shown_by_steps(call) or _shown_by_state(call) or _shown_by_values(call)
+        yield _swap(call.site, call.layer, dims, axis, "warning", FED_AGAIN)
+    yield from _shown_by_state(call, dims)
 
 
-def _shown_by_steps(call: LayerCall) -> Diagnosis | None:
-    """As in a rollout: the same layer has run one step at a time, with this axis as its batch."""
-    time, batch = map(sole, call.time_and_batch)
-    if not call.padded or not time or not batch or not time.track.stepped or time.evidence(Role.TIME):
-        return None
-    layer, site = time.track.stepped
-    if layer != call.layer.identity or batch.evidence(Role.BATCH):
-        return None
-    why = f"the axis of size {show(time.size)} was this layer's batch when it ran one step at a time at {site}"
-    return _diagnosis(call.site, call.layer, call.padded.dims, time, why, "warning")
-
-
-def _shown_by_state(call: LayerCall) -> Diagnosis | None:
+def _shown_by_state(call: LayerCall, dims: Layout) -> Iterator[Diagnosis]:
     """The state was sized for the axis that the layer takes for time."""
-    time, batch = map(sole, call.time_and_batch)
-    if not call.padded or not time or not call.batched_states or time.evidence(Role.TIME):
-        return None
-    if batch and batch.evidence(Role.BATCH):
-        return None
+    time, batch = call.time_and_batch
+    if not call.batched_states or any(axis.evidence(Role.TIME) for axis in time):
+        return
+    if any(axis.evidence(Role.BATCH) for axis in batch):
+        return
     name, state = call.batched_states[0]
-    misfit = equal(state.shape[1], time.size) and differ(time.size, call.batch_size) and not call.worked_before
-    copied = batch and any(axis.track is time.track for axis in state.dims[1]) and not time.used_as
+    why = f"{name} is sized for a batch of {show(size_of(time))}, the axis that the layer takes for time"
     # `batch_first=True` is a choice, so there the state is the likelier mistake; leaving it out is an oversight.
-    if (misfit or copied) and (time.evidence(Role.BATCH) or not call.layer.batch_first):
-        why = f"{name} is sized for a batch of {show(time.size)}, the axis that the layer takes for time"
-        return _diagnosis(call.site, call.layer, call.padded.dims, time, why, "error" if misfit else "warning")
-    return None
-
-
-def _shown_by_values(call: LayerCall) -> Diagnosis | None:
-    """What the layer takes for steps are series of their own."""
-    time, batch = map(sole, call.time_and_batch)
-    if not call.padded or not time or not batch or call.padded.has(Tokens) or time.used_as or batch.used_as:
-        return None
-    if (
-        time.evidence(Role.TIME)
-        or batch.evidence(Role.BATCH)
-        or any(state.has(Pass) for _, state in call.batched_states)
-    ):
-        return None
-    if not time.evidence(Role.BATCH):
-        return None  # values alone prove nothing: a sweep over a parameter is smooth across the batch
-    for sample in call.padded.all(Sampled):
-        if {axis.track for axis in sample.axes} != {time.track, batch.track}:
-            continue
-        grid = sample.grid if sample.axes[0].track is time.track else transposed(sample.grid)
-        if are_sliding_windows(grid):
-            why = f"{how_known(time)}, and each is a window of one series"
-        elif are_separate_series(grid):
-            why = f"{how_known(time)}, and each changes gradually along the other axis, unlike one row to the next"
-        else:
-            continue
-        return _diagnosis(call.site, call.layer, call.padded.dims, time, why, "warning")
-    return None
+    if not time[0].evidence(Role.BATCH) and call.layer.batch_first:
+        return
+    if may_be_swapped(call, state):
+        found = _swap(call.site, call.layer, dims, time[0], "error", why)
+        otherwise = f"only if the input really is {call.layer.expects}, {resize_state(call)} instead"
+        yield replace(found, help=f"{found.help}\n{otherwise}")
+    elif sole(time) and sole(batch) and holds(state.dims[1:2], time[0]) and not time[0].used_as:
+        yield _swap(call.site, call.layer, dims, time[0], "warning", why)
 
 
 @RULE.on(LoopStep, Depth.LAYOUT)
 def in_loop(step: LoopStep) -> Diagnosis | None:
+    walk = step.walk
     if step.steps:
         # The loop already walks time, yet each call is given the batch beside that axis as a sequence.
         claim = step.steps[0].evidence(Role.BATCH)
-        is_swap = claim and step.walk.time[0].track.serial in claim.peers and step.input.rank == 3
-        return _swap(step.site, step.walk.layer, step.input.dims, step.steps[0]) if is_swap else None
-    axis = swap_evidence(step.walk.time, step.walk.batch, stateful=True)
-    return _loop(step.walk, axis) if axis else None
+        is_swap = claim and walk.time[0].track.serial in claim.peers and step.input.rank == 3
+        return _swap(step.site, walk.layer, step.input.dims, step.steps[0], severity_of(claim)) if is_swap else None
+    axis = swap_evidence(walk.time, walk.batch, stateful=True)
+    return _loop(walk, axis, severity_of_swap(axis, walk.site, walk.batch)) if axis else None
 
 
 @RULE.on(LossCall, Depth.LAYOUT)
-def at_loss(loss: LossCall) -> Diagnosis | None:
+def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
     """The loss may have brought evidence that the call lacked."""
     for source in loss.input.all(Pass):
         if not source.walked_at and (len(source.layout) != 3 or source.layer.is_cell):
             continue
         # Rows of token ids are sentences, even in a fixed order, unless the targets say otherwise.
-        hint_will_do = source.reads_tokens and not source.carried and not source.may_carry
-        at_least = Strength.HINT if hint_will_do else Strength.USAGE
-        if axis := swap_evidence(source.time, source.batch, source.stateful, at_least, loss.input.layout or ()):
-            return _loop(source, axis) if source.walked_at else _swap(source.site, source.layer, source.layout, axis)
-    return None
+        are_sentences = source.input.has(Tokens) and not source.carried and not source.may_carry
+        at_least, scored = Strength.HINT if are_sentences else Strength.USAGE, scored_by(loss)
+        if axis := swap_evidence(source.time, source.batch, source.start is not Start.BLANK, at_least, scored):
+            severity = severity_of_swap(axis, source.site, source.batch, scored)
+            severity = "warning" if are_sentences and severity == "advice" and sole(source.batch) else severity
+            if source.walked_at:
+                yield _loop(source, axis, severity)
+            else:
+                yield _swap(source.site, source.layer, source.layout, axis, severity)
 
 
 def _as_evidenced(layout: Layout) -> Layout:
     return tuple(tuple(a._replace(used_as=None) if a.track.claim else a for a in dim) for dim in layout)
 
 
-def _swap(site: Site, layer: Layer, layout: Layout, axis: Axis) -> Diagnosis:
-    why = how_known(axis._replace(used_as=None))
-    return _diagnosis(site, layer, layout, axis, why, severity_of(axis.track.claim))
-
-
-def _diagnosis(site: Site, layer: Layer, layout: Layout, axis: Axis, why: str, severity: str) -> Diagnosis:
+def _swap(site: Site, layer: Layer, layout: Layout, axis: Axis, severity: Severity, why: str = "") -> Diagnosis:
     fault = "time axis as the batch" if axis.evidence(Role.TIME) else "batch axis as time"
     setting = "with `batch_first=True`" if layer.batch_first else "without `batch_first`"
     change = "remove `batch_first=True`" if layer.batch_first else "pass `batch_first=True` where the layer is built"
@@ -155,17 +123,18 @@ def _diagnosis(site: Site, layer: Layer, layout: Layout, axis: Axis, why: str, s
         help = f"give it {layer.expects}: swap the first two axes with `.transpose(0, 1)`, or {change}"
     return Diagnosis(
         site,
-        f"{layer.name} reads the {fault}",
+        f"{layer.name} {'may be reading' if severity == 'advice' else 'reads'} the {fault}",
         f"has axes {show_layout(_as_evidenced(layout))}",
-        (why, built(layer, f"{setting}, so it expects {layer.expects}")),
+        (why or how_known(axis._replace(used_as=None)), built(layer, f"{setting}, so it expects {layer.expects}")),
         help,
-        "error" if severity == "error" else "warning",
+        severity,
         argument=0,
         layer=layer,
+        related=((layer.built, "the layer is built here"), *evidence_for(axis)),
     )
 
 
-def _loop(walk: Pass, axis: Axis) -> Diagnosis:
+def _loop(walk: Pass, axis: Axis, severity: Severity) -> Diagnosis:
     other = next((at for at, dim in enumerate(walk.layout) if walk.time[0] not in dim), 1)
     return Diagnosis(
         walk.site,
@@ -176,7 +145,8 @@ def _loop(walk: Pass, axis: Axis) -> Diagnosis:
             f"the entry is taken at {walk.walked_at}, and the state is carried on",
         ),
         f"step along axis {other}, as in `for x_t in x.unbind({other})`",
-        severity_of(axis.track.claim),
+        severity,
         argument=0,
         layer=walk.layer,
+        related=((walk.walked_at, "the entry is taken here"), *evidence_for(axis)),
     )

@@ -28,14 +28,18 @@ loss = F.cross_entropy(head(h_n.transpose(0, 1).reshape(6, -1)), y)
 A reshape is reported only when an axis that merely has the size of an old one is then used in that one's place, by a
 recurrent, linear or convolutional layer, by a loss, or beside the real batch axis. Regrouping steps, moving an axis of
 size 1, and a reshape that is undone later are all fine. With equal sizes, the way that the sizes are written must show
-the intent.
+the intent. Reshaping fresh noise does no harm, and gets only advice.
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 
-from rnnguard.algebra.axes import Axis, Cut, Dim, Role, factors, holds, show_layout, size_of
+from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, show_layout, size_of
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Alignment, ConvolutionCall, LayerCall, LinearCall, LossCall, PackCall
-from rnnguard.algebra.sizes import show, show_shape
+from rnnguard.algebra.marks import Folded, Pass
+from rnnguard.algebra.sizes import differ, equal, multiply, product, show, show_shape
 from rnnguard.rules.phrases import how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 
@@ -70,7 +74,9 @@ def at_layer(call: LayerCall) -> Diagnosis | None:
     time, batch = call.time_and_batch
     use = f"{call.layer.name} at {call.site}"
     if call.padded and (axis := _sequence_input(time, batch, call.padded.dims[-1])):
-        return _scrambled(axis, use)
+        found = _scrambled(axis, use)
+        # No order spoils noise, unless it turns out to have targets.
+        return replace(found, severity="advice") if found and call.padded.origin == "filled" else found
     for name, state in call.batched_states:
         if state.origin == "filled":
             continue  # zeros or noise, which no order can spoil
@@ -127,7 +133,38 @@ def at_loss(loss: LossCall) -> Diagnosis | None:
     if _cuts(left) == _cuts(right):
         return None  # cut alike, so the pairs still belong together
     axis = _mimicking(left, Role.BATCH) or _mimicking(right, Role.BATCH)
-    return _scrambled(axis, use) if axis else None
+    noise = (source.layout for source in loss.input.all(Pass) if source.input.origin == "filled")
+    return _scrambled(axis, use) if axis and not any(holds(dims, axis) for dims in noise) else None
+
+
+@RULE.on(LossCall, Depth.AXES)
+def noise_with_targets(loss: LossCall) -> Iterator[Diagnosis]:
+    for source in loss.input.all(Pass):
+        axis = source.input.origin == "filled" and _sequence_input(source.time, source.batch, source.layout[-1])
+        has_targets = axis and axis.piece and any(holds(loss.target.dims, each) for each in axis.piece.cut.original)
+        if axis and has_targets and (found := _scrambled(axis, f"{source.layer.name} at {source.site}")):
+            yield found
+
+
+@RULE.on(LossCall, Depth.AXES)
+def layers_among_rows(loss: LossCall) -> Diagnosis | None:
+    rows, targets = (product(map(size_of, dims)) for dims in loss.rows)
+    for fold in loss.input.all(Folded):
+        if (
+            holds(loss.rows[0], fold.layers)
+            and differ(rows, targets)
+            and equal(rows, multiply(targets, fold.layers.size))
+        ):
+            is_two_way = any(source.layer.bidirectional for source in loss.input.all(Pass))
+            last = "`torch.cat([h_n[-2], h_n[-1]], dim=1)`" if is_two_way else "`h_n[-1]`"
+            return Diagnosis(
+                fold.site,
+                "this reshape makes a sample of each layer's final state",
+                f"applied to axes {show_layout(fold.before)}",
+                (f"so the loss at {loss.site} gets {show(fold.layers.size)} predictions for each target",),
+                f"take the last layer's state instead, with {last}",
+            )
+    return None
 
 
 def _cuts(axes: Dim) -> list[object]:

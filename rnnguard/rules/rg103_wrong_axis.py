@@ -32,9 +32,12 @@ Working across the batch is often meant, for logging or in a contrastive loss. I
 layers axis was there to be hit instead, and the result reaches a loss or `backward()`.
 """
 
-from rnnguard.algebra.axes import Layout, Role, Strength, factors, holds, show_layout, sole
+from collections.abc import Iterator
+
+from rnnguard.algebra.axes import Layout, factors, holds, show_layout, sole
+from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import Backward, LossCall
-from rnnguard.algebra.marks import BatchHit, Misaligned, Normalised, Pass, Pick
+from rnnguard.algebra.marks import BatchHit, Flipped, Misaligned, Normalised, Pass, Pick
 from rnnguard.algebra.pairing import compares_statistics, shifted_axes
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import differ, equal, is_many
@@ -55,31 +58,29 @@ _VERBS = {
 
 # After RG101: where the layer itself is the wrong way round, the index after it is usually right.
 @RULE.on(LossCall, Depth.LAYOUT)
-def at_loss(loss: LossCall) -> Diagnosis | None:
-    for hit in loss.input.all(BatchHit):
-        if _spoils(hit, loss):
-            return _hit(hit, loss.site)
+def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
+    yield from (_hit(hit, loss.site) for hit in loss.input.all(BatchHit) if _spoils(hit, loss))
     if before_layer := _shifted_batch(loss) or _reversed_batch(loss):
-        return _hit(before_layer, loss.site)
-    return _misplaced_softmax(loss) or (None if loss.handwritten else _whatever_the_loss(loss.input, loss.site))
+        yield _hit(before_layer, loss.site)
+    if softmax := _misplaced_softmax(loss):
+        yield softmax
+    if not loss.handwritten:
+        yield from _whatever_the_loss(loss.input, loss.site)
 
 
 @RULE.on(Backward, Depth.LAYOUT)
-def at_backward(call: Backward) -> Diagnosis | None:
+def at_backward(call: Backward) -> Iterator[Diagnosis]:
     return _whatever_the_loss(call.loss, call.site)
 
 
-def _whatever_the_loss(value: Value, site: Site) -> Diagnosis | None:
+def _whatever_the_loss(value: Value, site: Site) -> Iterator[Diagnosis]:
     for hit in value.all(BatchHit):
-        claim = hit.hit.evidence(Role.BATCH)
-        weighs_samples = (
-            hit.action == "softmax" and claim and claim.unrelated and not claim.may_be_set and _weighs_steps(hit)
-        )
+        claim = hit.hit.evidence(Role.BATCH, Strength.STRUCTURE)
+        weighs_samples = hit.action == "softmax" and claim and claim.holds_anywhere and _weighs_steps(hit)
         if hit.action in ("lookup", "flip") or weighs_samples:
-            return _hit(hit, site)
+            yield _hit(hit, site)
     for clash in value.all(Misaligned):
-        return _hit(clash.cause, site) if clash.cause else _clash(clash, site)
-    return None
+        yield _hit(clash.cause, site) if clash.cause else _clash(clash, site)
 
 
 def _shifted_batch(loss: LossCall) -> BatchHit | None:
@@ -89,7 +90,12 @@ def _shifted_batch(loss: LossCall) -> BatchHit | None:
         if not time or not batch or not shift or shift[0].track is not batch.track or not shift[1].window:
             continue
         claim = batch.evidence(Role.BATCH)
-        if claim and claim.unrelated and holds(loss.input.dims, time) and any(time in dim for dim in source.layout):
+        if (
+            claim
+            and claim.holds_anywhere
+            and holds(loss.input.dims, time)
+            and any(time in dim for dim in source.layout)
+        ):
             return BatchHit(shift[1].window.site, "shift", batch, time, source.layout)
     return None
 
@@ -98,13 +104,15 @@ def _reversed_batch(loss: LossCall) -> BatchHit | None:
     """Two layers read the same sequences, as the two directions would, but one has the samples reversed."""
     passes = loss.input.all(Pass)
     for source in passes:
-        time, batch = sole(source.time), sole(source.batch)
-        if not time or not batch or len(source.flips) != 1 or source.flips[0].axis.track is not batch.track:
+        time, batch, flips = sole(source.time), sole(source.batch), source.input.all(Flipped)
+        if not time or not batch or len(flips) != 1 or flips[0].axis.track is not batch.track:
             continue
-        ahead = (each for each in passes if not each.flips and each.layer.identity != source.layer.identity)
+        ahead = (
+            each for each in passes if not each.input.has(Flipped) and each.layer.identity != source.layer.identity
+        )
         is_paired = any(holds([each.time], time) and holds([each.batch], batch) for each in ahead)
         if is_paired and any(time in dim for dim in source.layout):
-            return BatchHit(source.flips[0].site, "flip", batch._replace(used_as=Role.BATCH), time, source.layout)
+            return BatchHit(flips[0].site, "flip", batch._replace(used_as=Role.BATCH), time, source.layout)
     return None
 
 

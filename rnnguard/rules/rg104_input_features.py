@@ -24,7 +24,7 @@ out, _ = gru(conv(torch.randn(5, 4, 50)).transpose(1, 2))
 When the wrong axis happens to have `input_size` entries, the call is taken to be meant.
 """
 
-from rnnguard.algebra.axes import Role
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.algebra.values import Other, Packed, Value

@@ -24,11 +24,13 @@ packed = pack_padded_sequence(padded, [9, 7, 5], batch_first=True)
 Unpacking into the other layout is a fair way to transpose. It is reported only when the result is then misused.
 """
 
-from rnnguard.algebra.axes import Role, show_layout, size_of
+from rnnguard.algebra.axes import show_layout, size_of
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Backward, Event, LayerCall, LossCall, PackCall
 from rnnguard.algebra.marks import Relaid
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.rules import rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order
+from rnnguard.rules.edits import with_keyword
 from rnnguard.rules.phrases import has_axes, how_known, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 from rnnguard.rules.swaps import swap_evidence
@@ -55,6 +57,7 @@ def layout(call: PackCall) -> Diagnosis | None:
         f"pass `batch_first={not call.batch_first}` here",
         "error" if counted or not axis else severity_of(axis.track.claim),
         argument=0,
+        fix=with_keyword(call.site, "pack_padded_sequence", "batch_first", 2, not call.batch_first),
     )
 
 
@@ -79,17 +82,18 @@ def lengths(call: PackCall) -> Diagnosis | None:
 
 @RULE.on(LayerCall, Depth.ORIGIN)
 def before_layer(call: LayerCall) -> Diagnosis | None:
-    return _relaid(call) if _marks(call) and rg101_batch_time_swap.at_call(call) else None
+    return _relaid(call) if _marks(call) and any(rg101_batch_time_swap.at_call(call)) else None
 
 
 @RULE.on(LossCall, Depth.ORIGIN)
 def before_loss(loss: LossCall) -> Diagnosis | None:
-    return _relaid(loss) if _marks(loss) and (rg103_wrong_axis.at_loss(loss) or rg302_loss_order.check(loss)) else None
+    is_misused = _marks(loss) and (any(rg103_wrong_axis.at_loss(loss)) or rg302_loss_order.check(loss))
+    return _relaid(loss) if is_misused else None
 
 
 @RULE.on(Backward, Depth.ORIGIN)
 def before_backward(call: Backward) -> Diagnosis | None:
-    return _relaid(call) if _marks(call) and rg103_wrong_axis.at_backward(call) else None
+    return _relaid(call) if _marks(call) and any(rg103_wrong_axis.at_backward(call)) else None
 
 
 def _marks(event: Event) -> list[Relaid]:
@@ -108,4 +112,6 @@ def _relaid(event: Event) -> Diagnosis:
             f"on its way to {event.site}, the result is used as if it still had {first} first",
         ),
         f"pass `batch_first={relaid.packed.batch_first}` here",
+        related=((relaid.packed.site, "it is packed here"), (event.site, "it is misread here")),
+        fix=with_keyword(relaid.site, "pad_packed_sequence", "batch_first", 1, relaid.packed.batch_first),
     )

@@ -24,7 +24,8 @@ out, _ = gru(torch.randn(4, 7, 8), torch.zeros(1, 4, 16))
 When the two sizes are equal, something must show that the first axis is the batch.
 """
 
-from rnnguard.algebra.axes import Role, holds, sole
+from rnnguard.algebra.axes import holds, sole
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Declaration, LayerCall
 from rnnguard.algebra.sizes import differ, equal
 from rnnguard.rules.phrases import has_axes, how_known, severity_of, state_shape

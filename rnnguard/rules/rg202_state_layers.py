@@ -24,7 +24,7 @@ out, _ = rnn(torch.randn(7, 4, 8), torch.zeros(2, 4, 16))
 `rnnguard lint` needs to know the layer's settings, at least as symbols.
 """
 
-from rnnguard.algebra.axes import Role
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show

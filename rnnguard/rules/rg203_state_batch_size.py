@@ -26,11 +26,13 @@ for x in DataLoader(torch.randn(10, 7, 8), batch_size=4):
 When the state is right and the input is the wrong way round, the finding is `batch-time-swap` instead.
 """
 
+from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show
-from rnnguard.rules.phrases import has_axes, state_shape
+from rnnguard.rules.phrases import has_axes, resize_state, state_shape
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.swaps import may_be_swapped
 
 RULE = Rule("RG203", "state-batch-size", __doc__)
 
@@ -40,8 +42,14 @@ def check(call: LayerCall) -> Diagnosis | None:
     for name, state in call.batched_states:
         if not differ(state.shape[-2], call.batch_size):
             continue
-        at = 0 if call.layer.batch_first or call.layer.is_cell else 1
-        help = f"size the state from the input itself, with {f'`x.size({at})`' if call.padded else '`len(lengths)`'}"
+        help = resize_state(call)
+        is_known = any(axis.evidence(Role.BATCH, Strength.USAGE) for axis in call.time_and_batch[1])
+        if not call.layer.is_cell and may_be_swapped(call, state) and not is_known:
+            # Resizing the state of a swapped input would end the crash, and leave the model unable to learn.
+            help = (
+                f"the state fits the input's other axis, so first check that the input is {call.layer.expects}; "
+                f"if it is not, build the layer with `batch_first={not call.layer.batch_first}`\nonly if it is, {help}"
+            )
         if state.has(Pass) and call.worked_before:
             help = "start a new state when the batch size changes, or pass `drop_last=True` to the loader"
         return Diagnosis(

@@ -26,7 +26,8 @@ the last axis comes from a linear layer, and the targets are indices along axis 
 probabilities that do not add up along it.
 """
 
-from rnnguard.algebra.axes import Role, Strength, factors, sole
+from rnnguard.algebra.axes import factors, sole
+from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.sizes import all_equal, any_differ, differ, equal, is_many, product
 from rnnguard.rules.phrases import has_axes, how_known

@@ -30,7 +30,8 @@ loss = F.cross_entropy(head(out).reshape(-1, 20), y.t().reshape(-1))
 Both sides must be flattened in sight, with torch. With equal sizes, something must show the target's layout.
 """
 
-from rnnguard.algebra.axes import Axis, Layout, Role, factors, holds, sole
+from rnnguard.algebra.axes import Axis, Layout, factors, holds, sole
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, equal, is_many, show

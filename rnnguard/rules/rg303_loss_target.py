@@ -28,7 +28,8 @@ for pairwise terms with `unsqueeze` or `reduction="none"`. Plain arithmetic coun
 when one side comes from a recurrent layer, the other does not, and the result reaches `backward()`.
 """
 
-from rnnguard.algebra.axes import Role, factors
+from rnnguard.algebra.axes import factors
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.sizes import Size, all_equal, any_differ, differ, equal, is_many, product, show, show_shape
 from rnnguard.rules.phrases import both_sides, loss_name
@@ -36,7 +37,8 @@ from rnnguard.rules.registry import Depth, Diagnosis, Rule
 
 RULE = Rule("RG303", "loss-target", __doc__)
 
-_BROADCASTING = ("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss", "poisson_nll_loss", "kl_div")
+_WARNED_BY_TORCH = ("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss")
+_BROADCASTING = (*_WARNED_BY_TORCH, "poisson_nll_loss", "kl_div")
 
 
 @RULE.on(LossCall, Depth.REST)
@@ -56,8 +58,8 @@ def check(loss: LossCall) -> Diagnosis | None:
     if loss.name not in _BROADCASTING:
         return _mismatch(loss, show_shape(ours))
     repeats = any((a == 1) != (b == 1) for a, b in pairs)
-    # PyTorch warns about any broadcast in the first four; in the others it may be a prior that all samples share.
-    suspect = (loss.name in _BROADCASTING[:4] and loss.is_reduced) or _crosses_samples(loss, pairs)
+    # Where PyTorch does not warn about a broadcast, it may be a prior that all samples share.
+    suspect = (loss.name in _WARNED_BY_TORCH and loss.is_reduced) or _crosses_samples(loss, pairs)
     return _broadcast(loss, pairs) if repeats and suspect and product(theirs) != 1 else None
 
 

@@ -28,7 +28,8 @@ loss = F.cross_entropy(head(out).transpose(1, 2), tokens[:, 1:])
 ## Limits
 
 The targets must be the layer's input one step later, and its whole output must reach the loss step by step. A model
-that splits the two directions and shifts each is left alone.
+that splits the two directions and shifts each is left alone. Where the loss is unreduced or written by hand, a mask
+may leave only the last step, so the rule gives advice.
 """
 
 from rnnguard.algebra.axes import holds
@@ -57,6 +58,9 @@ def check(loss: LossCall) -> Diagnosis | None:
                     built(source.layer, "with `bidirectional=True`"),
                 ),
                 "remove `bidirectional=True`, and halve the width of the layer after it",
+                "error"
+                if loss.is_reduced and not loss.handwritten
+                else "advice",  # a mask may leave the last step only
                 argument=0,
                 layer=source.layer,
             )
@@ -69,7 +73,9 @@ def _has_seen(source: Pass, loss: LossCall) -> bool:
     columns = [(pick.axis, pick.index) for pick in loss.target.all(Pick)]
     columns += [(axis, axis.window.start) for dim in loss.target.dims for axis in dim if axis.window]
     for axis, index in columns:
-        if axis.track in skipped or any(pick.axis.track is axis.track and pick.index == index for pick in source.picks):
+        if axis.track in skipped or any(
+            pick.axis.track is axis.track and pick.index == index for pick in source.input.all(Pick)
+        ):
             continue
         given = next((each for each in source.layout[-1] if each.track is axis.track), None)
         if given is None:

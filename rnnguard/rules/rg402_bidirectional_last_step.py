@@ -26,6 +26,8 @@ loss = F.cross_entropy(head(torch.cat([h_n[-2], h_n[-1]], dim=1)), torch.randint
 Taking only part of the last step's features is left alone.
 """
 
+from collections.abc import Iterator
+
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.marks import LastStep
 from rnnguard.rules.phrases import built
@@ -35,12 +37,11 @@ RULE = Rule("RG402", "bidirectional-last-step", __doc__, is_advice=True)
 
 
 @RULE.on(LossCall, Depth.REST)
-def check(loss: LossCall) -> Diagnosis | None:
+def check(loss: LossCall) -> Iterator[Diagnosis]:
     for last in loss.input.all(LastStep):
-        return Diagnosis(
+        yield Diagnosis(
             last.site,
             f"at the last step, the backward direction of {last.source.layer.name} has read only that step",
             notes=(built(last.source.layer, "with `bidirectional=True`"),),
             help="join the two final states instead: `torch.cat([h_n[-2], h_n[-1]], dim=1)`",
         )
-    return None

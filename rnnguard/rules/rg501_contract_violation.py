@@ -33,7 +33,8 @@ Only the batch and time axes are compared by meaning, and only against proof: an
 padding.
 """
 
-from rnnguard.algebra.axes import Role, Strength, sole
+from rnnguard.algebra.axes import sole
+from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import Declaration
 from rnnguard.rules.phrases import has_axes, how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
@@ -65,7 +66,7 @@ def meanings(event: Declaration) -> Diagnosis | None:
         return None
     # A lower layer's batch may be this one's time, so it takes unrelated samples, or both axes exchanged.
     exchanged = batch and batch.evidence(Role.TIME, Strength.STRUCTURE) and batch.track.serial in claim.peers
-    if not claim.unrelated and not exchanged:
+    if not claim.holds_anywhere and not exchanged:
         return None
     return Diagnosis(
         event.site,

@@ -3,14 +3,16 @@
 import sys
 import threading
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import FrameType
 from weakref import WeakKeyDictionary
 
 import torch
 
 from rnnguard import rules
+from rnnguard.algebra.axes_log import AxesLog
 from rnnguard.algebra.site import Site
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.settings import Settings, load_settings
@@ -39,6 +41,7 @@ class Session:
         self.lock = threading.RLock()
         self.patches: ExitStack | None = None  # closing it restores torch
         self.fault: str | None = None  # the first of our own
+        self.axes_log: AxesLog | None = None
         self.sites = Sites()
         self.layers = LayerRecords()
         self.table = Table()
@@ -82,6 +85,10 @@ class Session:
         finally:
             self.thread.only_watch = before
             self.start_afresh(self.is_active)  # what the experiment met is still new to the program
+
+    def log_axes(self, frame: FrameType | None, tensors: Iterable[object]) -> None:
+        if self.axes_log:
+            self.axes_log.note(self.sites.user_site(frame), list(map(self.table.known, tensors)))
 
     def note_blind_spot(self, what: str) -> None:
         for listener in self.listeners:

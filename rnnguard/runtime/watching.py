@@ -61,6 +61,7 @@ class Watch(Watcher):
         self._on_finding, self._on_step = on_finding, on_step
         self.contracts_raise = contracts_raise
         self._report = Report(self.tally)
+        self._remarks: list[Finding] = []
         self._seen: set[Hashable] = set()
 
     def __enter__(self) -> Report:
@@ -82,7 +83,9 @@ class Watch(Watcher):
     def record(self, finding: Finding) -> None:
         if identity(finding) not in self._seen:
             self._seen.add(identity(finding))
-            (self._report.advice if finding.is_advice else self._report.findings).append(finding)
+            self._remarks.append(finding)
+            results = Results.of(self._remarks, Coverage())
+            self._report.findings[:], self._report.advice[:] = results.findings, results.advice
             if self._on_finding and not finding.is_advice:
                 self._on_finding(finding)
 

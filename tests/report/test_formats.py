@@ -54,6 +54,8 @@ def test_json_has_the_documented_keys_and_reads_back(make_finding, catalogue):
                 "notes": ["n"],
                 "help": "h",
                 "torch_raises": True,
+                "related": [],
+                "fix": None,
             }
         ],
     }

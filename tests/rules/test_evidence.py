@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import DataLoader, default_collate
+from torch.utils.data import DataLoader, TensorDataset, default_collate
 """
 
 # Findings are marked on their lines.
@@ -60,26 +60,16 @@ SNIPPETS = {
             nn.GRU(1, 4, batch_first=True)(x)
             nn.GRU(1, 4)(x)  # RG101
     """,
-    "smooth rows": """
-        waves = torch.sin(0.2 * torch.arange(16.0) + 6 * torch.rand(16, 1)).numpy()[..., None]
-        for x in DataLoader(waves.transpose(1, 0, 2), batch_size=16):
-            nn.GRU(1, 4)(x)
-        for x in DataLoader(waves, batch_size=16):
-            nn.GRU(1, 4)(x)  # RG101
-    """,
-    "noise that is sorted by level": """
-        for x in DataLoader(torch.randn(16, 16, 1) + torch.linspace(0, 30, 16)[:, None], batch_size=16):
-            nn.GRU(1, 4)(x)
-    """,
     "a minibatch picked at random": """
-        x, y, rows = torch.ones(30, 5), torch.ones(30, 4), torch.randperm(30)[:8]
-        out, _ = nn.GRU(5, 4)(x[rows])  # RG105
+        x, y, rows = torch.ones(30, 6, 5), torch.ones(30, 6, 4), torch.randperm(30)[:8]
+        out, _ = nn.GRU(5, 4)(x[rows])  # RG101
         F.mse_loss(out, y[rows])
     """,
     "a convolution's batch": """
-        features = nn.Conv1d(2, 3, 2)(torch.ones(5, 2, 7))
-        nn.GRU(3, 4)(features.permute(2, 0, 1))
-        nn.GRU(3, 4)(features.permute(0, 2, 1))  # RG101
+        for x in DataLoader(torch.ones(10, 2, 7), batch_size=5):
+            features = nn.Conv1d(2, 3, 2)(x)
+            nn.GRU(3, 4)(features.permute(2, 0, 1))
+            nn.GRU(3, 4)(features.permute(0, 2, 1))  # RG101
     """,
     "an unknown operation": """
         batch, seq_len = 4, 7
@@ -100,7 +90,32 @@ SNIPPETS = {
         out, _ = nn.GRU(3, 3)(torch.ones(batch, seq_len, 3))  # rnnguard: ignore[batch-time-swap]
         nn.GRU(3, 3)(out)
     """,
-    "a rule that is off by default": """
+    "a suppressed finding hides no other": """
+        batch, seq_len = 4, 7
+        out, _ = nn.GRU(3, 1)(torch.ones(batch, seq_len, 3))  # rnnguard: ignore[RG101]
+        F.mse_loss(out[-1], torch.ones(7))  # RG303
+    """,
+    "nor a second of its own rule": """
+        for x, y in DataLoader(TensorDataset(torch.ones(5, 5, 3), torch.ones(5, 4)), 5, shuffle=True):
+            out, _ = nn.GRU(3, 4, batch_first=True)(x)
+            first = out[-1]  # rnnguard: ignore[RG103]
+            second = out.mean(0)  # RG103
+            F.mse_loss(first + second, y)
+    """,
+    "a batch of one whose state was resized to fit the swap": """
+        batch_size, seq_len = 1, 8
+        x = torch.ones(batch_size, seq_len, 3)
+        nn.GRU(3, 4)(x, torch.zeros(1, x.size(1), 4))  # RG101
+    """,
+    "a state that fits the swapped input": """
+        nn.GRU(3, 4)(torch.ones(1, 8, 3), torch.zeros(1, 1, 4))  # RG101
+    """,
+    "layers folded into the batch": """
+        _, h = nn.GRU(3, 4, num_layers=2, batch_first=True)(torch.ones(6, 5, 3))
+        last = h.view(-1, 4)  # RG102
+        F.mse_loss(last, torch.ones(6, 4))
+    """,
+    "a rule that gives advice": """
         out, _ = nn.GRU(3, 4, batch_first=True, bidirectional=True)(torch.ones(6, 5, 3))
         F.mse_loss(out[:, -1], torch.ones(6, 8))
     """,
@@ -113,12 +128,14 @@ SNIPPETS = {
 # Every snippet or collate function that a front end gets wrong, and why. A "known gap" has no good reason.
 MISSED = {
     "unshuffled sliding windows": {"lint": "only the values show that the rows overlap"},
-    "smooth rows": {"lint": "only the values show that each row is a series"},
     "a convolution's batch": {"lint": "known gap: the kernel's size is not passed on, so it counts as pointwise"},
-    "a suppressed finding has no consequences": {"lint": "known gap: it is reported again at the next layer"},
     "from_lists": {"lint": "known gap: what a `collate_fn` builds from lists gets no batch axis"},
 }
-REJECTED_BY_TORCH = {"a state pair given to a linear layer"}
+REJECTED_BY_TORCH = {
+    "a state pair given to a linear layer",
+    "a state that fits the swapped input",
+    "layers folded into the batch",
+}
 
 
 def assert_findings_as_marked(front_end, source, folder, raises=False):

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from rnnguard.algebra.axes import Axis, Dim, Layout, Role, size_of, sole
+from rnnguard.algebra.axes import Axis, Dim, Layout, size_of, sole
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Alignment
 from rnnguard.algebra.marks import BatchHit, Mark, Misaligned, Reported
 from rnnguard.algebra.ops.registry import Context
@@ -37,7 +38,7 @@ def misaligned(context: Context, left: Value, right: Value, pairs: Sequence[tupl
             if batch.role is Role.BATCH and time.used_as is Role.TIME and not time.evidence(Role.BATCH):
                 cause = _cause(batch, time, holder)
                 claim = batch.evidence(Role.BATCH)
-                if cause or (claim and claim.unrelated):
+                if cause or (claim and claim.holds_anywhere):
                     return [Misaligned(context.site, left.dims, right.dims, batch, cause)]
     return []
 

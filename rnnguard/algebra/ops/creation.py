@@ -3,6 +3,7 @@
 from typing import Any
 
 from rnnguard.algebra.axes import Axis, fresh, unsliced
+from rnnguard.algebra.claims import Kind
 from rnnguard.algebra.evidence import name_axes
 from rnnguard.algebra.ops.registry import Context, operation, unpacked
 from rnnguard.algebra.sizes import Formula, Size, equal, subtract
@@ -20,11 +21,11 @@ def sizes_of(args: tuple[Any, ...], *keywords: Any) -> list[Size]:
     return [as_size(size) for size in given]
 
 
-def named(context: Context, value: Value, made_so: bool = False) -> Value:
+def named(context: Context, value: Value, kind: Kind = Kind.NAMED_IN_RESHAPE) -> Value:
     if len(context.hints) == value.rank:
         # The length of a tensor is that of its first axis, whatever the tensor is called.
         names = {at: "" if hint.axis and "(" in hint.name else hint.name for at, hint in enumerate(context.hints)}
-        name_axes(value, names, context.site, made_so)
+        name_axes(value, names, context.site, kind)
     return value
 
 
@@ -34,11 +35,8 @@ def created(context: Context, sizes: list[Size]) -> Value:
         for at, hint in enumerate(context.hints):
             if hint.axis and equal(hint.axis.size, sizes[at]):
                 dims[at] = (Axis(hint.axis.track, sizes[at]),)
-    return named(
-        context,
-        Value(dims, origin="filled"),
-        made_so=not any(hint.axis for hint in context.hints),
-    )
+    is_copied = any(hint.axis for hint in context.hints)
+    return named(context, Value(dims, origin="filled"), Kind.NAMED_WHEN_READ if is_copied else Kind.NAMED_WHEN_MADE)
 
 
 @operation("zeros ones empty rand randn", takes_sizes=True)

@@ -4,14 +4,12 @@ from typing import Any
 
 from rnnguard.algebra.axes import (
     Axis,
-    Claim,
     Dim,
     Layout,
-    Role,
-    Strength,
     Track,
     Window,
     added,
+    claimed,
     factors,
     fresh,
     peers_of,
@@ -20,6 +18,7 @@ from rnnguard.algebra.axes import (
     sole,
     unsliced,
 )
+from rnnguard.algebra.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.marks import BatchHit, BothWays, Change, Compared, LastStep, Mark, Misaligned, Pick
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
@@ -165,13 +164,12 @@ def _rows(context: Context, input: Value, at: int, index: Value) -> Dim:
     if index.origin in ("randperm", "randint") and at == 0 and sole(dim) and dim[0].role in (None, Role.BATCH):
         # All the rows in a new order may be scrambled steps; a random few of them are a minibatch.
         certain = index.origin == "randperm" and differ(size, whole)
-        strength = Strength.STRUCTURE if certain else Strength.USAGE
         was_first = all(dim[0].came_before(other) for other in factors(input.dims[1:]))
         is_reordering = not differ(size, whole) and not was_first
-        if certain or not (is_reordering or dim[0].evidence(Role.BATCH, strength)):
-            reason = "its rows are picked at random at {site}"
-            claim = Claim(Role.BATCH, strength, context.site, reason, peers_of(input.dims), certain, may_be_set=True)
-            return (Axis(Track(claim), size, dim[0].used_as),)
+        if certain or not (is_reordering or dim[0].evidence(Role.BATCH, Strength.USAGE)):
+            return claimed(
+                size, Claim(Role.BATCH, Kind.RANDOM_ROWS, context.site, peers_of(input.dims)), dim[0].used_as
+            )
     if len(dim) == 1 and dim[0].role and all(axis.role in (None, dim[0].role) for axis in chosen):
         more = isinstance(size, int) and isinstance(whole, int) and size > whole
         return chosen if more else resized(dim, size)

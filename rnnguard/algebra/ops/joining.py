@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from rnnguard.algebra.axes import Axis, Claim, Dim, Role, Strength, Track, fresh, peers_of, resized, size_of
+from rnnguard.algebra.axes import Axis, Dim, claimed, fresh, peers_of, resized, size_of
+from rnnguard.algebra.claims import Claim, Kind, Role
 from rnnguard.algebra.marks import BatchHit, Change, Pass, Pick
 from rnnguard.algebra.ops.aligning import best, misaligned
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation, position
@@ -11,9 +12,8 @@ from rnnguard.algebra.values import Unfollowable, Value, derive, origin_of
 
 
 def _parts(tensors: tuple | list) -> list[Value]:
-    parts = [part for part in only_tensors(tensors) if part.shape != (0,)] or list(
-        tensors
-    )  # torch skips `torch.empty(0)`
+    # torch skips `torch.empty(0)`.
+    parts = [part for part in only_tensors(tensors) if part.shape != (0,)] or list(tensors)
     if len({part.rank for part in parts}) != 1:
         raise Unfollowable
     return parts
@@ -40,7 +40,7 @@ def entries_axis(parts: list[Value], count: Size) -> Dim:
             if not isinstance(mark, Pick) or not isinstance(twin, Pick) or mark.axis.role is Role.FEATURE:
                 continue
             if mark.axis.track is twin.axis.track and mark.index != twin.index:
-                stepped = any(each.carried and each.picks for each in parts[-1].all(Pass))
+                stepped = any(each.carried and each.input.has(Pick) for each in parts[-1].all(Pass))
                 return (Axis(mark.axis.track, count, mark.axis.used_as or (Role.TIME if stepped else None)),)
         for step in parts[-1].all(Pass):
             if step.carried and first.get(step.key) is not step and not any(is_many(axis.size) for axis in step.time):
@@ -55,8 +55,7 @@ def _random_windows(context: Context, parts: list[Value]) -> Claim | None:
         return None
     if origin_of(starts) != "randint":
         return None
-    reason = "it stacks windows cut at unrelated offsets at {site}"
-    return Claim(Role.BATCH, Strength.STRUCTURE, context.site, reason, peers_of(parts[0].dims), unrelated=True)
+    return Claim(Role.BATCH, Kind.RANDOM_WINDOWS, context.site, peers_of(parts[0].dims))
 
 
 @operation("stack")
@@ -65,7 +64,7 @@ def stack(context: Context, tensors: tuple | list, dim: int = 0) -> Value:
     at = position(dim, parts[0].rank + 1)
     dims = [best(each) for each in zip(*(part.dims for part in parts), strict=True)]
     claim = _random_windows(context, parts)
-    new = (Axis(Track(claim), len(parts)),) if claim else entries_axis(parts, len(parts))
+    new = claimed(len(parts), claim) if claim else entries_axis(parts, len(parts))
     return joined([*dims[:at], new, *dims[at:]], parts)
 
 

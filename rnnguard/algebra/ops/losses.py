@@ -1,6 +1,7 @@
 """Losses and `backward()`: where predictions meet targets, and suspicions come due."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from rnnguard.algebra.events import Backward, LossCall, LossKind
 from rnnguard.algebra.marks import Attached, Change, Compared, Reported
@@ -40,7 +41,10 @@ def score(context: Context, call: LossCall, reduced: bool = True) -> Value:
 
 def backward(context: Context, call: Backward) -> None:
     """Whatever arithmetic led here was a loss."""
-    if not call.loss.has(Reported) and not any(_is_faulty(context, each.call) for each in call.loss.all(Compared)):
-        context.judge(call)
+    reported = call.loss.all(Reported)
+    for each in call.loss.all(Compared):
+        if _is_faulty(context, replace(each.call, input=each.call.input.marked(*reported))):
+            reported.append(Reported(each.site))
+    context.judge(replace(call, loss=call.loss.marked(*reported)))
     for attached in call.loss.all(Attached):
         attached.freed_at = context.site

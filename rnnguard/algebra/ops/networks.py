@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from rnnguard.algebra.axes import Claim, Dim, Role, Strength, assert_role, fresh, peers_of, resized, size_of, sole
+from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, size_of, sole
+from rnnguard.algebra.claims import Claim, Kind, Role
 from rnnguard.algebra.events import ConvolutionCall, LinearCall
 from rnnguard.algebra.marks import Change, Tokens
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
@@ -122,8 +123,7 @@ def convolution(context: Context, input: Value, weight: Value, *_: Any, **__: An
     spatial = _spatial_rank(context)
     is_pointwise = weight.layout and all(size == 1 for size in weight.shape[2:])  # then any layout will do
     if not is_pointwise and input.rank == spatial + 2 and (axis := sole(input.dims[0])) and not axis.used_as:
-        reason = "the convolution at {site} takes it as the batch"
-        assert_role(axis, Claim(Role.BATCH, Strength.USAGE, context.site, reason, peers_of(input.dims)))
+        assert_role(axis, Claim(Role.BATCH, Kind.CONVOLUTION, context.site, peers_of(input.dims)))
     channels = fresh(None, Role.FEATURE) if "transpose" in context.name else _features(weight, 0)
     return _slide(context, input, channels, [None] * spatial)
 

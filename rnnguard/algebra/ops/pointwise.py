@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rnnguard.algebra.axes import unsliced
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.marks import Attached, Change, Compared
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
@@ -35,7 +36,11 @@ def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
         if context.name == "where" and len(args) + len(kwargs) == 1:
             raise Unfollowable  # the positions of the true entries
         return derive(values[0].layout, values[0])
-    result = derive(broadcast([value.dims for value in values]), values, change=Change.MIX)
+    dims = broadcast([value.dims for value in values])
+    # With entries blanked out, it is no longer the plain shift of another tensor.
+    result = derive(
+        map(unsliced, dims) if context.name in ("masked_fill", "where") else dims, values, change=Change.MIX
+    )
     left, right = values[:2]
     if not left.marks and not right.marks:
         return result

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from rnnguard.algebra.axes import Role, fresh, resized, sole, unsliced
+from rnnguard.algebra.axes import fresh, resized, sole, unsliced
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.marks import BatchHit, Change, Normalised, Pooled
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.creation import as_size

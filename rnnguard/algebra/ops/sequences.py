@@ -1,9 +1,11 @@
 """Padding, packing and the recurrent layers themselves."""
 
+import ast
 from dataclasses import replace
 from typing import Any
 
-from rnnguard.algebra.axes import Axis, Claim, Dim, Role, Strength, Track, factors, fresh, peers_of, size_of, sole
+from rnnguard.algebra.axes import Axis, Dim, Track, assert_role, factors, fresh, peers_of, size_of
+from rnnguard.algebra.claims import Claim, Kind, Role
 from rnnguard.algebra.events import LayerCall, LoopStep, PackCall
 from rnnguard.algebra.marks import (
     Attached,
@@ -11,6 +13,7 @@ from rnnguard.algebra.marks import (
     Change,
     Flipped,
     Mark,
+    Marks,
     PackedAs,
     Pass,
     Pick,
@@ -20,9 +23,12 @@ from rnnguard.algebra.marks import (
     Stale,
     Tokens,
 )
+from rnnguard.algebra.names import name_of, role_of_name
 from rnnguard.algebra.ops.aligning import best
 from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation
+from rnnguard.algebra.pairing import learn_from_windows
+from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, multiply, subtract
 from rnnguard.algebra.values import Packed, Value, derive
 
@@ -31,15 +37,23 @@ def _used_as(dim: Dim, role: Role) -> Dim:
     return tuple(axis if axis.used_as is role else axis._replace(used_as=role) for axis in dim)
 
 
-def padded(context: Context, parts: list[Value], count: Size, batch_first: bool, by: str = "`pad_sequence`") -> Value:
+def padded(context: Context, parts: list[Value], count: Size, batch_first: bool, kind: Kind = Kind.PADDING) -> Value:
     """`count` sequences like `parts`, padded to one length."""
     time, batch = fresh(None), fresh(count)
+    if kind is Kind.PADDING and _may_be_frames(context.site, parts):
+        kind = Kind.PADDED_FRAMES
     peers = peers_of((time, batch))
     for (axis,), role, what in ((batch, Role.BATCH, "sequences"), (time, Role.TIME, "steps")):
-        reason = f"{by} at {{site}} puts the {what} along it"
-        axis.track.claim = Claim(role, Strength.STRUCTURE, context.site, reason, peers, beside_batch=True)
+        assert_role(axis, Claim(role, kind, context.site, peers, what))
     rest = [best(dims) for dims in zip(*(part.dims[1:] for part in parts), strict=False)]
     return joined([batch, time, *rest] if batch_first else [time, batch, *rest], parts)
+
+
+def _may_be_frames(site: Site, parts: list[Value]) -> bool:
+    """What is padded may be the objects in each frame of one sequence."""
+    name = name_of(site.node.args[0]) if isinstance(site.node, ast.Call) and site.node.args else ""
+    picks = (pick for part in parts[:1] for pick in part.all(Pick))
+    return role_of_name(name) is Role.TIME or any(pick.axis.role is Role.TIME for pick in picks)
 
 
 @operation("pad_sequence")
@@ -72,32 +86,23 @@ def unpack(context: Context, data: Value, batch_sizes: Any, batch_first: bool = 
 def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]:
     """Judge a layer call, and give its output (none for a Cell; the `data` if packed) and its final states."""
     layer = call.layer
+    learn_from_windows(call)
     faulty = context.judge(call)
     source = call.input.data if isinstance(call.input, Packed) else call.input
     source = source if isinstance(source, Value) else Value(None)
     state = derive(None, call.state)
     time, batch = call.time_and_batch
     earlier = [each for each in state.all(Pass) if each.layer.identity == layer.identity]
+    origins: Marks = {
+        key: mark for key, mark in source.marks.items() if isinstance(mark, Pick | Sampled | Flipped | Tokens)
+    }
     this = Pass(
-        context.site,
-        layer,
-        source.layout or (),
-        time,
-        batch,
-        stateful=call.state is not None,
-        carried=bool(earlier),
-        may_carry=call.may_carry,
-        picks=tuple(source.all(Pick)),
-        samples=tuple(source.all(Sampled)),
-        flips=tuple(source.all(Flipped)),
-        reads_tokens=source.has(Tokens),
+        context.site, layer, Value(source.layout, origins, source.origin), time, batch, call.start, call.may_carry
     )
     if earlier and not (factors([time]) and factors([batch])) and (walk := _walk(earlier[-1], this)):
         step = LoopStep(context.site, walk, derive(source.layout, source, state), tuple(factors([time])))
         faulty = context.judge(step) or faulty
         this = this if step.steps else walk
-    if size_of(time) == 1 and (samples := sole(batch)):
-        samples.track.stepped = layer.identity, context.site
     marks: list[Mark] = [this, Attached(context.site, layer)]
     marks += [Stale(context.site, layer, each.freed_at) for each in state.all(Attached) if each.freed_at]
     if faulty:
@@ -127,9 +132,9 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
 
 def _walk(before: Pass, now: Pass) -> Pass | None:
     """The pass that a loop amounts to, if its input is the neighbour of the last call's input along some axis."""
-    for pick in reversed(now.picks):
-        for last in before.picks:
+    for pick in reversed(now.input.all(Pick)):
+        for last in before.input.all(Pick):
             is_next = pick.axis.track is last.axis.track and subtract(pick.index, last.index) in (1, -1)
             if is_next and not any(pick.axis.track is axis.track for axis in factors([now.batch])):
-                return replace(now, layout=pick.layout, time=(pick.axis,), walked_at=pick.site)
+                return replace(now, input=now.input.view(pick.layout), time=(pick.axis,), walked_at=pick.site)
     return None

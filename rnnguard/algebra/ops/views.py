@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from rnnguard.algebra.axes import Dim, added, fresh, resized, size_of, sole, unsliced
-from rnnguard.algebra.marks import Change, Flipped, Pass
+from rnnguard.algebra.axes import Dim, Layout, added, fresh, resized, size_of, sole, unsliced
+from rnnguard.algebra.claims import Role
+from rnnguard.algebra.marks import Change, Flipped, Folded, Pass
 from rnnguard.algebra.ops.creation import as_size, named, sizes_of
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked
@@ -33,7 +34,13 @@ def detach(context: Context, input: Value, *_: Any, **__: Any) -> Value:
 
 
 def reshaped(context: Context, input: Value, sizes: list[Size]) -> Value:
-    return input.view(reshape(input.dims, sizes, context.hints, context.site))
+    return _noting_folds(context, input, reshape(input.dims, sizes, context.hints, context.site))
+
+
+def _noting_folds(context: Context, input: Value, dims: Layout) -> Value:
+    joined = [axis for dim in dims if len(dim) > 1 and dim not in input.dims for axis in dim]
+    folds = [Folded(context.site, input.dims, axis) for axis in joined if axis.used_as is Role.LAYERS]
+    return input.view(dims).marked(*folds) if folds else input.view(dims)
 
 
 @operation("view reshape", takes_sizes=True)
@@ -52,7 +59,7 @@ def flatten(context: Context, input: Value, start_dim: int = 0, end_dim: int = -
     if end - start == 1:
         return input.view(input.dims)
     joined = reshape(input.dims[start:end], [product(input.shape[start:end])], [], context.site)
-    return input.view(input.dims[:start] + joined + input.dims[end:])
+    return _noting_folds(context, input, input.dims[:start] + joined + input.dims[end:])
 
 
 @operation("unflatten", takes_sizes=True)

@@ -11,9 +11,9 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
 from rnnguard import rules
-from rnnguard.algebra.axes import Axis, Dim, Strength, peers_of
+from rnnguard.algebra.axes import Axis, assert_role, peers_of
 from rnnguard.algebra.events import Event
-from rnnguard.algebra.marks import Change, Marks, Reported, after, merged
+from rnnguard.algebra.marks import Change, Marks, Pass, after, merged
 from rnnguard.algebra.names import Hint
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
@@ -42,6 +42,7 @@ from rnnguard.lint.core.symbols import new_dim
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import Node, NodeSite
 from rnnguard.lint.project.sources import Unit
+from rnnguard.rules.hearing import Hearing
 
 Receiver = TypeVar("Receiver")
 
@@ -68,13 +69,12 @@ class LayerUse(NamedTuple):
     name: str
     built: tuple[NodeSite, ...]
     is_certain: bool  # under no undecided condition
-    axes: Dim  # its time and batch: a loss may yet show what they are
+    source: Pass  # a loss may yet show what its axes are
     was_shown: bool
 
     @property
     def is_layout_known(self) -> bool:
-        claims = (axis.track.claim for axis in self.axes)
-        return self.was_shown or any(claim and claim.strength > Strength.HINT for claim in claims)
+        return self.was_shown or self.source.shows_layout
 
 
 class Progress(NamedTuple):
@@ -138,6 +138,7 @@ class Machine(ABC):
         self.frames: list[Frame] = []
         self.journal = Journal(self.spend)
         self.conditions = Conditions()
+        self.hearing = Hearing(lambda verdict: project.reported(verdict.finding()))
         self.layers_built: set[NodeSite] = set()
         self.layer_uses: list[LayerUse] = []
         self.handlers = 0  # enclosing `try` blocks that would catch an error
@@ -238,15 +239,14 @@ class Machine(ABC):
         return Context(name, self.site(node), self.judge, hints or [])
 
     def judge(self, event: Event, accept: Callable[[rules.Verdict], bool] = bool) -> bool:
-        for verdict in rules.verdicts(event, any(value.has(Reported) for value in event.values())):
-            finding, site = self.project.reported(verdict.finding()), verdict.diagnosis.site
-            if finding is None:
-                continue
-            if accept(verdict) and not rests_on_a_guess(verdict, event):
-                self.conditions.note(Remark(finding, site.node if isinstance(site, NodeSite) else None))
-            if not verdict.is_advice:
-                return accept(verdict)
-        return False
+        outcome = self.hearing.hear(event)
+        for verdict, finding in outcome.remarks:
+            if not accept(verdict):
+                return False
+            if not rests_on_a_guess(verdict, event):
+                site = verdict.diagnosis.site
+                self.conditions.note(Remark(finding, site.node))
+        return outcome.is_faulty
 
     def unknown(self, node: Node, *sources: Obj, name: str = "") -> Value | Unknown:
         """The result of something that is not followed."""
@@ -264,7 +264,7 @@ class Machine(ABC):
             return result
         value = Value([(rows,) if rows else new_dim(), *(new_dim() for _ in range(rank - 1))], marks)
         if rows and (claim := rows.track.claim):
-            rows.track.claim = replace(claim, peers=claim.peers | peers_of(value.dims))
+            assert_role(rows, replace(claim, peers=peers_of(value.dims)))
         return value if certain else value.marked(Assumed(self.site(node)))
 
     def child(self, parent: Unknown, selector: Hashable, node: Node, keeps_rows: bool = False) -> Obj:

@@ -1,5 +1,6 @@
 """Datasets and `DataLoader`."""
 
+from rnnguard.algebra.axes import assert_role
 from rnnguard.algebra.evidence import collated, loader_claim
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.values import Value
@@ -134,6 +135,6 @@ def _collate(machine: Machine, sample: Obj, size: Size, shuffled: bool, node: No
     batch = stacked(sample, ())
     if isinstance(batch, Unknown):
         batch.is_whole_batch = True
-    rows.track.claim = loader_claim(site, shuffled, frozenset())
+    assert_role(rows, loader_claim(site, shuffled, frozenset()))
     collated(made, site, shuffled)
     return batch

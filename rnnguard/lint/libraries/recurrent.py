@@ -157,7 +157,7 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
             name,
             module.sites,
             not machine.is_conditional,
-            latest.time + latest.batch,
+            latest,
             was_shown,
         )
     )

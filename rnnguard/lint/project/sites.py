@@ -1,6 +1,7 @@
 """Places in the linted source."""
 
 import ast
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from rnnguard.lint.project.sources import Unit
@@ -16,10 +17,25 @@ class NodeSite(NamedTuple):
     node: Node
     described: str = ""  # stands for the file and line, where the place is out of sight
 
+    @property
+    def scope(self) -> Hashable:
+        """The innermost `def` above it that is indented less."""
+        indent = self.node.col_offset
+        for number in range(self.node.lineno, 0, -1):
+            line = self.unit.lines[number - 1]
+            if (text := line.lstrip()) and text[0] not in "#)" and len(line) - len(text) < indent:
+                if text.startswith(("def ", "async def ")):
+                    return self.unit.path, self.unit.cell, number
+                indent = len(line) - len(text)
+        return self.unit.path
+
     def locate(self, argument: int | None = None) -> Location:
         node = self.node
         if isinstance(node, ast.Call) and argument is not None and argument < len(node.args):
             node = node.args[argument]
+        return self.locate_part(node)
+
+    def locate_part(self, node: Node | ast.keyword) -> Location:
         first, last = node.lineno, node.end_lineno or node.lineno
         start, end = self._column(first, node.col_offset), self._column(last, node.end_col_offset or 0)
         source = "\n".join(self.unit.lines[first - 1 : last])

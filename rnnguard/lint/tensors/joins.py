@@ -1,7 +1,8 @@
 """Stacking and concatenating lists of which only a few entries were made."""
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.axes import Axis, Claim, Role, Strength, Track, peers_of, resized
+from rnnguard.algebra.axes import Axis, claimed, peers_of, resized
+from rnnguard.algebra.claims import Claim, Kind, Role
 from rnnguard.algebra.sizes import Size, equal, multiply
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
@@ -30,7 +31,7 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
         return machine.unknown(call.node, *parts)
     dims = list(result.dims)
     if name == "stack" and (claim := _random_windows(machine, call, parts)):
-        dims[dim] = (Axis(Track(claim), items.length),)
+        dims[dim] = claimed(items.length, claim)
     elif not items.is_exact:
         sizes: list[Size] = [1] if name == "stack" else [part.shape[dim] for part in parts if part.rank == result.rank]
         dims[dim] = _for_all(dims[dim], sizes, items)
@@ -66,5 +67,4 @@ def _random_windows(machine: Machine, call: Call, parts: list[Value]) -> Claim |
         return None
     if len({window.start for window in windows if window}) == 1:
         return None
-    reason = "it stacks windows cut at random offsets at {site}"
-    return Claim(Role.BATCH, Strength.STRUCTURE, machine.site(call.node), reason, peers_of(parts[0].dims), True)
+    return Claim(Role.BATCH, Kind.RANDOM_WINDOWS, machine.site(call.node), peers_of(parts[0].dims))

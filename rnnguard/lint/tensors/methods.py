@@ -1,7 +1,8 @@
 """A tensor's attributes and methods, and the way into the algebra's operations."""
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.axes import Role, size_of
+from rnnguard.algebra.axes import size_of
+from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Backward, StateMisuse
 from rnnguard.algebra.marks import Attached, Change
 from rnnguard.algebra.names import Hint

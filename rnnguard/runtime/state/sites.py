@@ -46,6 +46,12 @@ class SourceSite:
             given = self.node.args[: argument + 1]
             if len(given) > argument and not any(isinstance(each, ast.Starred) for each in given):
                 span = span_of(given[-1])
+        return self._location(span)
+
+    def locate_part(self, part: ast.expr | ast.keyword) -> Location:
+        return self._location(span_of(part))
+
+    def _location(self, span: Span) -> Location:
         first, last, start, end = span
         lines = [linecache.getline(self.path, number).rstrip("\r\n") for number in range(first, last + 1)]
         if end == 0:  # no columns are known
@@ -66,7 +72,7 @@ class SourceSite:
         return f"{os.path.basename(self.path)}:{self.span[0]}"
 
 
-def span_of(node: ast.expr | ast.stmt) -> Span:
+def span_of(node: ast.expr | ast.keyword) -> Span:
     return node.lineno, node.end_lineno or node.lineno, node.col_offset, node.end_col_offset or 0
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from rnnguard.algebra.axes import Strength
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.marks import Pass, Reported
 from rnnguard.algebra.site import Site
@@ -44,5 +43,4 @@ class _Use:
 
     @property
     def is_shown(self) -> bool:
-        axes = self.last.time + self.last.batch if self.last else ()
-        return self.was_shown or any(axis.track.claim and axis.track.claim.strength > Strength.HINT for axis in axes)
+        return self.was_shown or bool(self.last and self.last.shows_layout)

@@ -129,11 +129,12 @@ def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception
     for tally in tallies:
         tally.add(call, states[0])
     session.layers.of(module).has_carried |= states[0].all(Pass)[-1].carried
-    if output and result is not None:
-        sequence, result = result
-        session.table.label(sequence.data if type(sequence) is PackedSequence else sequence, output)
-    for tensor, value in zip(tensors_in(result), states, strict=False):
+    tensors = list(tensors_in(result))
+    if isinstance(call.input, Packed) and result:
+        tensors.insert(0, result[0].data)
+    for tensor, value in zip(tensors, [output, *states] if output else states, strict=False):
         session.table.label(tensor, value)
+    session.log_axes(None, tensors)
 
 
 def _is_autocast(tensor: Any) -> bool:

@@ -1,12 +1,12 @@
 """What a `DataLoader` shows about its batches."""
 
-import dataclasses
 from types import FrameType, FunctionType
 from typing import Any
 
 from torch.utils import data
 
-from rnnguard.algebra.axes import Claim, Role, Strength, assert_role, peers_of, sole
+from rnnguard.algebra.axes import assert_role, peers_of, sole
+from rnnguard.algebra.claims import Claim, Kind, Role
 from rnnguard.algebra.evidence import collated, loader_claim
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value
@@ -69,9 +69,9 @@ def _label_custom(values: list[Value], samples: int, history: dict[int, set[int]
     other_counts = {value.shape[0] for value in values if value.rank == 1} - {samples}
     for position, value in enumerate(values):
         axes = [sole(dim) for dim in value.dims[:2]]
-        padded = [axis for axis in axes if axis and axis.evidence(Role.BATCH, Strength.STRUCTURE)]
-        if padded and padded[0].size == samples and shuffled and (claim := padded[0].track.claim):
-            padded[0].track.claim = dataclasses.replace(claim, unrelated=True)
+        padded = [axis for axis in axes if axis and any(map(_is_padding, axis.track.claims))]
+        if padded and padded[0].size == samples:
+            assert_role(padded[0], loader_claim(site, shuffled, peers_of(value.dims)))
         if padded or other_counts & set(value.shape[:2]):
             continue  # there is something else of which the batch holds one for each row
         fitting = {at for at, axis in enumerate(axes) if axis and axis.size == samples}
@@ -83,9 +83,9 @@ def _label_custom(values: list[Value], samples: int, history: dict[int, set[int]
             if 0.75 * samples <= other < samples or other == 2 * samples:
                 history[position] = set()
             else:
-                assert_role(axis, _counted(loader_claim(site, shuffled, peers_of(value.dims))))
+                kind = Kind.COUNTED if shuffled else Kind.LOADER
+                assert_role(axis, Claim(Role.BATCH, kind, site, peers_of(value.dims)))
 
 
-def _counted(claim: Claim) -> Claim:
-    reason = "it has one entry for each sample that the `DataLoader` read at {site} puts in a batch"
-    return dataclasses.replace(claim, strength=min(claim.strength, Strength.USAGE), reason=reason, unrelated=False)
+def _is_padding(claim: Claim) -> bool:
+    return claim.role is Role.BATCH and claim.kind in (Kind.PADDING, Kind.PADDED_FRAMES, Kind.TOKENIZER)

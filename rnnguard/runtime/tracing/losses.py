@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rnnguard.algebra.events import Backward, LossCall
-from rnnguard.algebra.marks import Pass
+from rnnguard.algebra.marks import Pass, Sampled
 from rnnguard.algebra.ops.losses import LOSSES, backward, score
 from rnnguard.algebra.values import derive
 from rnnguard.runtime import judging
@@ -80,7 +80,7 @@ def _read_values(call: LossCall, target: Tensor, args: tuple[Any, ...]) -> None:
         call.count = lengths.numel() if is_ordinary(lengths) else len(items_of(lengths) or ()) or None
     elif call.has_soft_targets and call.input.rank > 2:
         call.sums_to_one = samples.may_be_distributions_along_axis_1(target, call.site)
-    elif any(source.samples for source in call.input.all(Pass)):
+    elif any(source.input.has(Sampled) for source in call.input.all(Pass)):
         call.target_sample = samples.corner(target, call.target, call.site)
 
 

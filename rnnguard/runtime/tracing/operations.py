@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from rnnguard.algebra import ops
+from rnnguard.algebra.claims import Kind
 from rnnguard.algebra.marks import Change
 from rnnguard.algebra.values import Value, derive
 from rnnguard.runtime import judging
@@ -56,6 +57,7 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
             options = {key: session.table.abstract(value) for key, value in kwargs.items()}
             given = before or [session.table.abstract(each) for each in args]
             value = _follow(caller, frame, canonical, given, options, result)
+            session.log_axes(frame, items_of(result) or [result])
             if canonical in _LOOKUPS and value and args and type(args[0]) is Tensor and not args[0].is_floating_point():
                 _keep_sample(frame, args[0], result, value)
         note_if_glimpsed(caller, frame, result)
@@ -104,7 +106,7 @@ def _follow(
             context.hints = provenance.einops_hints(session.sites.user_site(_einops_caller(frame)), args[0])
     followed = ops.apply(context, args, kwargs)
     if name == "tensor" and caller.module.startswith("transformers.tokenization") and result.dim() == 2:
-        followed = ops.sequences.padded(context, [], len(result), batch_first=True, by="the tokenizer")
+        followed = ops.sequences.padded(context, [], len(result), batch_first=True, kind=Kind.TOKENIZER)
     if isinstance(result, Tensor) and isinstance(followed, Value):
         return session.table.label(result, followed)
     tensors = [result] if isinstance(result, Tensor) else result

@@ -1,0 +1,20 @@
+"""The axes of each expression's result, for whoever wants to show them beside the source."""
+
+from rnnguard.algebra.axes import Layout, show_layout
+from rnnguard.algebra.site import Site
+from rnnguard.algebra.values import values_in
+from rnnguard.report.finding import Location
+
+
+class AxesLog:
+    def __init__(self) -> None:
+        self._layouts: dict[Site, list[Layout]] = {}
+
+    def note(self, site: Site, result: object) -> None:
+        """The latest result stands for all: of the operations inside one call, it is the one returned."""
+        if layouts := [value.layout for value in values_in(result) if value.layout is not None]:
+            self._layouts[site] = layouts
+
+    def entries(self) -> dict[Location, list[str]]:
+        """Worded only now, because a later loss may have shown what an axis is."""
+        return {site.locate(): list(map(show_layout, layouts)) for site, layouts in list(self._layouts.items())}

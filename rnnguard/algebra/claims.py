@@ -1,0 +1,90 @@
+"""Evidence for the role of an axis: the table of its kinds, and the one function that weighs them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, IntEnum, StrEnum
+
+from rnnguard.algebra.site import Site
+from rnnguard.report.finding import Severity
+
+
+class Role(StrEnum):
+    BATCH = "batch"
+    TIME = "time"
+    FEATURE = "feature"
+    LAYERS = "layers"
+
+
+class Strength(IntEnum):
+    HINT = 1  # proves nothing alone: the rows of an unshuffled loader can be time steps
+    USAGE = 2
+    NAMES = 3
+    SHIFT = 4
+    STRUCTURE = 5
+    DECLARED = 6
+
+
+class Reach(Enum):
+    """Roles are mostly relative: the sentences that are one layer's batch are the next layer's time."""
+
+    PEERS = "against the axes that it stood beside"
+    ANYWHERE = "its entries are unrelated, so it is nobody's time"
+
+
+HINT, USAGE, NAMES, SHIFT, STRUCTURE, DECLARED = Strength
+PEERS, ANYWHERE = Reach
+
+
+class Kind(Enum):
+    """A row gives the strength, the severity of a swap that only this shows, the reach, and the reason."""
+
+    DECLARATION = DECLARED, "error", PEERS, 'it is declared as "{detail}" at {site}'
+    SHUFFLED = STRUCTURE, "error", ANYWHERE, "the shuffled `DataLoader` read at {site} puts its samples along it"
+    RANDOM_WINDOWS = STRUCTURE, "error", ANYWHERE, "it stacks windows cut at unrelated offsets at {site}"
+    TOKENIZER = STRUCTURE, "error", PEERS, "the tokenizer at {site} puts the {detail} along it"
+    CTC = STRUCTURE, "error", PEERS, "the CTC loss at {site} takes it as the batch"
+    PADDING = STRUCTURE, "warning", PEERS, "`pad_sequence` at {site} puts the {detail} along it"
+    SHIFTED = SHIFT, "error", PEERS, "the targets at {site} are the inputs one step further along it"
+    NAMED_WHEN_MADE = NAMES, "warning", PEERS, "it is made with the size `{detail}` at {site}"
+    NAMED_IN_RESHAPE = NAMES, "warning", PEERS, "it is given the size `{detail}` at {site}"
+    NAMED_WHEN_READ = NAMES, "warning", PEERS, "its size is called `{detail}` at {site}"
+    COUNTED = USAGE, "warning", PEERS, "it has one entry for each sample of the shuffled `DataLoader` read at {site}"
+    SLIDING_WINDOWS = USAGE, "warning", PEERS, "a loader's rows along it are windows of one series, as seen at {site}"
+    SUMMARISED = USAGE, "warning", PEERS, "{detail} removes the other axis, and the loss at {site} scores each entry"
+    LAST_LEFT_OUT = USAGE, "warning", PEERS, "the loss at {site} leaves out the other axis's last step"
+    PAIRED = USAGE, "warning", PEERS, "the loss at {site} pairs it with the targets' batch axis: {detail}"
+    RANDOM_ROWS = USAGE, "warning", ANYWHERE, "its rows are picked at random at {site}"
+    CONVOLUTION = USAGE, "advice", PEERS, "the convolution at {site} takes it as the batch"
+    PADDED_FRAMES = USAGE, "advice", PEERS, "`pad_sequence` at {site} puts the {detail} along it, unless rows are time"
+    LOADER = HINT, "advice", PEERS, "the `DataLoader` read at {site} puts its samples along it"
+    LONE_LENGTH = HINT, "advice", PEERS, "its size is called `{detail}` at {site}, though that may count samples"
+
+    def __init__(self, strength: Strength, severity: Severity, reach: Reach, reason: str) -> None:
+        self.strength, self.severity, self.reach, self.reason = strength, severity, reach, reason
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    role: Role
+    kind: Kind
+    site: Site
+    peers: frozenset[int] = frozenset()  # the serials of the axes that it stood beside
+    detail: str = ""
+
+    @property
+    def strength(self) -> Strength:
+        return self.kind.strength
+
+    @property
+    def holds_anywhere(self) -> bool:
+        return self.kind.reach is ANYWHERE
+
+    def explain(self) -> str:
+        return self.kind.reason.format(site=self.site, detail=self.detail)
+
+
+def resolve(claims: Sequence[Claim]) -> Claim:
+    """The strongest claim, and of equals the earliest. It also speaks against the peers of those that agree."""
+    best = max(claims, key=lambda claim: (claim.strength, claim.holds_anywhere))
+    agreeing = [each.peers for each in claims if each.role is best.role and each is not best and each.strength > HINT]
+    return replace(best, peers=best.peers.union(*agreeing)) if agreeing else best
