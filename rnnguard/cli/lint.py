@@ -41,7 +41,7 @@ def lint(
     if statistics and (options.output_format not in ("text", "concise", "json")):
         raise UsageError(f"--statistics has no {options.output_format} form; use text or json")
     # The collector would walk every syntax tree again and again, and once more on the way out.
-    gc.set_threshold(100_000, 50, 1000)
+    gc.set_threshold(1_000_000, 50, 1000)
     atexit.register(gc.freeze)
 
     @cache

@@ -10,6 +10,7 @@ from rnnguard.algebra.names import name_of
 from rnnguard.lint.core.machine import LayerUse, Machine
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import NodeSite
+from rnnguard.lint.project.sources import Unit
 from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
 
 _BUILDING = re.compile(r"nn\.(?:LSTM|GRU|RNN)(?:Cell)?\(")
@@ -34,7 +35,8 @@ class Tally:
         return tuple(sorted((Coverage() | Coverage(tuple(set(layers)))).layers))
 
     def unchecked(self, files: list[Path]) -> list[Skipped]:
-        written = {site for path in files for site in _buildings(self._project, path)}
+        known = {(site.unit, site.node.lineno) for site in self._built}
+        written = {site for path in files for site in _buildings(self._project, path, known)}
         unreached = (self._built | written).difference(*(use.built for use in self._uses))
         reasons = dict.fromkeys(unreached, "no call of this layer was reached")
         certain = {use.site for use in self._uses if use.is_certain}
@@ -48,12 +50,12 @@ def _name(use: LayerUse) -> str:
     return f"{use.name} in cell {cell}" if cell else use.name
 
 
-def _buildings(project: Project, path: Path) -> Iterator[NodeSite]:
-    """Each `nn.LSTM(...)` and its like, wherever in a file it stands."""
+def _buildings(project: Project, path: Path, known: set[tuple[Unit, int]]) -> Iterator[NodeSite]:
+    """Each `nn.LSTM(...)` and its like that is not on a known line, wherever in a file it stands."""
     if any(_BUILDING.search(unit.code) for unit in project.units[path]):
         for unit, tree in project.trees(path):
-            lines = [number for number, line in enumerate(unit.lines, 1) if _BUILDING.search(line)]
-            for node in _nodes_on(tree, lines):
+            numbers = (unit.code.count("\n", 0, found.start()) + 1 for found in _BUILDING.finditer(unit.code))
+            for node in _nodes_on(tree, [number for number in numbers if (unit, number) not in known]):
                 if isinstance(node, ast.Call) and _BUILDING.fullmatch(_called(node)):
                     yield NodeSite(unit, node)
 
@@ -64,7 +66,7 @@ def _called(call: ast.Call) -> str:
 
 def _nodes_on(tree: ast.Module, lines: list[int]) -> Iterator[ast.AST]:
     """Far quicker than a walk of the whole tree."""
-    pending: list[ast.AST] = [tree]
+    pending: list[ast.AST] = [tree] if lines else []
     while pending:
         node = pending.pop()
         if isinstance(node, ast.stmt) and bisect_left(lines, node.lineno) == bisect_left(

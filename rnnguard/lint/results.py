@@ -15,6 +15,8 @@ class LintCoverage(Coverage):
 
 @dataclass(frozen=True)
 class LintResults(Results):
+    """With the number of files that were given."""
+
     files: int = 0
 
     def headline(self) -> str:

@@ -1,11 +1,10 @@
 """Running both arms of a branch whose condition is unknown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from rnnguard.lint.core.conditions import Arm, Remark
-from rnnguard.lint.core.journal import Changes
+from rnnguard.lint.core.journal import EntryChanges, ListChanges
 from rnnguard.lint.core.machine import Exit, Machine
 from rnnguard.lint.core.merging import merge, merge_contents
 from rnnguard.lint.core.objects import MISSING, Obj
@@ -13,10 +12,10 @@ from rnnguard.lint.core.objects import MISSING, Obj
 Result = TypeVar("Result")
 
 
-@dataclass
-class _Outcome(Generic[Result]):
+class _Outcome(NamedTuple, Generic[Result]):
     result: Result
-    changes: Changes
+    entries: EntryChanges
+    lists: ListChanges
     remarks: list[Remark]
 
 
@@ -48,9 +47,9 @@ def _run(machine: Machine, *arms: Callable[[], Result]) -> list[_Outcome[Result]
     for arm in arms:
         with machine.conditions.supposed() as remarks:
             result = arm()
-        changes = machine.journal.undo(start)
+        entries, lists = machine.journal.undo(start)
         if result is not Exit.RAISE:
-            outcomes.append(_Outcome(result, changes, remarks))
+            outcomes.append(_Outcome(result, entries, lists, remarks))
     machine.conditions.note_shared(*(each.remarks for each in outcomes))
     _join(machine, outcomes)
     return outcomes
@@ -58,16 +57,14 @@ def _run(machine: Machine, *arms: Callable[[], Result]) -> list[_Outcome[Result]
 
 def _join(machine: Machine, outcomes: list[_Outcome[Result]]) -> None:
     local = machine.frame.scope.names
-    for place, change in {k: v for each in outcomes for k, v in each.changes.entries.items()}.items():
-        arms = [
-            each.changes.entries for each in outcomes if each.result is not Exit.RETURN or change.table is not local
-        ]
+    for place, change in {k: v for each in outcomes for k, v in each.entries.items()}.items():
+        arms = [each.entries for each in outcomes if each.result is not Exit.RETURN or change.table is not local]
         held = [entries[place].after if place in entries else change.before for entries in arms]
         # A program that reads what only one arm has set has taken that arm.
         values = [each for each in held if each is not MISSING]
         if held:
             machine.journal.store(change.table, change.key, merge(values[0], values[-1]) if values else MISSING)
-    for items in {items: None for each in outcomes for items in each.changes.lists}:
-        lists = [each.changes.lists for each in outcomes]
+    for items in {items: None for each in outcomes for items in each.lists}:
+        lists = [each.lists for each in outcomes]
         contents = [changed[items].after if items in changed else items.contents for changed in lists]
         machine.journal.refill(items, merge_contents(contents[0], contents[-1]))

@@ -38,6 +38,8 @@ class Conditions:
 
     def note_shared(self, *arms: list[Remark]) -> None:
         """Pass on what was found in these ways through a branch, for each rule that all of them break."""
+        if not (arms and all(arms)):
+            return
         remarks = [each for arm in arms for each in arm]
         codes = [{each.finding.code for each in arm} for arm in arms]
         self.note(*(each for each in remarks if all(each.finding.code in broken for broken in codes)))

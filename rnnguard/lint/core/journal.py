@@ -29,9 +29,8 @@ class ListChange(NamedTuple):
     after: Contents
 
 
-class Changes(NamedTuple):
-    entries: dict[tuple[int, Hashable], EntryChange]  # by the table's identity and the key
-    lists: dict[Items, ListChange]
+EntryChanges = dict[tuple[int, Hashable], EntryChange]  # by the table's identity and the key
+ListChanges = dict[Items, ListChange]
 
 
 class Journal:
@@ -52,24 +51,25 @@ class Journal:
     def now(self) -> Moment:
         return Moment(len(self._entries), len(self._lists), next(serials))
 
-    def changes_since(self, start: Moment) -> Changes:
-        """A list that was made since has no earlier state to return to, or to be compared with."""
-        entries, lists = self._entries[start.entries :][::-1], self._lists[start.lists :][::-1]
-        self._spend((len(entries) + len(lists)) // ENTRIES_PER_STEP)
-        earliest = {(id(entry[0]), entry[1]): entry for entry in entries}
-        return Changes(
-            {at: EntryChange(table, key, old, table.get(key, MISSING)) for at, (table, key, old) in earliest.items()},
-            {items: ListChange(old, items.contents) for items, old in lists if items.serial < start.serial},
-        )
+    def entries_since(self, start: Moment) -> EntryChanges:
+        self._spend((len(self._entries) - start.entries) // ENTRIES_PER_STEP)
+        earliest = {(id(entry[0]), entry[1]): entry for entry in reversed(self._entries[start.entries :])}
+        return {at: EntryChange(table, key, old, table.get(key, MISSING)) for at, (table, key, old) in earliest.items()}
 
-    def undo(self, start: Moment) -> Changes:
-        changes = self.changes_since(start)
-        for table, key, before, _ in changes.entries.values():
+    def lists_since(self, start: Moment) -> ListChanges:
+        """A list that was made since has no earlier state to return to, or to be compared with."""
+        self._spend((len(self._lists) - start.lists) // ENTRIES_PER_STEP)
+        changes = reversed(self._lists[start.lists :])
+        return {items: ListChange(old, items.contents) for items, old in changes if items.serial < start.serial}
+
+    def undo(self, start: Moment) -> tuple[EntryChanges, ListChanges]:
+        entries, lists = self.entries_since(start), self.lists_since(start)
+        for table, key, before, _ in entries.values():
             _put(table, key, before)
-        for items, change in changes.lists.items():
+        for items, change in lists.items():
             items.contents = change.before
         self.keep(start)
-        return changes
+        return entries, lists
 
     def undo_all(self) -> None:
         self.undo(Moment(0, 0, next(serials)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from types import EllipsisType
 from typing import Final, NamedTuple, TypeVar
@@ -80,19 +80,18 @@ class Unknown:
         return result
 
 
-@dataclass
 class Measured:
     """A size that was read off an axis."""
 
-    size: Size
-    axis: Axis
+    def __init__(self, size: Size, axis: Axis) -> None:
+        self.size, self.axis = size, axis
 
 
-@dataclass(eq=False)
 class ShapeOf:
     """The shape of a tensor whose rank is unknown."""
 
-    tensor: Unknown
+    def __init__(self, tensor: Unknown) -> None:
+        self.tensor = tensor
 
 
 class Row(tuple["Obj", ...]):
@@ -105,11 +104,11 @@ class Returned(tuple["Obj", ...]):
     """A pair that a recurrent layer returned."""
 
 
-@dataclass(eq=False)
 class Array:
     """A NumPy array."""
 
-    value: Value
+    def __init__(self, value: Value) -> None:
+        self.value = value
 
 
 class Contents(NamedTuple):
@@ -162,11 +161,9 @@ class Mapping:
         return [*self.entries.items(), *([] if self.is_exact else [(Unknown(), self.traits[Trait.UNLISTED])])]
 
 
-@dataclass
 class Range:
-    start: Size
-    stop: Size
-    step: Size
+    def __init__(self, start: Size, stop: Size, step: Size) -> None:
+        self.start, self.stop, self.step = start, stop, step
 
 
 class Scope:
@@ -247,23 +244,20 @@ class Native(Holder):
         self.sites = sites  # where it was built: after a branch, in each arm
 
 
-@dataclass(eq=False)
 class Partial:
     """A bound method, or a `functools.partial`."""
 
-    function: Obj
-    args: tuple[Obj, ...]
-    kwargs: Table = field(default_factory=dict)
+    def __init__(self, function: Obj, args: tuple[Obj, ...], kwargs: Table) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
 
 
 class Modelled:
     """A callable that the linter itself implements: a `Method` of `machine.py`."""
 
 
-@dataclass(eq=False)
 class Super:
-    after: Class
-    instance: Instance
+    def __init__(self, after: Class, instance: Instance) -> None:
+        self.after, self.instance = after, instance
 
 
 Constant = int | float | str | bytes | EllipsisType | None

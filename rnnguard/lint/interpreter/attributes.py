@@ -118,11 +118,11 @@ def _inherited(
     if not isinstance(found, Function) or "staticmethod" in found.decorators:
         return found
     if "classmethod" in found.decorators:
-        return Partial(found, (receiver.cls if isinstance(receiver, Instance) else receiver,))
+        return Partial(found, (receiver.cls if isinstance(receiver, Instance) else receiver,), {})
     if isinstance(receiver, Class):
         return found
     if found.decorators.isdisjoint(("property", "cached_property")):
-        return Partial(found, (receiver,))
+        return Partial(found, (receiver,), {})
     return machine.call(found, Call(node, (receiver,)))
 
 

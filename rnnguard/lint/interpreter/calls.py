@@ -109,10 +109,9 @@ def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
         if idle.args[0] is not function:
             raise
         machine.project.idle.add(key)
-        changes = machine.journal.changes_since(start)
-        for change in changes.entries.values():
+        for change in machine.journal.entries_since(start).values():
             machine.journal.store(change.table, change.key, Unknown())
-        for items in changes.lists:
+        for items in machine.journal.lists_since(start):
             machine.journal.refill(items, some().contents)
         return _unfollowed(machine, call)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rnnguard.algebra.sizes import Size, add, multiply, subtract
 from rnnguard.lint.core.branches import either, either_block
-from rnnguard.lint.core.journal import Changes, Moment
+from rnnguard.lint.core.journal import Moment
 from rnnguard.lint.core.machine import Exit, Machine
 from rnnguard.lint.core.merging import merge, merge_contents
 from rnnguard.lint.core.objects import MISSING, Items, Obj, Scope, Unknown, shortened, some, truth
@@ -34,10 +34,10 @@ def _repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
             break
         ending = None
         if turns is not None:
-            changes = machine.journal.changes_since(before)
-            growths.append({each: subtract(new.length, old.length) for each, (old, new) in changes.lists.items()})
+            lists = machine.journal.lists_since(before)
+            growths.append({each: subtract(new.length, old.length) for each, (old, new) in lists.items()})
             if turn or not last or (may_skip and machine.activity == activity):
-                _generalise(machine, changes)
+                _generalise(machine, before)
     cut_short = machine.frame.possible_exits != exits
     if cut_short or turns is not None:
         _count(machine, start, growths, None if cut_short or ending else turns)
@@ -55,17 +55,17 @@ def _turn(machine: Machine, body: Body, item: Obj, is_last: bool) -> Exit | None
     return ending
 
 
-def _generalise(machine: Machine, changes: Changes) -> None:
-    for table, key, before, after in changes.entries.values():
-        if before is not MISSING and after is not MISSING:
+def _generalise(machine: Machine, turn: Moment) -> None:
+    for table, key, before, after in machine.journal.entries_since(turn).values():
+        if before is not after and before is not MISSING and after is not MISSING:
             machine.journal.store(table, key, merge(before, after, looping=True))
-    for items, change in changes.lists.items():
+    for items, change in machine.journal.lists_since(turn).items():
         machine.journal.refill(items, merge_contents(change.before, change.after, looping=True))
 
 
 def _count(machine: Machine, start: Moment, growths: list[_Growth], turns: Size) -> None:
     """A list that grew alike in each turn has a known length."""
-    for items, (before, after) in machine.journal.changes_since(start).lists.items():
+    for items, (before, after) in machine.journal.lists_since(start).items():
         if (steps := {growth.get(items, 0) for growth in growths}) != {0}:
             length = add(before.length, multiply(steps.pop(), turns)) if len(steps) == 1 else None
             machine.journal.refill(items, shortened(after.items, new_symbol() if length is None else length))

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import lru_cache
 from typing import Any
 
 from rnnguard.algebra.names import name_of
@@ -143,6 +144,7 @@ def _with(machine: Machine, node: ast.With) -> Exit | None:
     return None if expects_error else ending
 
 
+@lru_cache(maxsize=4096)
 def _expects_error(item: ast.withitem) -> bool:
     """As `pytest.raises` and `assertWarns` do."""
     callees = (name_of(each.func).lower() for each in ast.walk(item) if isinstance(each, ast.Call))

@@ -11,6 +11,7 @@ from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Constant, Measured, Obj, Unknown, exact_items, plain, unwrap
 
 CREATES = ("zeros", "ones", "empty", "rand", "randn", "full", "randint", "arange", "randperm")
+_UNDERSTOOD = Value | Packed | Formula | Constant | slice | Unknown
 _TAKES_A_COUNT = ("repeat_interleave", "one_hot", "narrow", "topk", "arange", "randperm", "unfold")
 
 
@@ -29,7 +30,7 @@ def _argument(obj: Obj, is_size: bool, holds_sizes: bool, depth: int = 0) -> obj
         return obj.size
     if (items := exact_items(obj)) is not None and depth < 2:
         return [_argument(each, holds_sizes, holds_sizes, depth + 1) for each in items]
-    return obj if isinstance(obj, Value | Packed | Formula | Constant | slice | Unknown) else Unknown()
+    return obj if isinstance(obj, _UNDERSTOOD) else Unknown()
 
 
 def hints(machine: Machine, name: str, call: Call) -> list[Hint]:
