@@ -177,11 +177,15 @@ def _rebuild(metadata: dict[str, Any], tensors: dict[str, Tensor]) -> Run:
         model = settings.build_model(len(vocabulary))
     run = Run(settings, vocabulary, model, corpus["path"], corpus["digest"], history, encoding=corpus["encoding"])
     run.best_epoch, run.last_weights, run.scaler_state = best_epoch, last_weights, scaler_state
-    for index, (name, weight) in enumerate(model.named_parameters()):
+    _load_tensors(run, tensors)
+    return run
+
+
+def _load_tensors(run: Run, tensors: dict[str, Tensor]) -> None:
+    for index, (name, weight) in enumerate(run.model.named_parameters()):
         weight.detach().copy_(tensors[f"model/{name}"])
         if f"optimizer/{name}/step" in tensors:  # plain SGD remembers nothing
             state = {key: tensors[f"optimizer/{name}/{key}"] for key in ("step", "exp_avg", "exp_avg_sq")}
             if [value.shape for value in state.values()] != [(), weight.shape, weight.shape]:
                 raise ValueError(f"the optimizer's state does not fit {name}")
             run.optimizer_state[index] = state
-    return run

@@ -1,6 +1,7 @@
 """Layers import one way, only some of them import torch, and torch's private names stay in one module."""
 
 import ast
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,29 @@ def test_imports_go_one_way(layer):
     assert paths
     for path in paths:
         assert layers_used(path.read_text(encoding="utf-8")) <= MAY_IMPORT[layer] | {layer}, name(path)
+
+
+def import_graph(sources):
+    """For each module, those of ours that it imports: at the top, inside a function, or for type checking."""
+
+    def module_of(dotted):
+        return dotted if dotted in sources or not dotted else module_of(dotted.rpartition(".")[0])
+
+    return {module: set(map(module_of, dotted_names(text))) - {module, ""} for module, text in sources.items()}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    with pytest.raises(CycleError):
+        TopologicalSorter(import_graph({"a": "def f():\n    from b import x", "b": "import a"})).prepare()
+    modules = {name(path).removesuffix(".py").removesuffix("/__init__").replace("/", "."): path for path in SOURCES}
+    graph = import_graph(
+        {
+            module.replace("models", "rnnguard_models"): path.read_text(encoding="utf-8")
+            for module, path in modules.items()
+        }
+    )
+    assert "rnnguard.algebra.axes" in graph["rnnguard.algebra.values"]
+    TopologicalSorter(graph).prepare()
 
 
 def test_the_models_use_only_public_names():

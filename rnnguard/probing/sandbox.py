@@ -111,14 +111,22 @@ def _copied(value: Any, copies: dict[int, Any]) -> Any:
         return value
     if id(value) in copies:
         return copies[id(value)]
-    result = value
+    result: Any
     if isinstance(value, Tensor):
         result = value.detach().clone()
     elif isinstance(value, torch.Generator):
         result = value.clone_state()
     elif isinstance(value, _COPIED_WHOLE):
         result = copy.copy(value) if isinstance(value, set) else copy.deepcopy(value)
-    elif isinstance(value, tuple):
+    else:
+        result = _with_parts_copied(value, copies)
+    copies[id(value)] = result
+    return result
+
+
+def _with_parts_copied(value: Any, copies: dict[int, Any]) -> Any:
+    result = value
+    if isinstance(value, tuple):
         items = [_copied(item, copies) for item in value]
         if any(new is not old for new, old in zip(items, value, strict=True)):
             result = rebuilt(value, items)
@@ -131,7 +139,6 @@ def _copied(value: Any, copies: dict[int, Any]) -> Any:
         kind: Any = type(value)
         result = copies[id(value)] = kind.__new__(kind)
         vars(result).update({name: _copied(item, copies) for name, item in vars(value).items()})
-    copies[id(value)] = result
     return result
 
 
