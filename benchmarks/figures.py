@@ -82,8 +82,7 @@ without sight of the rules. A mistake counts when a finding has one of its label
 It is silent if plain PyTorch neither raises nor warns. A false alarm is any finding on a correct program.
 
 Only the first row estimates what to expect of unseen programs: no rule was changed on account of `held-out`. The
-rules were tuned on the others, and the linter on all. Correct programs that are known to get a finding are not among
-them; they are [listed](tracing.md#known-false-alarms).
+rules were tuned on the others, and the linter on all.
 
 ## Beside PyTorch and jaxtyping
 

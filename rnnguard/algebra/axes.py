@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
 
-from rnnguard.algebra.claims import Claim, Role, Strength, resolve
+from rnnguard.algebra.evidence.claims import Claim, Role, Strength, resolve
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, is_many, product, show
 

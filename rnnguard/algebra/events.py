@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Literal
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, fresh, size_of
-from rnnguard.algebra.claims import Role
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.layers import Layer
+from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import Pass, Sampled, Start
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ
@@ -158,6 +159,14 @@ class LossCall(Event):
         if self.kind == "ctc":
             return left[1:at], right[:1] if len(right) == 2 else ()
         return left[:at] + left[at + 1 :], right[:at] + right[at + 1 :] if self.has_soft_targets else right
+
+
+@dataclass(eq=False)
+class Compared(Mark):
+    """Arithmetic between a prediction and other data. It is a hand-written loss if it reaches `backward()`."""
+
+    call: LossCall
+    lost_by = Change.UNKNOWN | Change.DETACH | Change.LAYER | Change.LOSS
 
 
 @dataclass

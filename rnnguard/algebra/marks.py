@@ -5,46 +5,18 @@ A suspicion is reported only where it does harm. Each tensor keeps one mark per 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
-from enum import Enum, IntFlag, auto
-from typing import TYPE_CHECKING, ClassVar, Literal
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
 
-from rnnguard.algebra.axes import Axis, Dim, Layout, serials
-from rnnguard.algebra.claims import Role, Strength
+from rnnguard.algebra.axes import Axis, Dim, Layout
+from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.layers import Layer
+from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size
-
-if TYPE_CHECKING:
-    from rnnguard.algebra.events import LossCall
-    from rnnguard.algebra.values import Value
-
-
-class Change(IntFlag):
-    """The kinds of operation that make a mark untrue."""
-
-    NONE = 0
-    UNKNOWN = auto()
-    DETACH = auto()
-    SELECT = auto()  # any index, split or reduction
-    PERMUTE = auto()
-    JOIN = auto()
-    LAYER = auto()
-    PACK = auto()
-    LOSS = auto()
-    MIX = auto()  # arithmetic with another tensor
-
-
-@dataclass(eq=False)
-class Mark:
-    site: Site
-    serial: int = field(default_factory=serials.__next__, init=False)
-    lost_by: ClassVar[Change] = Change.UNKNOWN | Change.DETACH
-
-    @property
-    def key(self) -> Hashable:
-        return type(self).__name__, self.site
+from rnnguard.algebra.values import Value
 
 
 @dataclass(eq=False)
@@ -220,31 +192,3 @@ class Relaid(Mark):
     packed: PackedAs
     layout: Layout
     lost_by = Change.UNKNOWN | Change.PERMUTE | Change.LAYER
-
-
-@dataclass(eq=False)
-class Compared(Mark):
-    """Arithmetic between a prediction and other data. It is a hand-written loss if it reaches `backward()`."""
-
-    call: LossCall
-    lost_by = Change.UNKNOWN | Change.DETACH | Change.LAYER | Change.LOSS
-
-
-Marks = dict[Hashable, Mark]  # shared between values, so never changed in place
-
-
-def merged(groups: Iterable[Marks]) -> Marks:
-    """All the marks; of two with one key, the later."""
-    result: Marks = {}
-    for marks in groups:
-        if not result:
-            result = marks
-        elif marks and marks is not result:
-            later = {key: mark for key, mark in marks.items() if key not in result or result[key].serial < mark.serial}
-            result = result | later if later else result
-    return result
-
-
-def after(marks: Marks, change: Change) -> Marks:
-    overlaps = int(change).__and__  # a Flag's own `&` is twenty times slower
-    return {key: mark for key, mark in marks.items() if not overlaps(mark.lost_by)} if marks else marks

@@ -1,8 +1,8 @@
 """Where each axis goes when the same entries, in the same order, are given new sizes."""
 
 from rnnguard.algebra.axes import Axis, Cut, Dim, Layout, Piece, Track, factors, fresh, size_of
-from rnnguard.algebra.claims import Role
-from rnnguard.algebra.names import Hint
+from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ, divide, equal, is_many, product
 

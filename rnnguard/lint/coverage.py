@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
 
-from rnnguard.algebra.names import name_of
+from rnnguard.algebra.evidence.names import name_of
 from rnnguard.lint.core.machine import LayerUse, Machine
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import NodeSite

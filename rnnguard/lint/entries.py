@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from rnnguard.algebra.names import name_of
+from rnnguard.algebra.evidence.names import name_of
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
 from rnnguard.lint.core.objects import Class, Function, Instance, Items, Mapping, Module, Native, Obj, Partial, Table

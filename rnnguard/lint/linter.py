@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from rnnguard.algebra.axes_log import AxesLog
 from rnnguard.lint.project.gaps import Gaps
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.relevance import Relevance
@@ -24,9 +25,11 @@ def lint(
     *,
     named: Collection[Path] = (),
     read: Callable[[Path], bytes] = read_bytes,
+    axes_log: AxesLog | None = None,
 ) -> LintResults:
     """Findings and advice are sorted by place. What goes unchecked is added to `gaps`."""
     project = Project(settings_for, gaps)
+    project.axes_log = axes_log
     for path in files:
         try:
             project.add(path, read(path))

@@ -15,7 +15,7 @@ from torch.nn.modules.module import register_module_forward_hook, register_modul
 from torch.nn.utils.rnn import PackedSequence
 
 from rnnguard.algebra.axes import Layout, Track, role_name
-from rnnguard.algebra.claims import Role
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.probing.nested import Leaf, leaves
 from rnnguard.report.explanation import Explanation, Row
 from rnnguard.runtime.faults import Barrier

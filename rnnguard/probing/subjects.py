@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
-from rnnguard.algebra.claims import Role, Strength
-from rnnguard.algebra.evidence import declared_roles, parse_axes, spread
+from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.evidence.given import declared_roles, parse_axes, spread
 from rnnguard.algebra.sizes import show_shape
 from rnnguard.probing.nested import Leaf, leaves
 from rnnguard.report.errors import UsageError

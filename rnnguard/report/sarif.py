@@ -6,6 +6,7 @@ from typing import Any
 
 from rnnguard.report.catalogue import Catalogue, RuleInfo
 from rnnguard.report.finding import Finding
+from rnnguard.report.not_started import NotStarted
 from rnnguard.report.results import Results
 from rnnguard.report.text import self_contained, short_path
 
@@ -23,7 +24,9 @@ def sarif_log(results: Results, catalogue: Catalogue, root: Path | None) -> dict
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": [notice]}],
+        "invocations": [
+            {"executionSuccessful": not isinstance(results, NotStarted), "toolExecutionNotifications": [notice]}
+        ],
         "results": [_result(each, indexes.get(each.code, -1), root) for each in (*results.findings, *results.advice)],
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}

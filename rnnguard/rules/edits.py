@@ -3,7 +3,7 @@
 import ast
 from dataclasses import replace
 
-from rnnguard.algebra.names import name_of
+from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.site import Site
 from rnnguard.report.finding import Edit
 

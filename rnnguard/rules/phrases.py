@@ -1,8 +1,8 @@
 """Wording that several rules share."""
 
 from rnnguard.algebra.axes import Axis, Layout, show_layout
-from rnnguard.algebra.claims import Claim, Role
 from rnnguard.algebra.events import LayerCall, LossCall
+from rnnguard.algebra.evidence.claims import Claim, Role
 from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show, show_shape

@@ -34,8 +34,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rnnguard.algebra.axes import Axis, Layout, holds, show_layout, size_of, sole
-from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import LayerCall, LoopStep, LossCall
+from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marks import Pass, Start, Tokens
 from rnnguard.algebra.site import Site

@@ -36,8 +36,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, show_layout, size_of
-from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Alignment, ConvolutionCall, LayerCall, LinearCall, LossCall, PackCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Folded, Pass
 from rnnguard.algebra.sizes import differ, equal, multiply, product, show, show_shape
 from rnnguard.rules.phrases import how_known

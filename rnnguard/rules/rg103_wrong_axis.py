@@ -35,10 +35,10 @@ layers axis was there to be hit instead, and the result reaches a loss or `backw
 from collections.abc import Iterator
 
 from rnnguard.algebra.axes import Layout, factors, holds, show_layout, sole
-from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import Backward, LossCall
+from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.evidence.usage import compares_statistics, shifted_axes
 from rnnguard.algebra.marks import BatchHit, Flipped, Misaligned, Normalised, Pass, Pick
-from rnnguard.algebra.pairing import compares_statistics, shifted_axes
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import differ, equal, is_many
 from rnnguard.algebra.values import Value

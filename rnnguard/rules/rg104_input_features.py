@@ -24,8 +24,8 @@ out, _ = gru(conv(torch.randn(5, 4, 50)).transpose(1, 2))
 When the wrong axis happens to have `input_size` entries, the call is taken to be meant.
 """
 
-from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import LayerCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.algebra.values import Other, Packed, Value
 from rnnguard.rules.phrases import built, has_axes

@@ -31,8 +31,8 @@ batched state. Shuffled rows without targets may be a set, and get advice.
 """
 
 from rnnguard.algebra.axes import Axis, Layout, factors, holds
-from rnnguard.algebra.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.events import LayerCall, LossCall
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.site import Site

@@ -25,8 +25,8 @@ Unpacking into the other layout is a fair way to transpose. It is reported only 
 """
 
 from rnnguard.algebra.axes import show_layout, size_of
-from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Backward, Event, LayerCall, LossCall, PackCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Relaid
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.rules import rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order

@@ -25,8 +25,8 @@ When the two sizes are equal, something must show that the first axis is the bat
 """
 
 from rnnguard.algebra.axes import holds, sole
-from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Declaration, LayerCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import differ, equal
 from rnnguard.rules.phrases import has_axes, how_known, severity_of, state_shape
 from rnnguard.rules.registry import Depth, Diagnosis, Rule

@@ -24,8 +24,8 @@ out, _ = rnn(torch.randn(7, 4, 8), torch.zeros(2, 4, 16))
 `rnnguard lint` needs to know the layer's settings, at least as symbols.
 """
 
-from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import LayerCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show
 from rnnguard.rules.phrases import built, has_axes, state_shape

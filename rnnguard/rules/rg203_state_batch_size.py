@@ -26,8 +26,8 @@ for x in DataLoader(torch.randn(10, 7, 8), batch_size=4):
 When the state is right and the input is the wrong way round, the finding is `batch-time-swap` instead.
 """
 
-from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import LayerCall
+from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show
 from rnnguard.rules.phrases import has_axes, resize_state, state_shape

@@ -27,8 +27,8 @@ probabilities that do not add up along it.
 """
 
 from rnnguard.algebra.axes import factors, sole
-from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.sizes import all_equal, any_differ, differ, equal, is_many, product
 from rnnguard.rules.phrases import has_axes, how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule

@@ -31,8 +31,8 @@ Both sides must be flattened in sight, with torch. With equal sizes, something m
 """
 
 from rnnguard.algebra.axes import Axis, Layout, factors, holds, sole
-from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, equal, is_many, show
 from rnnguard.rules.phrases import both_sides, how_known, loss_name

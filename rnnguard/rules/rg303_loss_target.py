@@ -29,8 +29,8 @@ when one side comes from a recurrent layer, the other does not, and the result r
 """
 
 from rnnguard.algebra.axes import factors
-from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import Size, all_equal, any_differ, differ, equal, is_many, product, show, show_shape
 from rnnguard.rules.phrases import both_sides, loss_name
 from rnnguard.rules.registry import Depth, Diagnosis, Rule

@@ -34,8 +34,8 @@ may leave only the last step, so the rule gives advice.
 
 from rnnguard.algebra.axes import holds
 from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.evidence.usage import shifted_axes
 from rnnguard.algebra.marks import BothWays, Pass, Pick
-from rnnguard.algebra.pairing import shifted_axes
 from rnnguard.algebra.sizes import subtract
 from rnnguard.rules.phrases import built
 from rnnguard.rules.registry import Depth, Diagnosis, Rule

@@ -34,8 +34,8 @@ padding.
 """
 
 from rnnguard.algebra.axes import sole
-from rnnguard.algebra.claims import Role, Strength
 from rnnguard.algebra.events import Declaration
+from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.rules.phrases import has_axes, how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 

@@ -1,8 +1,8 @@
 """Whether the axes taken for time and batch are the other way round. Shared by the layer and the packing rules."""
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, factors, holds, size_of, sole
-from rnnguard.algebra.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.events import LayerCall, LossCall
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import differ, equal

@@ -16,7 +16,8 @@ from torch.nn import functional as F
 
 import rnnguard
 from rnnguard.algebra import ops
-from rnnguard.algebra.axes import Role, fresh, size_of
+from rnnguard.algebra.axes import fresh, size_of
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import multiply, symbol
 from rnnguard.algebra.values import Origin, Value
 from rnnguard.runtime import table

@@ -5,6 +5,13 @@ from textwrap import dedent
 import pytest
 from front_ends import FRONT_ENDS
 
+from rnnguard import rules
+from rnnguard.algebra.axes_log import AxesLog
+from rnnguard.lint.linter import lint
+from rnnguard.lint.project.gaps import Gaps
+from rnnguard.report.settings import load_settings
+from rnnguard.runtime.session import session
+
 PRELUDE = """\
 import torch
 from torch import nn
@@ -66,3 +73,20 @@ def test_an_edit_repairs_the_call_or_is_not_offered(findings, arguments, repaire
     (finding,) = findings(source.format(arguments), raises=True)
     assert (finding.fix and edited(source.format(arguments), *finding.fix)) == (repaired and source.format(repaired))
     assert not repaired or findings(source.format(repaired), name="repaired.py") == []
+
+
+def test_both_front_ends_record_the_axes_of_each_expression(tmp_path, monkeypatch):
+    script = tmp_path / "snippet.py"
+    script.write_text(f"{PRELUDE}batch, steps = 4, 7\nx = torch.ones(batch, steps, 3)\nnn.GRU(3, 5)(x.transpose(0, 1))")
+    settings, at_run_time, in_lint = load_settings(rules.catalogue(), tmp_path), AxesLog(), AxesLog()
+    monkeypatch.setattr(session, "axes_log", at_run_time)
+    FRONT_ENDS["run"](script)
+    lint([script], lambda _: settings, Gaps(), axes_log=in_lint)
+    expected = {
+        (5, 5): ["(batch=4, time=7, 3)"],
+        (6, 14): ["(time=7, batch=4, 3)"],
+        (6, 1): ["(time=7, batch=4, feature=5)", "(layers=1, batch=4, feature=5)"],
+    }
+    for log in (at_run_time, in_lint):
+        recorded = {(place.line, place.column): axes for place, axes in log.entries().items()}
+        assert {place: recorded[place] for place in expected} == expected

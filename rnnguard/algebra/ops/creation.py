@@ -3,8 +3,8 @@
 from typing import Any
 
 from rnnguard.algebra.axes import Axis, fresh, unsliced
-from rnnguard.algebra.claims import Kind
-from rnnguard.algebra.evidence import name_axes
+from rnnguard.algebra.evidence.claims import Kind
+from rnnguard.algebra.evidence.given import name_axes
 from rnnguard.algebra.ops.registry import Context, operation, unpacked
 from rnnguard.algebra.sizes import Formula, Size, equal, subtract
 from rnnguard.algebra.values import Unfollowable, Value

@@ -18,9 +18,10 @@ from rnnguard.algebra.axes import (
     sole,
     unsliced,
 )
-from rnnguard.algebra.claims import Claim, Kind, Role, Strength
-from rnnguard.algebra.events import LossCall
-from rnnguard.algebra.marks import BatchHit, BothWays, Change, Compared, LastStep, Mark, Misaligned, Pick
+from rnnguard.algebra.events import Compared, LossCall
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
+from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.marks import BatchHit, BothWays, LastStep, Misaligned, Pick
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.joining import joined

@@ -3,10 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from rnnguard.algebra.events import Backward, LossCall, LossKind
-from rnnguard.algebra.marks import Attached, Change, Compared, Reported
+from rnnguard.algebra.events import Backward, Compared, LossCall, LossKind
+from rnnguard.algebra.evidence.usage import learn_from
+from rnnguard.algebra.marking import Change
+from rnnguard.algebra.marks import Attached, Reported
 from rnnguard.algebra.ops.registry import Context
-from rnnguard.algebra.pairing import learn_from
 from rnnguard.algebra.values import Unfollowable, Value, derive
 
 LOSSES: dict[str, LossKind] = {

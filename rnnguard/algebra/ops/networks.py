@@ -3,9 +3,10 @@
 from typing import Any
 
 from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, size_of, sole
-from rnnguard.algebra.claims import Claim, Kind, Role
 from rnnguard.algebra.events import ConvolutionCall, LinearCall
-from rnnguard.algebra.marks import Change, Tokens
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role
+from rnnguard.algebra.marking import Change
+from rnnguard.algebra.marks import Tokens
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation, unpacked

@@ -3,8 +3,9 @@
 from typing import Any
 
 from rnnguard.algebra.axes import unsliced
-from rnnguard.algebra.events import LossCall
-from rnnguard.algebra.marks import Attached, Change, Compared
+from rnnguard.algebra.events import Compared, LossCall
+from rnnguard.algebra.marking import Change
+from rnnguard.algebra.marks import Attached
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in

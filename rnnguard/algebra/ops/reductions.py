@@ -3,8 +3,9 @@
 from typing import Any, Literal
 
 from rnnguard.algebra.axes import fresh, resized, sole, unsliced
-from rnnguard.algebra.claims import Role
-from rnnguard.algebra.marks import BatchHit, Change, Normalised, Pooled
+from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.marking import Change
+from rnnguard.algebra.marks import BatchHit, Normalised, Pooled
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.pointwise import arithmetic

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from rnnguard.algebra.axes import Dim
 from rnnguard.algebra.events import Event
+from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.marks import Reported
-from rnnguard.algebra.names import Hint
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Unfollowable, Value
 

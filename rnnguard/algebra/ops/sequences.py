@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from rnnguard.algebra.axes import Axis, Dim, Track, assert_role, factors, fresh, peers_of, size_of
-from rnnguard.algebra.claims import Claim, Kind, Role
 from rnnguard.algebra.events import LayerCall, LoopStep, PackCall
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role
+from rnnguard.algebra.evidence.names import name_of, role_of_name
+from rnnguard.algebra.evidence.usage import learn_from_windows
+from rnnguard.algebra.marking import Change, Mark, Marks
 from rnnguard.algebra.marks import (
     Attached,
     BothWays,
-    Change,
     Flipped,
-    Mark,
-    Marks,
     PackedAs,
     Pass,
     Pick,
@@ -23,11 +23,9 @@ from rnnguard.algebra.marks import (
     Stale,
     Tokens,
 )
-from rnnguard.algebra.names import name_of, role_of_name
 from rnnguard.algebra.ops.aligning import best
 from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation
-from rnnguard.algebra.pairing import learn_from_windows
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, multiply, subtract
 from rnnguard.algebra.values import Packed, Value, derive

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from rnnguard.algebra.axes import Dim, Layout, added, fresh, resized, size_of, sole, unsliced
-from rnnguard.algebra.claims import Role
-from rnnguard.algebra.marks import Change, Flipped, Folded, Pass
+from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.marking import Change
+from rnnguard.algebra.marks import Flipped, Folded, Pass
 from rnnguard.algebra.ops.creation import as_size, named, sizes_of
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked

@@ -1,7 +1,7 @@
 """Verdicts that hold for a running program, but in source would rest on what the linter had to suppose."""
 
-from rnnguard.algebra.axes import Role
 from rnnguard.algebra.events import Event, LayerCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import Formula, differ
 from rnnguard.algebra.values import Packed
 from rnnguard.lint.core.ranks import Assumed

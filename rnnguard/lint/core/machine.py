@@ -13,8 +13,9 @@ from typing import NamedTuple, TypeVar
 from rnnguard import rules
 from rnnguard.algebra.axes import Axis, assert_role, peers_of
 from rnnguard.algebra.events import Event
-from rnnguard.algebra.marks import Change, Marks, Pass, after, merged
-from rnnguard.algebra.names import Hint
+from rnnguard.algebra.evidence.names import Hint
+from rnnguard.algebra.marking import Change, Marks, after, merged
+from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.values import Value

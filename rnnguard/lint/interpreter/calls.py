@@ -3,7 +3,7 @@
 import ast
 from functools import lru_cache
 
-from rnnguard.algebra.names import name_of
+from rnnguard.algebra.evidence.names import name_of
 from rnnguard.lint.core.library import HANDLERS
 from rnnguard.lint.core.machine import Call, Exit, Frame, Idle, Machine, Method, Progress
 from rnnguard.lint.core.merging import typical

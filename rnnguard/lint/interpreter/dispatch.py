@@ -16,7 +16,10 @@ class Interpreter(Machine):
     def evaluate(self, node: ast.expr) -> Obj:
         self.steps_left -= 1  # the next statement or call checks the budget
         handler = expressions.HANDLERS.get(type(node))
-        return handler(self, node) if handler else Unknown()
+        result = handler(self, node) if handler else Unknown()
+        if self.project.axes_log and not isinstance(node, ast.Name):
+            self.project.axes_log.note(self.site(node), result)
+        return result
 
     def execute(self, block: list[ast.stmt]) -> Exit | None:
         for statement in block:

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
-from rnnguard.algebra.names import name_of
+from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core import lists
 from rnnguard.lint.core.branches import either_block

@@ -3,9 +3,9 @@
 import ast
 
 from rnnguard.algebra.events import Declaration
-from rnnguard.algebra.evidence import declare, declared_roles, spread
+from rnnguard.algebra.evidence.given import declare, declared_roles, spread
+from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.marks import Reported
-from rnnguard.algebra.names import name_of
 from rnnguard.algebra.sizes import Size, differ, show, show_shape
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models

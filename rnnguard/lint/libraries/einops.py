@@ -2,7 +2,7 @@
 
 import re
 
-from rnnguard.algebra.names import Hint, roles_of_names
+from rnnguard.algebra.evidence.names import Hint, roles_of_names
 from rnnguard.algebra.sizes import Size, divide, product
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models

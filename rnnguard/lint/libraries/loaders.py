@@ -1,7 +1,7 @@
 """Datasets and `DataLoader`."""
 
 from rnnguard.algebra.axes import assert_role
-from rnnguard.algebra.evidence import collated, loader_claim
+from rnnguard.algebra.evidence.given import collated, loader_claim
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import Parameters, construct, models

@@ -1,7 +1,8 @@
 """Losses and `backward()`, in sight or supposed."""
 
-from rnnguard.algebra.axes import Axis, Role, holds
+from rnnguard.algebra.axes import Axis, holds
 from rnnguard.algebra.events import Event, LossCall
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import BatchHit, Pass, Reported
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.ops import losses as algebra

@@ -2,7 +2,8 @@
 
 import re
 
-from rnnguard.algebra.axes import Role, fresh, resized
+from rnnguard.algebra.axes import fresh, resized
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import Size, add, multiply, subtract
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core import dicts, lists

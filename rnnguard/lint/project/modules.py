@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+from rnnguard.algebra.axes_log import AxesLog
 from rnnguard.lint.project.gaps import Gaps
 from rnnguard.lint.project.notebooks import read_cells
 from rnnguard.lint.project.sources import Unit, Unreadable, decode
@@ -24,6 +25,7 @@ class Project:
         self.units: dict[Path, list[Unit]] = {}
         self.within_reach: set[Path] = set()  # imports of other files are not followed
         self.leading_names: dict[Path, dict[str, int]] = {}  # in each file, those that can lead to a recurrent layer
+        self.axes_log: AxesLog | None = None
         self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether under a condition
         self._trees: dict[Path, list[tuple[Unit, ast.Module]]] = {}
         # A module is known by its path without `.py`, and a package by its folder's.

@@ -4,7 +4,7 @@ import ast
 from dataclasses import replace
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.names import Hint, hints_of, size_arguments
+from rnnguard.algebra.evidence.names import Hint, hints_of, size_arguments
 from rnnguard.algebra.sizes import Formula
 from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core.machine import Call, Machine

@@ -2,7 +2,7 @@
 
 from rnnguard.algebra import ops
 from rnnguard.algebra.axes import Axis, claimed, peers_of, resized
-from rnnguard.algebra.claims import Claim, Kind, Role
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.sizes import Size, equal, multiply
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
@@ -22,10 +22,10 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
         return source.relative(int(name == "stack"))
     if not (parts := all_of(Value, entries)) or not isinstance(dim, int):
         return machine.unknown(call.node, *entries)
-    if name == "hstack":
-        name, dim = "cat", int(parts[0].rank > 1)
-    elif name == "vstack":
-        name, dim = "stack" if parts[0].rank == 1 else "cat", 0
+    is_flat = parts[0].rank == 1
+    name, dim = {"hstack": ("cat", int(not is_flat)), "vstack": ("stack" if is_flat else "cat", 0)}.get(
+        name, (name, dim)
+    )
     result = ops.apply(machine.context(name, call.node), [parts, dim], {})
     if not isinstance(result, Value):
         return machine.unknown(call.node, *parts)

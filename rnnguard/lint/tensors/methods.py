@@ -2,10 +2,11 @@
 
 from rnnguard.algebra import ops
 from rnnguard.algebra.axes import size_of
-from rnnguard.algebra.claims import Role
 from rnnguard.algebra.events import Backward, StateMisuse
-from rnnguard.algebra.marks import Attached, Change
-from rnnguard.algebra.names import Hint
+from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.names import Hint
+from rnnguard.algebra.marking import Change
+from rnnguard.algebra.marks import Attached
 from rnnguard.algebra.sizes import Size, product
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine, Method, bound

@@ -1,6 +1,6 @@
 """The algebra's results, as the interpreter keeps them."""
 
-from rnnguard.algebra.marks import Change
+from rnnguard.algebra.marking import Change
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Items, Obj, row

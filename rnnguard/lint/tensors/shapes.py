@@ -4,8 +4,8 @@ import ast
 from functools import lru_cache
 
 from rnnguard.algebra.axes import size_of
-from rnnguard.algebra.evidence import name_axes
-from rnnguard.algebra.names import names_given
+from rnnguard.algebra.evidence.given import name_axes
+from rnnguard.algebra.evidence.names import names_given
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Machine
 from rnnguard.lint.core.objects import Measured, Obj, ShapeOf, Unknown, plain

@@ -1,7 +1,8 @@
 """Using a value of which nothing is known as a tensor: how its rank changes, and what rank the use needs."""
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.marks import Attached, Change, after
+from rnnguard.algebra.marking import Change, after
+from rnnguard.algebra.marks import Attached
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine

@@ -13,7 +13,7 @@ from jaxtyping import jaxtyped
 from torch import Tensor, fx, nn
 
 from rnnguard.algebra.events import Declaration
-from rnnguard.algebra.evidence import declared_roles, spread
+from rnnguard.algebra.evidence.given import declared_roles, spread
 from rnnguard.algebra.sizes import show_shape
 from rnnguard.runtime.contracts import annotations
 from rnnguard.runtime.contracts.annotations import fingerprint

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from rnnguard.algebra.events import Declaration
-from rnnguard.algebra.evidence import declare, declared_roles, spread
+from rnnguard.algebra.evidence.given import declare, declared_roles, spread
 from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show_shape

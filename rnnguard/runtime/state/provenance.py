@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rnnguard.algebra.axes import Axis, Layout
-from rnnguard.algebra.evidence import name_axes
-from rnnguard.algebra.names import (
+from rnnguard.algebra.evidence.given import name_axes
+from rnnguard.algebra.evidence.names import (
     Hint,
     einops_input,
     hints_of,

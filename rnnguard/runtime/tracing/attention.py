@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from rnnguard.algebra.marks import Change
+from rnnguard.algebra.marking import Change
 from rnnguard.algebra.values import derive
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.session import is_recording_a_graph, session

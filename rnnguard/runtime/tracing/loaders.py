@@ -6,8 +6,8 @@ from typing import Any
 from torch.utils import data
 
 from rnnguard.algebra.axes import assert_role, peers_of, sole
-from rnnguard.algebra.claims import Claim, Kind, Role
-from rnnguard.algebra.evidence import collated, loader_claim
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role
+from rnnguard.algebra.evidence.given import collated, loader_claim
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value
 from rnnguard.runtime.session import session

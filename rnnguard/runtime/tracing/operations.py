@@ -8,8 +8,8 @@ from typing import Any
 from torch import Tensor
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.claims import Kind
-from rnnguard.algebra.marks import Change
+from rnnguard.algebra.evidence.claims import Kind
+from rnnguard.algebra.marking import Change
 from rnnguard.algebra.values import Value, derive
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards

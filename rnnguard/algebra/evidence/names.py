@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from rnnguard.algebra.axes import Axis
-from rnnguard.algebra.claims import Role
+from rnnguard.algebra.evidence.claims import Role
 
 _COUNT = r"(?:(?:n|num|nb|no|max|total|cur|curr|current|this|real|actual|eff|effective)_?)?"
 _SPLIT = r"(?:(?:train|training|eval|test|val|valid|dev|micro|mini|local|global|per_device)_?)?"

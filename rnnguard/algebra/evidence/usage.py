@@ -1,9 +1,9 @@
 """Evidence that appears only in use: at a layer, or at a loss, where a prediction meets its target."""
 
 from rnnguard.algebra.axes import Axis, assert_role, factors, holds, peers_of, sole
-from rnnguard.algebra.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.events import LayerCall, LossCall
-from rnnguard.algebra.grids import Grid, is_shifted, transposed
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
+from rnnguard.algebra.evidence.grids import Grid, is_shifted, transposed
 from rnnguard.algebra.marks import BatchHit, Pass, Pooled, Sampled, Start, Tokens
 from rnnguard.algebra.sizes import add, differ, equal
 

@@ -3,8 +3,8 @@
 import re
 
 from rnnguard.algebra.axes import Axis, assert_role, peers_of
-from rnnguard.algebra.claims import Claim, Kind, Role
-from rnnguard.algebra.names import role_of_name, roles_of_names
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role
+from rnnguard.algebra.evidence.names import role_of_name, roles_of_names
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value
 from rnnguard.report.errors import UsageError

@@ -1,0 +1,1 @@
+"""What shows the role of an axis."""
