@@ -23,9 +23,8 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
     if not (parts := all_of(Value, entries)) or not isinstance(dim, int):
         return machine.unknown(call.node, *entries)
     is_flat = parts[0].rank == 1
-    name, dim = {"hstack": ("cat", int(not is_flat)), "vstack": ("stack" if is_flat else "cat", 0)}.get(
-        name, (name, dim)
-    )
+    by_rank = {"hstack": ("cat", int(not is_flat)), "vstack": ("stack" if is_flat else "cat", 0)}
+    name, dim = by_rank.get(name, (name, dim))
     result = ops.apply(machine.context(name, call.node), [parts, dim], {})
     if not isinstance(result, Value):
         return machine.unknown(call.node, *parts)
