@@ -8,11 +8,11 @@ from typing import Literal
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, fresh, size_of
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import Pass, Sampled, Start
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Other, Packed, Unfollowable, Value, values_in
 
 State = Value | Other | tuple[object, ...] | None

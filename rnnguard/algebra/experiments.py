@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from rnnguard.algebra.events import Event
-from rnnguard.algebra.layers import Layer
+from rnnguard.algebra.specs.layers import Layer
 
 
 class Fault(Enum):

@@ -12,10 +12,10 @@ from typing import Literal
 
 from rnnguard.algebra.axes import Axis, Dim, Layout
 from rnnguard.algebra.evidence.claims import Role, Strength
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from rnnguard.algebra.experiments import Fault, FutureLeak, Mixing, SampleMixing
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.site import Site
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.probing.experiment import Experiment, Replacement
 from rnnguard.probing.influence import future_leak, sample_mixing, step_axes
 from rnnguard.probing.snapshots import Snapshot

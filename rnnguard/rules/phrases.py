@@ -3,9 +3,9 @@
 from rnnguard.algebra.axes import Axis, Layout, show_layout
 from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.evidence.claims import Claim, Role
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show, show_shape
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
 from rnnguard.report.finding import Severity
 

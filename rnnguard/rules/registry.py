@@ -8,8 +8,8 @@ from enum import IntEnum
 from typing import Any, TypeVar
 
 from rnnguard.algebra.events import Event
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.site import Site
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Unfollowable
 from rnnguard.report.catalogue import RuleInfo
 from rnnguard.report.finding import Edit, Finding, Related, Severity

@@ -36,10 +36,10 @@ from dataclasses import replace
 from rnnguard.algebra.axes import Axis, Layout, holds, show_layout, size_of, sole
 from rnnguard.algebra.events import LayerCall, LoopStep, LossCall
 from rnnguard.algebra.evidence.claims import Role, Strength
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marks import Pass, Start, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.report.finding import Severity
 from rnnguard.rules.phrases import built, evidence_for, how_known, resize_state, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule

@@ -33,10 +33,10 @@ batched state. Shuffled rows without targets may be a set, and get advice.
 from rnnguard.algebra.axes import Axis, Layout, factors, holds
 from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import equal, show
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.report.finding import Severity
 from rnnguard.rules.phrases import has_axes, how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule

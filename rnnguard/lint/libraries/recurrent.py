@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from rnnguard.algebra.axes import resized, size_of
 from rnnguard.algebra.events import LayerCall, PackCall, State
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marks import Attached, Pass, Stale
 from rnnguard.algebra.ops import sequences
 from rnnguard.algebra.sizes import Formula, Size, subtract
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Other, Packed, Unfollowable, Value
 from rnnguard.lint.core.library import Parameters, construct, models
 from rnnguard.lint.core.machine import Call, LayerUse, Machine, Method

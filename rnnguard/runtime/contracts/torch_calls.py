@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
 from rnnguard.algebra.events import LossKind
-from rnnguard.algebra.layers import Layer
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.runtime.contracts.annotations import conforms
 from rnnguard.runtime.state.table import items_of
 

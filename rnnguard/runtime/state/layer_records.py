@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.site import Site
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.runtime.state.table import dtype_name
 from rnnguard.runtime.torch_private import module_key, own_parameters, when_module_is_gone
 

@@ -10,9 +10,9 @@ from torch.nn.utils.rnn import PackedSequence
 
 from rnnguard.algebra.axes import factors
 from rnnguard.algebra.events import LayerCall, State
-from rnnguard.algebra.layers import Layer
 from rnnguard.algebra.marks import Pass, Tokens
 from rnnguard.algebra.ops.sequences import recur
+from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Other, Packed, Value
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.annotations import fingerprint
