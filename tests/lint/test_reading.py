@@ -77,11 +77,39 @@ def test_a_notebook_is_read_in_order_and_located_by_cell(linter):
     assert [reason[:6] for _, reason in linter.errors] == ["cell 6"]
 
 
-def test_a_timed_statement_is_followed(linter):
-    (finding,) = linter.findings(
-        {"a.ipynb": notebook(linter.prelude, "if 1:\n  %time nn.GRU(3, 8)(torch.ones(7, 4, 5))")}
-    )
-    assert (finding.line, finding.column) == (2, 22)
+@pytest.mark.parametrize(
+    "before",
+    ["if 1:\n  %time ", "time ", "%time y = ", "y = %time ", ">>> y = 1\n>>> ", "In [1]: ", "%%writefile a.py\n"],
+)
+def test_python_after_a_magic_or_a_prompt_is_followed(linter, before):
+    (finding,) = linter.findings({"a.ipynb": notebook(linter.prelude, f"{before}nn.GRU(3, 8)(torch.ones(7, 4, 5))")})
+    assert (finding.line, finding.column) == (before.count("\n") + 1, len(before.split("\n")[-1]) + 14)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "cd ..",
+        "ls ./data",
+        "cd /content/my drive",
+        "run train.py",
+        "env CUDA_VISIBLE_DEVICES=0",
+        "autoreload 2",
+        "%%writefile config.yaml\nmodel:\n  hidden size: 3",
+        "%%!\nls -l (",
+        "x[0]?",
+        "d['a'] = !ls",
+        "(a, b) = %sx ls",
+    ],
+)
+def test_a_cell_that_ipython_accepts_is_no_syntax_error(linter, cell):
+    assert linter.findings({"a.ipynb": notebook(cell)}) == [] and not linter.errors
+
+
+def test_a_variable_may_have_the_name_of_a_magic(linter):
+    cells = linter.prelude, "cat = 3", "cat += 7", "cat //= 2", "nn.GRU(cat, 8)(torch.ones(7, 4, 3))"
+    (finding,) = linter.findings({"a.ipynb": notebook(*cells)})
+    assert "instead of 5" in finding.message
 
 
 def test_a_notebook_in_another_language_is_left_alone(linter):

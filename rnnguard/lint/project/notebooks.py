@@ -6,10 +6,17 @@ from pathlib import Path
 
 from rnnguard.lint.project.sources import MAX_SOURCE_BYTES, Unit, Unreadable, too_large, with_plain_newlines
 
-_PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun", "debug", "writefile")
-_ESCAPE = re.compile(r"([ \t]*)(?:([\w.]+(?:, ?[\w.]+)*)[ \t]*=[ \t]*[!%]|[!%?]|[\w.*]+\?\??[ \t]*$)")
-_TIMED = re.compile(r"([ \t]*)%time[ \t]+(?=\w)")
-_AUTOMAGIC = re.compile(r"(?:pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv|load_ext|matplotlib)[ \t]+[^=(\[.,\s]")
+_CELL_MAGIC = re.compile(r"\s*%%(.*)")
+_HOLDS_PYTHON = re.compile(r"""(?:time|timeit|capture|prun|debug)\b|(?:write)?file\b.*\.py["']?\s*$""")
+_PROMPT = re.compile(r"^(?:>>>|\.\.\.|In \[\d+\]:| +\.{3,}:)(?: |$)", re.MULTILINE)
+_ESCAPE = re.compile(r"""([ \t]*)(?:([\w(\[][\w.,()\[\]'" ]*+)=[ \t]*(?:%|!(?!=))|[!%?]|[^#"']*\?[ \t]*$)""")
+_TIMED = re.compile(r"([ \t]*(?:[\w., ]++=[ \t]*)?)%time[ \t]+(?=[\w(\[])")
+# These magics need no `%`, if what follows could not be Python.
+_AUTOMAGIC = re.compile(
+    r"(?:autoreload|cat|cd|conda|config|cp|env|history|load|load_ext|ls|mamba|matplotlib|mkdir|mv|pip|prun|pwd|pylab|"
+    r"reload_ext|reset|rm|rmdir|run|set_env|store|tensorboard|time|timeit|uv|who|whos)[ \t]+"
+    r"""(?!(?:and|if|in|is|not|or)\b)(?:[\w"'~$]|\.(?!\w)|[-/](?![= ]|/[= ]))"""
+)
 _TOKEN = re.compile(r"""\\.|\"{3}|'{3}|["'#()\[\]{}]""")
 
 
@@ -42,22 +49,23 @@ def _code_of(cell: object, number: int) -> str:
 
 def without_magics(text: str) -> str:
     """Plain Python with the same line numbers."""
-    opening = re.match(r"\s*%%(\w+)", text)
-    if opening and opening[1] not in _PYTHON_CELL_MAGICS:
+    if (opening := _CELL_MAGIC.match(text)) and not _HOLDS_PYTHON.match(opening[1]):
         return ""
+    if text.lstrip().startswith((">>>", "In [")):
+        text = _PROMPT.sub("", text)
     lines: list[str] = []
     depth, quote, continued, in_magic = 0, "", False, False
     for line in text.split("\n"):
         starts_statement = not (depth or quote or continued)
         continued = line.endswith("\\")
+        if starts_statement and _AUTOMAGIC.match(line):
+            line = f"%{line}"
         if starts_statement and (timed := _TIMED.match(line)):
             line = timed[1] + line[timed.end() :]
         if in_magic:
             line, in_magic = "", continued
         elif starts_statement and (escape := _ESCAPE.match(line)):
-            line, in_magic = escape[1] + (f"{escape[2]} = get_ipython()" if escape[2] else "pass"), continued
-        elif starts_statement and _AUTOMAGIC.match(line):
-            line, in_magic = "pass", continued
+            line, in_magic = escape[1] + (f"{escape[2]}= get_ipython()" if escape[2] else "pass"), continued
         else:
             depth, quote = _still_open(line, depth, quote)
         lines.append(line)

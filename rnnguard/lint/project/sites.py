@@ -44,8 +44,8 @@ class NodeSite(NamedTuple):
     def _column(self, number: int, offset: int) -> int:
         """`ast` counts UTF-8 bytes from 0, in a line that may have lost a cell's indentation or a `%time`."""
         parsed, shown = self.unit.code.split("\n", number)[number - 1], self.unit.lines[number - 1]
-        removed = len(shown) - len(parsed) if shown.endswith(parsed.lstrip()) else 0
-        return len(parsed.encode()[:offset].decode(errors="ignore")) + removed + 1
+        column = len(parsed.encode()[:offset].decode(errors="ignore"))
+        return column + 1 + (len(shown) - len(parsed) if shown.endswith(parsed[column:]) else 0)
 
     def order(self) -> tuple[str, int, int]:
         return str(self.unit.path), self.unit.cell or 0, self.node.lineno
