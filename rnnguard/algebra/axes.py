@@ -19,12 +19,13 @@ MAX_PEERS = 64  # an axis that lives through a whole training run meets new ones
 class Track:
     """The identity of an axis. It outlives slicing and resizing, and evidence found later reaches every holder."""
 
-    __slots__ = ("added_at", "claim", "claims", "serial")
+    __slots__ = ("added_at", "claim", "claims", "encloses_older", "serial")
 
     def __init__(self) -> None:
         self.claims: list[Claim] = []  # only `assert_role` adds to them
         self.claim: Claim | None = None  # what they resolve to
         self.serial = next(serials)
+        self.encloses_older = False  # it was put in front of axes that were made before it, as by stacking samples
         self.added_at: Site | None = None  # as an axis of size 1, by `unsqueeze` or `None`
 
 
@@ -77,7 +78,9 @@ class Axis(NamedTuple):
 
     def came_before(self, other: Axis) -> bool:
         """In the tensor where both were first seen."""
-        return self.track.serial < other.track.serial
+        if self.track.serial > other.track.serial:
+            return self.track.encloses_older
+        return self.track is not other.track and not other.track.encloses_older
 
     def ancestry(self) -> Iterator[int]:
         """The serials of this axis and of those that it was cut from."""

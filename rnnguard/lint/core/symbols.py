@@ -1,11 +1,7 @@
 """Symbols for the sizes that the source does not spell out."""
 
-from itertools import count
-
 from rnnguard.algebra.axes import Axis, Dim, Layout, Track, serials, size_of
 from rnnguard.algebra.sizes import Formula, Size, Symbol, symbol
-
-_ever_earlier = count(-1, -1)  # serials that come before all those given out so far
 
 
 def new_symbol(name: str = "?") -> Formula:
@@ -35,9 +31,9 @@ def without_products(dims: Layout) -> Layout:
 
 
 def leading_axis(size: Size) -> Axis:
-    """It counts as older than the axes of the samples, which the linter had to make first."""
+    """The axis along which samples are stacked, whose own axes the linter had to make first."""
     track = Track()
-    track.serial = next(_ever_earlier)
+    track.encloses_older = True
     return Axis(track, size)
 
 
