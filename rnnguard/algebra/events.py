@@ -137,6 +137,7 @@ class LossCall(Event):
     sums_to_one: bool | None = None  # soft targets, along the class axis
     is_reduced: bool = True
     count: Size = None  # how many lengths CTC was given
+    is_target_first: bool = False  # as in `y - prediction`
 
     @property
     def has_soft_targets(self) -> bool:

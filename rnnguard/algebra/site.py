@@ -14,6 +14,10 @@ class Site(Protocol):
     def node(self) -> ast.AST | None: ...
 
     @property
+    def code(self) -> str:
+        """The Python of the whole file or cell, in which `node` has its place."""
+
+    @property
     def scope(self) -> Hashable:
         """Equal for the sites of one function."""
 

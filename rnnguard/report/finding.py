@@ -30,10 +30,11 @@ class Related:
 
 @dataclass(frozen=True)
 class Edit:
-    """Put `text` in place of a span, which may be empty."""
+    """Put `text` in place of a span, which lies within one line and may be empty."""
 
     location: Location
     text: str
+    alters_model: bool = False  # the same weights then compute something else
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Finding:
     @property
     def is_advice(self) -> bool:
         return self.severity == "advice"
+
+    @property
+    def fix_needs_training(self) -> bool:
+        """Whether the program may have saved checkpoints that `fix` gives another meaning."""
+        return not self.torch_raises and any(edit.alters_model for edit in self.fix or ())
 
     @property
     def path(self) -> str:

@@ -20,8 +20,12 @@ def to_dict(finding: Finding) -> dict[str, Any]:
         "help": finding.help,
         "torch_raises": finding.torch_raises,
         "related": [asdict(each.location) | {"message": each.message} for each in finding.related],
-        "fix": finding.fix and [asdict(each.location) | {"text": each.text} for each in finding.fix],
+        "fix": finding.fix and list(map(_edit_to_dict, finding.fix)),
     }
+
+
+def _edit_to_dict(edit: Edit) -> dict[str, Any]:
+    return asdict(edit.location) | {"text": edit.text, "alters_model": edit.alters_model}
 
 
 def from_dict(fields: Mapping[str, Any]) -> Finding:
@@ -36,8 +40,12 @@ def from_dict(fields: Mapping[str, Any]) -> Finding:
         help=fields["help"],
         torch_raises=fields["torch_raises"],
         related=tuple(Related(_location(each), each["message"]) for each in fields["related"]),
-        fix=fields["fix"] and tuple(Edit(_location(each), each["text"]) for each in fields["fix"]),
+        fix=fields["fix"] and tuple(map(_edit, fields["fix"])),
     )
+
+
+def _edit(fields: Mapping[str, Any]) -> Edit:
+    return Edit(_location(fields), fields["text"], fields["alters_model"])
 
 
 def _location(fields: Mapping[str, Any]) -> Location:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from rnnguard.report.catalogue import Catalogue, RuleInfo
-from rnnguard.report.finding import Finding
+from rnnguard.report.edited import TRAIN_AGAIN
+from rnnguard.report.finding import Finding, Location
 from rnnguard.report.not_started import NotStarted
 from rnnguard.report.results import Results
 from rnnguard.report.text import self_contained, short_path
@@ -47,17 +48,34 @@ def _rule(rule: RuleInfo) -> dict[str, Any]:
 
 def _result(finding: Finding, rule_index: int, root: Path | None) -> dict[str, Any]:
     location = finding.location
-    # A cell's lines are not the file's, so a notebook's finding sits at the top and its message names the cell.
-    in_file = location.cell is None
-    span = (location.line, location.column, location.end_line, location.end_column) if in_file else (1, 1, 1, 1)
-    region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), span, strict=True))
+    region = _region(location)
     return {
         "ruleId": finding.code,
         "ruleIndex": rule_index,
         "level": "note" if finding.is_advice else finding.severity,
         "message": {"text": _message(self_contained(finding))},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": _uri(location.path, root)}, "region": region}}],
+        **_fixes(finding, root),
     }
+
+
+def _region(location: Location) -> dict[str, int]:
+    # A cell's lines are not the file's, so a notebook's finding sits at the top and its message names the cell.
+    in_file = location.cell is None
+    span = (location.line, location.column, location.end_line, location.end_column) if in_file else (1, 1, 1, 1)
+    return dict(zip(("startLine", "startColumn", "endLine", "endColumn"), span, strict=True))
+
+
+def _fixes(finding: Finding, root: Path | None) -> dict[str, Any]:
+    if not finding.fix or any(edit.location.cell is not None for edit in finding.fix):
+        return {}
+    replacements: dict[str, list[dict[str, Any]]] = {}
+    for edit in finding.fix:
+        replacement = {"deletedRegion": _region(edit.location), "insertedContent": {"text": edit.text}}
+        replacements.setdefault(_uri(edit.location.path, root), []).append(replacement)
+    changes = [{"artifactLocation": {"uri": uri}, "replacements": each} for uri, each in replacements.items()]
+    description = f"{finding.help}\n{TRAIN_AGAIN}" if finding.fix_needs_training else finding.help
+    return {"fixes": [{"description": {"text": _message(description)}, "artifactChanges": changes}]}
 
 
 def _uri(path: str, root: Path | None) -> str:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from rnnguard.report.edited import TRAIN_AGAIN, edited_lines
 from rnnguard.report.finding import Finding, Location
 from rnnguard.report.terminal import paint, printable, width
 
@@ -36,13 +37,22 @@ def render_text(finding: Finding, colour: bool = False, root: Path | None = None
         remarks.insert(0, ("note", finding.label))
     if finding.help:
         remarks.append(("help", finding.help))
+    if finding.fix:
+        remarks.append(("fix", _fix(finding, root)))
     if remarks:
         lines.append(framed("", "|"))
     for kind, remark in remarks:
         first, *rest = map(printable, remark.split("\n"))
         lines.append(framed("", "=", f"{paint(kind, 'bold', colour)}: {first}"))
-        lines += [" " * (margin + len(" = note: ")) + line for line in rest]
+        lines += [" " * (margin + len(f" = {kind}: ")) + line for line in rest]
     return "\n".join(lines)
+
+
+def _fix(finding: Finding, root: Path | None) -> str:
+    lines = []
+    for line, text in edited_lines(finding.fix or ()).items():
+        lines += [f"change {line_place(line, root)} to", f"    {text.strip()}"]
+    return "\n".join([*lines, TRAIN_AGAIN] if finding.fix_needs_training else lines)
 
 
 def render_concise(finding: Finding, colour: bool = False, root: Path | None = None) -> str:
@@ -63,8 +73,12 @@ def self_contained(finding: Finding) -> str:
 
 
 def place(location: Location, root: Path | None = None) -> str:
+    return f"{line_place(location, root)}:{location.column}"
+
+
+def line_place(location: Location, root: Path | None = None) -> str:
     cell = "" if location.cell is None else f":cell {location.cell}"
-    return f"{printable(short_path(location.path, root))}{cell}:{location.line}:{location.column}"
+    return f"{printable(short_path(location.path, root))}{cell}:{location.line}"
 
 
 def short_path(path: str, root: Path | None = None) -> str:

@@ -101,7 +101,7 @@ class Verdict:
             tuple(note for note in found.notes if note),
             found.help,
             related=tuple(Related(site.locate(), message) for site, message in found.related if site),
-            fix=found.fix,
+            fix=None if self.is_advice else found.fix,
         )
 
 

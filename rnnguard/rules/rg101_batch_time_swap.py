@@ -43,6 +43,7 @@ from rnnguard.algebra.specs.layers import Layer
 from rnnguard.report.finding import Severity
 from rnnguard.rules.phrases import built, evidence_for, how_known, resize_state, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import layers
 from rnnguard.rules.swaps import FED_AGAIN, is_fed_again, may_be_swapped, scored_by, severity_of_swap, swap_evidence
 
 RULE = Rule("RG101", "batch-time-swap", __doc__)
@@ -50,6 +51,10 @@ RULE = Rule("RG101", "batch-time-swap", __doc__)
 
 @RULE.on(LayerCall, Depth.LAYOUT)
 def at_call(call: LayerCall) -> Iterator[Diagnosis]:
+    return (replace(found, fix=layers.other_layout(call)) for found in _swaps_at(call))
+
+
+def _swaps_at(call: LayerCall) -> Iterator[Diagnosis]:
     if not call.padded or not call.is_batched or call.layer.is_cell:
         return
     (time, batch), dims = call.time_and_batch, call.padded.dims
@@ -107,7 +112,8 @@ def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
             if source.walked_at:
                 yield _loop(source, axis, severity)
             else:
-                yield _swap(source.site, source.layer, source.layout, axis, severity)
+                found = _swap(source.site, source.layer, source.layout, axis, severity)
+                yield replace(found, fix=layers.other_layout_after(source))
 
 
 def _as_evidenced(layout: Layout) -> Layout:

@@ -42,6 +42,7 @@ from rnnguard.algebra.marks import Folded, Pass
 from rnnguard.algebra.sizes import differ, equal, multiply, product, show, show_shape
 from rnnguard.rules.phrases import how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import reshapes
 
 RULE = Rule("RG102", "scrambled-reshape", __doc__)
 
@@ -188,6 +189,7 @@ def _scrambled(axis: Axis, use: str) -> Diagnosis | None:
         ),
         _help(cut, real),
         "error" if real.role else "warning",
+        fix=reshapes.move_axes(cut),
     )
 
 

@@ -44,6 +44,7 @@ from rnnguard.algebra.sizes import differ, equal, is_many
 from rnnguard.algebra.values import Value
 from rnnguard.rules.phrases import how_known, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import axes
 
 RULE = Rule("RG103", "wrong-axis", __doc__)
 
@@ -175,6 +176,7 @@ def _hit(hit: BatchHit, use: Site) -> Diagnosis:
         (how_known(hit.hit), state, f"the result is trained on at {use}"),
         help,
         severity_of(hit.hit.evidence(Role.BATCH)),
+        fix=axes.spared_axis(hit),
     )
 
 
@@ -228,4 +230,5 @@ def _softmax(softmax: Normalised, fault: str, at: int, loss: LossCall) -> Diagno
         (how_known(softmax.axis) if is_many(softmax.axis.size) else "", f"the result is trained on at {loss.site}"),
         f"pass `dim={at}`",
         "warning",
+        fix=axes.softmax_along(softmax, at),
     )

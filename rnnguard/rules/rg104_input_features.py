@@ -30,6 +30,7 @@ from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.algebra.values import Other, Packed, Value
 from rnnguard.rules.phrases import built, has_axes
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import layers
 
 RULE = Rule("RG104", "input-features", __doc__)
 
@@ -49,7 +50,8 @@ def check(call: LayerCall) -> Diagnosis | None:
         message = f"{layer.name} is given {show(value.shape[-1])} features instead of {show(layer.input_size)}"
     else:
         return None
-    return Diagnosis(call.site, message, has_axes(value), (expects,), _help(call, value), argument=0)
+    fix = layers.channels_last(call)
+    return Diagnosis(call.site, message, has_axes(value), (expects,), _help(call, value), argument=0, fix=fix)
 
 
 def _help(call: LayerCall, value: Value) -> str:

@@ -30,9 +30,9 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Relaid
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.rules import rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order
-from rnnguard.rules.edits import with_keyword
 from rnnguard.rules.phrases import has_axes, how_known, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import layers
 from rnnguard.rules.swaps import swap_evidence
 
 RULE = Rule("RG106", "pack-layout", __doc__)
@@ -57,7 +57,7 @@ def layout(call: PackCall) -> Diagnosis | None:
         f"pass `batch_first={not call.batch_first}` here",
         "error" if counted or not axis else severity_of(axis.track.claim),
         argument=0,
-        fix=with_keyword(call.site, "pack_padded_sequence", "batch_first", 2, not call.batch_first),
+        fix=layers.batch_first(call.site, "pack_padded_sequence", not call.batch_first),
     )
 
 
@@ -113,5 +113,5 @@ def _relaid(event: Event) -> Diagnosis:
         ),
         f"pass `batch_first={relaid.packed.batch_first}` here",
         related=((relaid.packed.site, "it is packed here"), (event.site, "it is misread here")),
-        fix=with_keyword(relaid.site, "pad_packed_sequence", "batch_first", 1, relaid.packed.batch_first),
+        fix=layers.batch_first(relaid.site, "pad_packed_sequence", relaid.packed.batch_first),
     )

@@ -30,6 +30,7 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import differ, equal
 from rnnguard.rules.phrases import has_axes, how_known, severity_of, state_shape
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import states
 
 RULE = Rule("RG201", "state-batch-first", __doc__)
 
@@ -54,6 +55,7 @@ def check(call: LayerCall) -> Diagnosis | None:
                 "build it with the layers first, or exchange the axes with `.transpose(0, 1).contiguous()`",
                 "error" if misfit or not axis else severity_of(axis.evidence(Role.BATCH)),
                 argument=1,
+                fix=states.layers_first(call),
             )
     return None
 

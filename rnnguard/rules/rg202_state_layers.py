@@ -30,6 +30,7 @@ from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show
 from rnnguard.rules.phrases import built, has_axes, state_shape
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import states
 
 RULE = Rule("RG202", "state-layers", __doc__)
 
@@ -57,5 +58,6 @@ def check(call: LayerCall) -> Diagnosis | None:
             (built(layer, f"with {settings}, so its state is {state_shape(call)}"),),
             help,
             argument=1,
+            fix=states.one_row_for_each_layer(call),
         )
     return None

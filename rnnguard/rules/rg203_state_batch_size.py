@@ -32,6 +32,7 @@ from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show
 from rnnguard.rules.phrases import has_axes, resize_state, state_shape
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import states
 from rnnguard.rules.swaps import may_be_swapped
 
 RULE = Rule("RG203", "state-batch-size", __doc__)
@@ -62,5 +63,6 @@ def check(call: LayerCall) -> Diagnosis | None:
             ),
             help,
             argument=1,
+            fix=states.batch_of_the_input(call),
         )
     return None

@@ -28,6 +28,7 @@ from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.sizes import differ, show
 from rnnguard.rules.phrases import built, has_axes
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import states
 
 RULE = Rule("RG205", "state-width", __doc__)
 
@@ -44,5 +45,6 @@ def check(call: LayerCall) -> Diagnosis | None:
                 (built(call.layer, f"with `{setting}={show(width)}`"),),
                 f"make its last axis `{setting}`, or map it to that width with `nn.Linear`",
                 argument=1,
+                fix=states.hidden_size_wide(call),
             )
     return None

@@ -27,6 +27,7 @@ Under autocast, floating-point types may differ, and are not compared.
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.values import values_in
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import layers
 
 RULE = Rule("RG206", "dtype-device", __doc__)
 
@@ -46,7 +47,8 @@ def check(call: LayerCall) -> Diagnosis | None:
         else:
             continue
         help += "" if is_input else ", or make it from the input with `x.new_zeros(...)`"
-        return Diagnosis(call.site, message, help=help, argument=0 if is_input else 1)
+        fix = layers.input_as_float(call) if is_input else None
+        return Diagnosis(call.site, message, help=help, argument=0 if is_input else 1, fix=fix)
     return None
 
 

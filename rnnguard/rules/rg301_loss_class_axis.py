@@ -32,6 +32,7 @@ from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.sizes import all_equal, any_differ, differ, equal, is_many, product
 from rnnguard.rules.phrases import has_axes, how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import losses
 
 RULE = Rule("RG301", "loss-class-axis", __doc__)
 
@@ -66,9 +67,10 @@ def check(loss: LossCall) -> Diagnosis | None:
         f"`{loss.name}` takes axis 1 of the logits for the classes, but they are on the last axis",
         has_axes(loss.input),
         (f"the target {has_axes(loss.target)}", how_known(taken) if taken and known else ""),
-        f"flatten both, as in `logits.flatten(0, -2)` and `{flat}`",
+        f"move the classes with `.movedim(-1, 1)`; or flatten both, as in `logits.flatten(0, -2)` and `{flat}`",
         "error" if proved or is_declared else "warning",
         argument=0,
+        fix=losses.classes_second(loss),
     )
 
 

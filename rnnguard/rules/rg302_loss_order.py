@@ -37,6 +37,7 @@ from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, equal, is_many, show
 from rnnguard.rules.phrases import both_sides, how_known, loss_name
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import losses
 
 RULE = Rule("RG302", "loss-order", __doc__)
 
@@ -98,6 +99,7 @@ def _diagnosis(loss: LossCall, a: Axis, b: Axis, witness: Axis) -> Diagnosis:
         "put the targets in the same order: pack them too and take `.data`, or transpose them before masking"
         if packed
         else "transpose one side before flattening it, as in `targets.transpose(0, 1).reshape(-1)`",
+        fix=losses.target_in_the_other_order(loss),
     )
 
 
@@ -117,4 +119,5 @@ def _ctc(loss: LossCall) -> Diagnosis | None:
         (how_known(first),),
         "transpose the log-probabilities with `.transpose(0, 1)`",
         argument=0,
+        fix=losses.time_first(loss),
     )

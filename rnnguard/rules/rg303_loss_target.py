@@ -34,6 +34,7 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import Size, all_equal, any_differ, differ, equal, is_many, product, show, show_shape
 from rnnguard.rules.phrases import both_sides, loss_name
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.repairs import losses
 
 RULE = Rule("RG303", "loss-target", __doc__)
 
@@ -92,12 +93,13 @@ def _broadcast(loss: LossCall, pairs: list[tuple[Size, Size]]) -> Diagnosis:
         ("so predictions are compared with targets that are not their own",),
         _help(loss),
         "warning" if loss.handwritten else "error",
+        fix=losses.without_last_axis(loss),
     )
 
 
 def _mismatch(loss: LossCall, due: str) -> Diagnosis:
     message = f"{loss_name(loss)} needs a target of shape {due}, not {show_shape(loss.target.shape)}"
-    return Diagnosis(loss.site, message, both_sides(loss), help=_help(loss))
+    return Diagnosis(loss.site, message, both_sides(loss), help=_help(loss), fix=losses.without_last_axis(loss))
 
 
 def _help(loss: LossCall) -> str:

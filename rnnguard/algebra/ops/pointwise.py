@@ -60,7 +60,9 @@ def _as_loss(context: Context, left: Value, right: Value) -> LossCall | None:
     if not target.rank or target.origin == "arange":
         return None
     name = "product" if context.name.startswith("mul") else "difference"
-    return LossCall(context.site, name, "pointwise", prediction, target, rejected=False, handwritten=True)
+    loss = LossCall(context.site, name, "pointwise", prediction, target, rejected=False, handwritten=True)
+    loss.is_target_first = right_learns
+    return loss
 
 
 @operation(

@@ -18,6 +18,10 @@ class NodeSite(NamedTuple):
     described: str = ""  # stands for the file and line, where the place is out of sight
 
     @property
+    def code(self) -> str:
+        return self.unit.code
+
+    @property
     def scope(self) -> Hashable:
         """The innermost `def` above it that is indented less."""
         indent = self.node.col_offset

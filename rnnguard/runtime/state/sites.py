@@ -40,6 +40,10 @@ class SourceSite:
     node: ast.AST | None = None
     scope: int = 0  # tells apart the functions that use one variable name
 
+    @property
+    def code(self) -> str:
+        return "".join(linecache.getlines(self.path))
+
     def locate(self, argument: int | None = None) -> Location:
         span = self.span
         if argument is not None and isinstance(self.node, ast.Call) and span[0] == span[1]:
