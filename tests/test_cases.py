@@ -22,7 +22,6 @@ MISSED = {
     "batch-time-swap/sign-pose-transformer-tail": both(UNSHUFFLED),
     "batch-time-swap/corridor-reinforce-memory": {"lint": "only an earlier call, of one step, shows the batch"},
     "held-out/transliterate-step-axis": {"lint": "known gap: a loop's step is lost where it is joined with a context"},
-    "pack-layout/voicemail-unpack-pool": {"lint": "known gap: labels from a `collate_fn` get no batch axis"},
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -141,7 +141,7 @@ class LossCall(Event):
 
     @property
     def has_soft_targets(self) -> bool:
-        if self.name != "cross_entropy" or self.target.rank != self.input.rank:
+        if self.name not in ("cross_entropy", "linear_cross_entropy") or self.target.rank != self.input.rank:
             return False
         return not (self.target.shape[-1:] == (1,) and differ(self.input.shape[-1], 1))
 

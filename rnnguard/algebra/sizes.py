@@ -37,6 +37,10 @@ def symbol(name: str, serial: int = 0, is_random: bool = False) -> Formula:
     return Formula((((Symbol(name, serial, is_random),), 1),))
 
 
+def is_random(size: Size) -> bool:
+    return isinstance(size, Formula) and any(each.is_random for symbols, _ in size.terms for each in symbols)
+
+
 def _terms(size: int | Formula) -> Terms:
     return dict(size.terms) if isinstance(size, Formula) else {(): size}
 

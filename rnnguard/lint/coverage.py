@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rnnguard.algebra.evidence.names import name_of
-from rnnguard.lint.core.machine import LayerUse, Machine
+from rnnguard.lint.core.machine import LayerSeen, Machine
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.project.sources import Unit
@@ -20,7 +20,7 @@ class Tally:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._built: set[NodeSite] = set()
-        self._uses: list[LayerUse] = []
+        self._uses: list[LayerSeen] = []
 
     def add(self, machine: Machine) -> None:
         self._built |= machine.layers_built
@@ -28,26 +28,26 @@ class Tally:
 
     def checked(self) -> tuple[CheckedLayer, ...]:
         layers = (
-            CheckedLayer(str(use.site.unit.path), use.site.node.lineno, _name(use), use.is_layout_known)
-            for use in self._uses
-            if use.is_certain
+            CheckedLayer(str(seen.site.unit.path), seen.site.node.lineno, _name(seen), seen.use.is_layout_known)
+            for seen in self._uses
+            if seen.is_certain
         )
         return tuple(sorted((Coverage() | Coverage(tuple(set(layers)))).layers))
 
     def unchecked(self, files: list[Path]) -> list[Skipped]:
         known = {(site.unit, site.node.lineno) for site in self._built}
         written = {site for path in files for site in _buildings(self._project, path, known)}
-        unreached = (self._built | written).difference(*(use.built for use in self._uses))
+        unreached = (self._built | written).difference(*(seen.built for seen in self._uses))
         reasons = dict.fromkeys(unreached, "no call of this layer was reached")
-        certain = {use.site for use in self._uses if use.is_certain}
-        conditional = (use.site for use in self._uses if use.site not in certain)
+        certain = {seen.site for seen in self._uses if seen.is_certain}
+        conditional = (seen.site for seen in self._uses if seen.site not in certain)
         reasons |= dict.fromkeys(conditional, "this layer call depends on a condition that only running would settle")
         return [site.skipped(reasons[site]) for site in sorted(reasons, key=NodeSite.order)]
 
 
-def _name(use: LayerUse) -> str:
-    cell = use.site.unit.cell
-    return f"{use.name} in cell {cell}" if cell else use.name
+def _name(seen: LayerSeen) -> str:
+    cell = seen.site.unit.cell
+    return f"{seen.use.name} in cell {cell}" if cell else seen.use.name
 
 
 def _buildings(project: Project, path: Path, known: set[tuple[Unit, int]]) -> Iterator[NodeSite]:

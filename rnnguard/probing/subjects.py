@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from rnnguard.algebra.evidence.claims import Role, Strength
-from rnnguard.algebra.evidence.given import declared_roles, parse_axes, spread
 from rnnguard.algebra.sizes import show_shape
+from rnnguard.algebra.specs.declarations import declared_roles, parse_axes, spread
 from rnnguard.probing.nested import Leaf, leaves
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.contracts import annotations

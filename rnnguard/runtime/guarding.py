@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 import torch
 from torch import nn
 
-from rnnguard.algebra.evidence.given import parse_axes
+from rnnguard.algebra.specs.declarations import parse_axes
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.errors import ShapeWarning, UsageError
 from rnnguard.report.finding import Finding

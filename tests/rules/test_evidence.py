@@ -128,8 +128,6 @@ SNIPPETS = {
 # Every snippet or collate function that a front end gets wrong, and why. A "known gap" has no good reason.
 MISSED = {
     "unshuffled sliding windows": {"lint": "only the values show that the rows overlap"},
-    "a convolution's batch": {"lint": "known gap: the kernel's size is not passed on, so it counts as pointwise"},
-    "from_lists": {"lint": "known gap: what a `collate_fn` builds from lists gets no batch axis"},
 }
 REJECTED_BY_TORCH = {
     "a state pair given to a linear layer",

@@ -8,7 +8,7 @@ from rnnguard.algebra.marking import Change
 from rnnguard.algebra.marks import BatchHit, Pass, Pick
 from rnnguard.algebra.ops.aligning import best, misaligned
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation, position
-from rnnguard.algebra.sizes import Size, equal, is_many, total
+from rnnguard.algebra.sizes import Size, equal, is_many, is_random, total
 from rnnguard.algebra.values import Unfollowable, Value, derive, origin_of
 
 
@@ -50,11 +50,14 @@ def entries_axis(parts: list[Value], count: Size) -> Dim:
 
 
 def _random_windows(context: Context, parts: list[Value]) -> Claim | None:
-    windows = [part.dims[0][0].window if part.dims else None for part in parts]
-    starts = [window.start for window in windows if window and isinstance(window.start, int)]
-    if len(starts) < len(parts) or len({window.base for window in windows if window}) != 1:
-        return None
-    if origin_of(starts) != "randint":
+    windows = [window for part in parts if part.dims and (window := part.dims[0][0].window)]
+    starts = [window.start for window in windows]
+    numbers = [start for start in starts if isinstance(start, int)]
+    if len(numbers) == len(parts):
+        are_random = len({window.base for window in windows}) == 1 and origin_of(numbers) == "randint"
+    else:
+        are_random = len(starts) == len(parts) and all(map(is_random, starts)) and len(set(starts)) > 1
+    if not are_random:
         return None
     return Claim(Role.BATCH, Kind.RANDOM_WINDOWS, context.site, peers_of(parts[0].dims))
 

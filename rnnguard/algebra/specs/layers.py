@@ -1,11 +1,23 @@
 """The settings of a recurrent layer, and the shapes that follow from them."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, multiply
+
+_CELL = {"input_size": ..., "hidden_size": ...}
+_REST = {"bias": True, "batch_first": False, "dropout": 0.0, "bidirectional": False, "proj_size": 0}
+_STACK = {**_CELL, "num_layers": 1, **_REST}
+
+# Each class of `torch.nn`, with its parameters in order, and their defaults; `...` where there is none.
+LAYERS: dict[str, dict[str, Any]] = {
+    "RNN": {**_CELL, "num_layers": 1, "nonlinearity": "tanh", **_REST},
+    "GRU": _STACK,
+    "LSTM": _STACK,
+    **dict.fromkeys(("RNNCell", "GRUCell", "LSTMCell"), _CELL),
+}
 
 
 @dataclass(frozen=True)
@@ -57,3 +69,13 @@ class Layer:
         if self.is_cell:
             return "(batch, feature)"
         return "(batch, time, feature)" if self.batch_first else "(time, batch, feature)"
+
+
+def layer_of(class_name: str, size: Callable[[str], Size], flag: Callable[[str], bool | None], **details: Any) -> Layer:
+    """`size` and `flag` read one of the layer's settings, by the name of its parameter."""
+    kind: Any = class_name.removesuffix("Cell")
+    details |= {name: size(name) for name in ("input_size", "hidden_size")}
+    if kind == class_name:
+        details |= {name: size(name) for name in ("num_layers", "proj_size")}
+        details |= {name: flag(name) for name in ("bidirectional", "batch_first")}
+    return Layer(kind=kind, is_cell=kind != class_name, **details)

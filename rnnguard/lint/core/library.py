@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Missing, Native, Obj, Table
+from rnnguard.lint.core.objects import MISSING, Native, Obj, Table
 
 Handler = Callable[[Machine, Call, str], Obj]  # the string is the last word of the dotted name
-Parameters = dict[str, Obj | Missing]  # in order, with their defaults
+Parameters = dict[str, Obj]  # in order, with their defaults; `...` where there is none
 
 HANDLERS: dict[str, Handler] = {}
 
@@ -22,5 +22,6 @@ def models(prefix: str, names: str) -> Callable[[Handler], Handler]:
 
 
 def construct(machine: Machine, call: Call, kind: str, parameters: Parameters) -> Native:
-    given: Table = {name: call.get(at, name, default) for at, (name, default) in enumerate(parameters.items())}
+    defaults = {name: MISSING if default is ... else default for name, default in parameters.items()}
+    given: Table = {name: call.get(at, name, default) for at, (name, default) in enumerate(defaults.items())}
     return Native(kind, call.kwargs | given, machine.site(call.node))

@@ -15,9 +15,9 @@ from rnnguard.algebra.axes import Axis, assert_role, peers_of
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.marking import Change, Marks, after, merged
-from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
+from rnnguard.algebra.specs.uses import LayerUse
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.caution import rests_on_a_guess
 from rnnguard.lint.core.conditions import Conditions, Remark
@@ -65,17 +65,11 @@ class Idle(Exception):
     """A call has run long without coming to a recurrent layer, and is given up."""
 
 
-class LayerUse(NamedTuple):
+class LayerSeen(NamedTuple):
+    use: LayerUse
     site: NodeSite
-    name: str
     built: tuple[NodeSite, ...]
     is_certain: bool  # under no undecided condition
-    source: Pass  # a loss may yet show what its axes are
-    was_shown: bool
-
-    @property
-    def is_layout_known(self) -> bool:
-        return self.was_shown or self.source.shows_layout
 
 
 class Progress(NamedTuple):
@@ -141,7 +135,7 @@ class Machine(ABC):
         self.conditions = Conditions()
         self.hearing = Hearing(lambda verdict: project.reported(verdict.finding()))
         self.layers_built: set[NodeSite] = set()
-        self.layer_uses: list[LayerUse] = []
+        self.layer_uses: list[LayerSeen] = []
         self.handlers = 0  # enclosing `try` blocks that would catch an error
         self.grad = True
         self.training: Obj = True

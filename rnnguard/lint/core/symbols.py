@@ -13,10 +13,6 @@ def random_symbol() -> Formula:
     return symbol("offset", next(serials), is_random=True)
 
 
-def is_random(size: Size) -> bool:
-    return any(each.is_random for each in symbols_in(size))
-
-
 def symbols_in(size: Size) -> set[Symbol]:
     return {each for symbols, _ in size.terms for each in symbols} if isinstance(size, Formula) else set()
 

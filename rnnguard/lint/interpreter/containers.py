@@ -26,7 +26,7 @@ from rnnguard.lint.core.objects import (
     wrap,
 )
 from rnnguard.lint.core.symbols import new_symbol
-from rnnguard.lint.libraries import loaders, networks
+from rnnguard.lint.libraries import arrays, loaders, networks
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import indexing, methods, shapes, unknowns
 
@@ -37,7 +37,7 @@ def item(machine: Machine, container: Obj, index: Obj, node: Node) -> Obj:
         case Value():
             return indexing.indexed(machine, container, index, node)
         case Array():
-            return wrap(indexing.indexed(machine, container.value, index, node))
+            return arrays.item(machine, container, index, node)
         case Unknown():
             return unknowns.entry(machine, container, index, node)
         case ShapeOf():

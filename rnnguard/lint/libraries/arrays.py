@@ -26,7 +26,7 @@ from rnnguard.lint.core.objects import (
 )
 from rnnguard.lint.core.symbols import leading_axis, new_dim, new_symbol, random_symbol, without_products
 from rnnguard.lint.project.sites import Node
-from rnnguard.lint.tensors import dtypes, joins, methods
+from rnnguard.lint.tensors import dtypes, indexing, joins, methods
 from rnnguard.lint.tensors.results import overwrite
 
 MAX_NESTING = 5
@@ -82,6 +82,15 @@ def computed(machine: Machine, name: str, call: Call) -> Obj:
     return number() if isinstance(result, Value) and not result.rank else wrap(result)
 
 
+def item(machine: Machine, array: Array, index: Obj, node: Node) -> Obj:
+    """Beside a list of indices, NumPy counts a number as one too, and moves them to the front if they stand apart."""
+    parts = index if isinstance(index, tuple) else ()
+    picks = [at for at, part in enumerate(parts) if not (isinstance(part, slice) or part is None or part is ...)]
+    if any(isinstance(parts[at], Items | Array | Value | Range) for at in picks) and picks[-1] - picks[0] >= len(picks):
+        return machine.unknown(node)
+    return wrap(indexing.indexed(machine, array.value, index, node))
+
+
 def attribute(machine: Machine, array: Array, name: str, node: Node) -> Obj:
     if name in ("shape", "ndim", "T"):
         return wrap(methods.attribute(machine, array.value, name, node))
@@ -133,6 +142,10 @@ def _array(machine: Machine, call: Call, name: str) -> Obj:
     result = from_data(machine, call.get(0), call.node)
     if isinstance(result, Value) and (given := name if "float" in name else call.get(1, "dtype", None)) is not None:
         result.dtype = dtypes.named(given)
+    if "ndmin" in call.kwargs:
+        if not isinstance(result, Value) or not isinstance(rank := call.kwargs["ndmin"], int) or rank > MAX_NESTING:
+            return machine.unknown(call.node)
+        result.layout = (*(new_dim(1) for _ in range(rank - result.rank)), *result.dims)
     return wrap(result)
 
 

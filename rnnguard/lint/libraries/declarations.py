@@ -2,11 +2,8 @@
 
 import ast
 
-from rnnguard.algebra.events import Declaration
-from rnnguard.algebra.evidence.given import declare, declared_roles, spread
 from rnnguard.algebra.evidence.names import name_of
-from rnnguard.algebra.marks import Reported
-from rnnguard.algebra.sizes import Size, differ, show, show_shape
+from rnnguard.algebra.specs.declarations import Bound, declaration, due_size, settle, spread
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
@@ -14,16 +11,20 @@ from rnnguard.lint.core.objects import Function, Instance, Native, Obj, Trait, U
 from rnnguard.lint.core.symbols import new_dim, new_symbol
 from rnnguard.lint.project.sites import Node
 
-Bound = dict[str, Size]  # the sizes that one call's annotations have fixed
-
 _ARRAY_TYPES = ("Float", "Int", "UInt", "Bool", "Shaped", "Num", "Real", "Inexact", "Integer", "BFloat", "Complex")
 _ENFORCING = ("contract", "jaxtyped")
 
 
 def _axis_text(annotation: ast.expr | None) -> str | None:
     match annotation:
-        case ast.Subscript(value=kind, slice=ast.Tuple(elts=[_, ast.Constant(value=str(text))])):
-            return text if name_of(kind).rstrip("0123456789") in _ARRAY_TYPES else None
+        case ast.Subscript(value=kind, slice=ast.Tuple(elts=[array, ast.Constant(value=str(text))])):
+            if name_of(kind).rstrip("0123456789") not in _ARRAY_TYPES:
+                return None
+            if name_of(array).lower().endswith(("tensor", "array", "parameter")):
+                return text
+            # The array may be another annotation, whose axes follow these.
+            whole = f"{text} {_axis_text(array) or '...'}"
+            return whole if whole.count("...") + whole.count("*") < 2 else None
     return None
 
 
@@ -53,7 +54,7 @@ def annotated(machine: Machine, value: Obj, annotation: ast.expr) -> Obj:
 
 @models("rnnguard", "axes")
 def _axes(machine: Machine, call: Call, name: str) -> Obj:
-    value, text = call.get(0), call.get(1)
+    value, text = call.get(0, "tensor"), call.get(1, "names")
     if not isinstance(text, str):
         return value
     return _declared(machine, value, text, "this value", call.node, {}, enforced=True)
@@ -63,7 +64,7 @@ def _axes(machine: Machine, call: Call, name: str) -> Obj:
 def _guard(machine: Machine, call: Call, name: str) -> Obj:
     model = call.get(0, "model")
     if isinstance(model, Instance | Native):
-        machine.journal.store(model.traits, Trait.INPUT_AXES, call.get(None, "inputs", None))
+        machine.journal.store(model.traits, Trait.INPUT_AXES, call.get(1, "inputs", None))
     return model
 
 
@@ -77,24 +78,8 @@ def _declared(machine: Machine, value: Obj, text: str, subject: str, node: Node,
     words, site = text.split()[:32], machine.site(node)
     if isinstance(value, Unknown) and spread(words, len(words) + 1) is None:
         machine.need_rank(value, len(words), certain=True)
-        value = Value([new_dim(_due(word, bound) or new_symbol(word)) for word in words], value.marks)
+        value = Value([new_dim(due_size(word, bound) or new_symbol(word)) for word in words], value.marks)
     if not isinstance(value, Value) or machine.is_conditional:
         return value
-    fitted = spread(words, value.rank)
-    so_far = ", ".join(f"{name}={show(size)}" for name, size in bound.items())
-    fits, due = fitted is not None, tuple(_due(word, bound) for word in fitted or ())
-    for word, size in zip(fitted or (), value.shape, strict=False):
-        fits = fits and not differ(_due(word, bound), size)
-        if word.isidentifier() and not word.startswith("_"):
-            bound.setdefault(word, size)
-    roles = declared_roles(fitted or [])
-    violation = None if fits else f"has shape {show_shape(value.shape)}"
-    if enforced and machine.judge(Declaration(site, subject, text, value, roles, violation, so_far, due)):
-        return value.marked(Reported(site))
-    if fits:
-        declare(value, roles, text, site)
-    return value
-
-
-def _due(word: str, bound: Bound) -> Size:
-    return int(word) if word.isdecimal() and len(word) < 12 else bound.get(word)
+    event = declaration(site, subject, words, value, bound)
+    return settle(event, value, lambda event: enforced and machine.judge(event), site)

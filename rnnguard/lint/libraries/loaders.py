@@ -1,14 +1,16 @@
 """Datasets and `DataLoader`."""
 
+from collections.abc import Iterator
+
 from rnnguard.algebra.axes import assert_role
-from rnnguard.algebra.evidence.given import collated, loader_claim
 from rnnguard.algebra.sizes import Formula, Size
+from rnnguard.algebra.specs.loaders import SAMPLERS, Candidates, Reading, collated, gathered, shuffles
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import Parameters, construct, models
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import (
-    MISSING,
     External,
+    Instance,
     Items,
     Key,
     Mapping,
@@ -26,13 +28,13 @@ from rnnguard.lint.core.objects import (
     truth,
     unwrap,
 )
-from rnnguard.lint.core.symbols import leading_axis, new_symbol, without_products
+from rnnguard.lint.core.symbols import leading_axis, new_dim, new_symbol, without_products
 from rnnguard.lint.project.sites import Node
 
 MAX_NESTING = 3
 
 _DATA = "torch.utils.data torch.utils.data.dataloader torch.utils.data.dataset torch.utils.data.sampler"
-_LOADER: Parameters = {"dataset": MISSING, "batch_size": 1, "shuffle": False, "sampler": None, "batch_sampler": None}
+_LOADER: Parameters = {"dataset": ..., "batch_size": 1, "shuffle": False, "sampler": None, "batch_sampler": None}
 _LOADER |= {"num_workers": 0, "collate_fn": None, "pin_memory": False, "drop_last": False}
 
 
@@ -60,9 +62,13 @@ def _subset(machine: Machine, call: Call, name: str) -> Obj:
     return Items(map(part, lengths)) if lengths else Unknown()
 
 
-@models(_DATA, "RandomSampler SubsetRandomSampler WeightedRandomSampler")
-def _random_sampler(machine: Machine, call: Call, name: str) -> Obj:
-    return Native("RandomSampler", {}, machine.site(call.node))
+@models(f"{_DATA} torch.utils.data.distributed", " ".join(SAMPLERS))
+def _sampler(machine: Machine, call: Call, kind: str) -> Obj:
+    return construct(machine, call, kind, SAMPLERS[kind])
+
+
+def _describe(sampler: Obj) -> tuple[str, Table]:
+    return (sampler.kind, sampler.attributes) if isinstance(sampler, Native) else ("", {})
 
 
 def sample(machine: Machine, dataset: Native, index: Obj, node: Node) -> Obj:
@@ -83,34 +89,70 @@ def _row(machine: Machine, tensor: Obj, index: Obj, node: Node) -> Obj:
 def batches(machine: Machine, loader: Native, node: Node) -> Items:
     """Two batches, and the last one if it is known to be short."""
     settings = loader.attributes
-    dataset, size = settings["dataset"], as_size(settings["batch_size"])
-    if settings["batch_size"] is None and settings["batch_sampler"] is None:
-        return machine.iterate(dataset, node) if settings["sampler"] is settings["collate_fn"] is None else some()
-    if size is None or settings["batch_sampler"] is not None or (isinstance(size, int) and size < 1):
+    dataset, sampler, batcher = settings["dataset"], settings["sampler"], settings["batch_sampler"]
+    if settings["batch_size"] is None and batcher is None:
+        if settings["collate_fn"] is not None:
+            return some()
+        return machine.iterate(dataset, node) if sampler is None else some(*_samples(machine, dataset, sampler, node))
+    size = as_size((settings if batcher is None else _describe(batcher)[1]).get("batch_size"))
+    if size is None or (isinstance(size, int) and size < 1):
         size = new_symbol("batch")
-    total = machine.length(dataset, node) if settings["sampler"] is None else None
+    total = machine.length(dataset, node) if sampler is batcher is None else None
     sizes: list[Size] = [size, size]
     if isinstance(total, int) and isinstance(size, int) and total > 0:
         is_short = total % size and truth(settings["drop_last"]) is False
         sizes = sizes[: total // size] + ([total % size] if is_short else []) or sizes
-    return some(*(_batch(machine, loader, each, node) for each in sizes))
+    is_shuffled = truth(settings["shuffle"]) is True or shuffles(batcher or sampler, _describe)
+    candidates: Candidates = {}
+    readings = [(each, Reading(machine.site(node), is_shuffled and each != 1)) for each in sizes]
+    return some(*(_batch(machine, settings, each, reading, candidates, node) for each, reading in readings))
 
 
-def _batch(machine: Machine, loader: Native, size: Size, node: Node) -> Obj:
-    settings = loader.attributes
-    dataset, collate, sampler = settings["dataset"], settings["collate_fn"], settings["sampler"]
+def _samples(machine: Machine, dataset: Obj, sampler: Obj, node: Node) -> tuple[Obj, ...]:
     if machine.method_of(dataset, "__iter__", node):
-        samples = machine.iterate(dataset, node).items[-2:] or (Unknown(),)
-    else:
-        samples = tuple(machine.item(dataset, new_symbol("index"), node) for _ in range(2))
-    if collate is not None and not (isinstance(collate, External) and collate.name.endswith(".default_collate")):
-        return machine.call(collate, Call(node, (Items(samples, size),)))
-    shuffled = truth(settings["shuffle"]) is True or (isinstance(sampler, Native) and sampler.kind == "RandomSampler")
-    return _collate(machine, samples[-1], size, shuffled and size != 1, node)
+        return machine.iterate(dataset, node).items[-2:] or (Unknown(),)
+    return tuple(machine.item(dataset, _index(sampler), node) for _ in range(2))
 
 
-def _collate(machine: Machine, sample: Obj, size: Size, shuffled: bool, node: Node) -> Obj:
-    site, made = machine.site(node), []
+def _index(sampler: Obj) -> Obj:
+    """What a sampler asks the data set for. One that makes batches asks for many samples at once."""
+    kind, settings = _describe(sampler)
+    if kind != "BatchSampler":
+        return new_symbol("index")
+    rows = new_dim(as_size(settings["batch_size"]))
+    return Value([rows], origin="randint" if shuffles(sampler, _describe) else None, dtype="int64")
+
+
+def _batch(machine: Machine, settings: Table, size: Size, reading: Reading, candidates: Candidates, node: Node) -> Obj:
+    samples, collate = _samples(machine, settings["dataset"], settings["sampler"], node), settings["collate_fn"]
+    if collate is None or (isinstance(collate, External) and collate.name.endswith(".default_collate")):
+        return _collate(machine, samples[-1], size, node, reading)
+    batch = machine.call(collate, Call(node, (Items(samples, size),)))
+    if size != 1:
+        gathered(list(_tensors_in(batch)), size, candidates, reading)
+    return batch
+
+
+def _tensors_in(batch: Obj, depth: int = 0) -> Iterator[Value]:
+    """Of a tensor whose rank is unknown, only the rows."""
+    if isinstance(batch, Unknown) and batch.rows:
+        yield Value([(batch.rows,), new_dim()])
+    elif isinstance(batch, Value) and batch.rank:
+        yield batch
+    elif depth < MAX_NESTING:
+        named = batch.entries if isinstance(batch, Mapping) else batch.attributes if isinstance(batch, Instance) else {}
+        for part in exact_items(batch) or named.values():
+            yield from _tensors_in(part, depth + 1)
+
+
+@models(f"{_DATA} torch.utils.data._utils.collate", "default_collate")
+def _default_collate(machine: Machine, call: Call, name: str) -> Obj:
+    samples = machine.iterate(call.get(0, "batch"), call.node)
+    return _collate(machine, samples.items[-1], samples.length, call.node) if samples.items else Unknown()
+
+
+def _collate(machine: Machine, sample: Obj, size: Size, node: Node, reading: Reading | None = None) -> Obj:
+    made: list[Value] = []
     rows = leading_axis(size)
 
     def stacked(part: Obj, place: tuple[Key, ...]) -> Obj:
@@ -135,6 +177,7 @@ def _collate(machine: Machine, sample: Obj, size: Size, shuffled: bool, node: No
     batch = stacked(sample, ())
     if isinstance(batch, Unknown):
         batch.is_whole_batch = True
-    assert_role(rows, loader_claim(site, shuffled, frozenset()))
-    collated(made, site, shuffled)
+    if reading:
+        assert_role(rows, reading.claim(frozenset()))
+        collated(made, reading)
     return batch

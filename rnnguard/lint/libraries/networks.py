@@ -5,6 +5,8 @@ import re
 from rnnguard.algebra.axes import fresh, resized
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import Size, add, multiply, subtract
+from rnnguard.algebra.specs.attention import ATTENTION, attended
+from rnnguard.algebra.specs.layers import LAYERS
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core import dicts, lists
 from rnnguard.lint.core.library import HANDLERS, Parameters, construct, models
@@ -33,28 +35,28 @@ from rnnguard.lint.core.symbols import with_symbols
 from rnnguard.lint.libraries import declarations, losses, recurrent
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import dtypes, methods
+from rnnguard.lint.tensors.results import adopt
 
 _ENTRYWISE = (
     "Identity Dropout Dropout1d Dropout2d Dropout3d AlphaDropout ReLU ReLU6 LeakyReLU PReLU ELU SELU CELU GELU SiLU "
     "Mish Tanh Sigmoid LogSigmoid Softplus Softsign Hardtanh Hardswish LayerNorm RMSNorm GroupNorm BatchNorm1d "
-    "BatchNorm2d BatchNorm3d InstanceNorm1d InstanceNorm2d TransformerEncoderLayer TransformerEncoder"
+    "BatchNorm2d BatchNorm3d InstanceNorm1d InstanceNorm2d"
 )
-_WINDOW: Parameters = {"kernel_size": MISSING, "stride": None, "padding": 0, "dilation": 1}
+_WINDOW: Parameters = {"kernel_size": ..., "stride": None, "padding": 0, "dilation": 1}
 _PARAMETERS: dict[str, Parameters] = {
-    "Linear": {"in_features": MISSING, "out_features": MISSING},
-    "LazyLinear": {"out_features": MISSING},
-    "Embedding": {"num_embeddings": MISSING, "embedding_dim": MISSING},
+    "Linear": {"in_features": ..., "out_features": ...},
+    "LazyLinear": {"out_features": ...},
+    "Embedding": {"num_embeddings": ..., "embedding_dim": ...},
     "Flatten": {"start_dim": 1, "end_dim": -1},
-    "Unflatten": {"dim": MISSING, "unflattened_size": MISSING},
+    "Unflatten": {"dim": ..., "unflattened_size": ...},
     "Softmax": {"dim": None},
     "LogSoftmax": {"dim": None},
-    "MultiheadAttention": {},
-    **{kind: {} for kind in _ENTRYWISE.split()},
-    **{f"Conv{n}d": {"in_channels": MISSING, "out_channels": MISSING, **_WINDOW, "stride": 1} for n in "123"},
-    **{f"ConvTranspose{n}d": {"in_channels": MISSING, "out_channels": MISSING} for n in "123"},
-    **{f"MaxPool{n}d": _WINDOW for n in "123"},
-    **{f"AvgPool{n}d": {"kernel_size": MISSING, "stride": None, "padding": 0, "ceil_mode": False} for n in "123"},
-    **{f"Adaptive{how}Pool{n}d": {"output_size": MISSING} for how in ("Avg", "Max") for n in "123"},
+    **{kind: {} for kind in (*_ENTRYWISE.split(), *ATTENTION)},
+    **{f"Conv{n}d": {"in_channels": ..., "out_channels": ..., **_WINDOW, "stride": 1} for n in "123"},
+    **{f"ConvTranspose{n}d": {"in_channels": ..., "out_channels": ..., "kernel_size": ...} for n in "123"},
+    **{f"MaxPool{n}d": {**_WINDOW, "return_indices": False, "ceil_mode": False} for n in "123"},
+    **{f"AvgPool{n}d": {"kernel_size": ..., "stride": None, "padding": 0, "ceil_mode": False} for n in "123"},
+    **{f"Adaptive{how}Pool{n}d": {"output_size": ...} for how in ("Avg", "Max") for n in "123"},
 }
 _SETTINGS_AS_ARGUMENTS = ("Flatten", "Unflatten", "Softmax", "LogSoftmax", "Adaptive")
 _CONVERTING = ("double", "half", "bfloat16", "type", "to")
@@ -74,7 +76,7 @@ _METHODS = (
 
 def is_specific(kind: str) -> bool:
     """Whether it is a class that no other modelled class derives from."""
-    return kind in _PARAMETERS or kind in recurrent.KINDS
+    return kind in _PARAMETERS or kind in LAYERS
 
 
 @models("torch.nn", " ".join(_PARAMETERS))
@@ -184,11 +186,13 @@ def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
         function = own or machine.attribute(module, "forward", call.node)
         is_callable = isinstance(function, Partial | Native)
         return machine.call(function, call) if is_callable else machine.unknown(call.node, *call.args)
-    kind, settings, source = module.kind, module.attributes, call.get(0, "query" if "query" in call.kwargs else "input")
+    kind, settings, source = module.kind, module.attributes, call.get(0, "input")
     if recurrent.is_layer(module):
         return recurrent.run(machine, module, call)
     if kind in losses.MODULES:
         return losses.run(machine, module, call)
+    if kind in ATTENTION:
+        return _attend(machine, kind, call)
     if kind == "Sequential" and isinstance(held := members(module), Items) and held.is_exact:
         for layer in held.items:
             source = machine.call(layer, Call(call.node, (source,)))
@@ -198,6 +202,14 @@ def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
     if kind == "Identity":
         return source
     return _apply(machine, kind, settings, source, call.node)
+
+
+def _attend(machine: Machine, kind: str, call: Call) -> Obj:
+    attention = ATTENTION[kind]
+    given = {name: call.get(at, name) for at, name in enumerate(attention.parameters.split())}
+    query = given[attention.query]
+    output = query.relative() if isinstance(query, Unknown) else adopt(machine, attended(attention, given), call)
+    return (output, machine.unknown(call.node)) if attention.gives_weights else output
 
 
 def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node) -> Obj:
@@ -211,15 +223,14 @@ def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node
         return operate("embedding", Value.of_shape([None, as_size(settings["embedding_dim"])]))
     if kind.startswith(_SETTINGS_AS_ARGUMENTS):
         return operate(name, *(settings[each] for each in _PARAMETERS[kind]))
-    if kind == "MultiheadAttention":
-        return operate("relu"), machine.unknown(node)
     if kind.startswith("Conv"):
-        result = operate(name, Value.of_shape([as_size(settings["out_channels"])]))
+        kernel = [as_size(_along(settings["kernel_size"], at)) for at in range(-int(kind[-2]), 0)]
+        result = operate(name, Value.of_shape([as_size(settings["out_channels"]), None, *kernel]))
     elif "Pool" in kind:
         result = operate(name)
     else:
         return operate("relu")
-    return _slid(source, result, int(kind[-2]), settings) if "kernel_size" in _PARAMETERS[kind] else result
+    return _slid(source, result, int(kind[-2]), settings) if "stride" in _PARAMETERS[kind] else result
 
 
 def functional(machine: Machine, call: Call, name: str) -> Obj:
@@ -227,7 +238,8 @@ def functional(machine: Machine, call: Call, name: str) -> Obj:
     kind = name.title().replace("_", "")[:-1] + "d"
     if "Pool" not in kind or kind not in _PARAMETERS:
         return None
-    settings = construct(machine, call._replace(args=call.args[1:]), kind, _PARAMETERS[kind]).attributes
+    parameters = {**_WINDOW, "ceil_mode": False} if kind.startswith("Max") else _PARAMETERS[kind]
+    settings = construct(machine, call._replace(args=call.args[1:]), kind, parameters).attributes
     return _apply(machine, kind, settings, call.get(0), call.node)
 
 

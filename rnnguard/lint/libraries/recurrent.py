@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from rnnguard.algebra.axes import resized, size_of
 from rnnguard.algebra.events import LayerCall, PackCall, State
-from rnnguard.algebra.marks import Attached, Pass, Stale
+from rnnguard.algebra.marks import Attached, Stale
 from rnnguard.algebra.ops import sequences
 from rnnguard.algebra.sizes import Formula, Size, subtract
-from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.specs.layers import LAYERS, Layer, layer_of
+from rnnguard.algebra.specs.uses import use_of
 from rnnguard.algebra.values import Other, Packed, Unfollowable, Value
-from rnnguard.lint.core.library import Parameters, construct, models
-from rnnguard.lint.core.machine import Call, LayerUse, Machine, Method
+from rnnguard.lint.core.library import construct, models
+from rnnguard.lint.core.machine import Call, LayerSeen, Machine, Method
 from rnnguard.lint.core.merging import ANY_RECURRENT
 from rnnguard.lint.core.objects import (
-    MISSING,
     Array,
     Instance,
     Items,
@@ -34,22 +34,16 @@ from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import methods
 from rnnguard.lint.tensors.results import adopt
 
-_CELL: Parameters = {"input_size": MISSING, "hidden_size": MISSING}
-_REST: Parameters = {"bias": True, "batch_first": False, "dropout": 0.0, "bidirectional": False, "proj_size": 0}
-_LAYER: Parameters = {**_CELL, "num_layers": 1, **_REST}
-_RNN: Parameters = {**_CELL, "num_layers": 1, "nonlinearity": "tanh", **_REST}
-KINDS = {"RNN": _RNN, "GRU": _LAYER, "LSTM": _LAYER}
-KINDS |= dict.fromkeys(("RNNCell", "GRUCell", "LSTMCell"), _CELL)
 _UTILITIES = "torch.nn.utils.rnn"
 
 
-@models("torch.nn torch.nn.modules.rnn", " ".join([*KINDS, ANY_RECURRENT]))
+@models("torch.nn torch.nn.modules.rnn", " ".join([*LAYERS, ANY_RECURRENT]))
 def _build(machine: Machine, call: Call, kind: str) -> Obj:
     if kind == ANY_RECURRENT and len(call.args) > 3:
         return Unknown()  # from here on, the classes order their arguments differently
     machine.layer_events += 1
     machine.layers_built.add(machine.site(call.node))
-    return construct(machine, call, kind, KINDS.get(kind, _LAYER))
+    return construct(machine, call, kind, LAYERS.get(kind, LAYERS["GRU"]))
 
 
 def _build_chosen(machine: Machine, call: Call) -> Obj:
@@ -62,24 +56,25 @@ CHOSEN_BY_NAME = Method(_build_chosen)
 
 
 def is_layer(module: Native) -> bool:
-    return module.kind in KINDS or module.kind == ANY_RECURRENT
+    return module.kind in LAYERS or module.kind == ANY_RECURRENT
 
 
 def _layer(machine: Machine, module: Native, state: Obj, node: Node) -> Layer:
-    settings, kind = module.attributes, module.kind.removesuffix("Cell")
-    is_lstm = kind == "LSTM" or (kind == ANY_RECURRENT and exact_items(state))
+    settings, kind = module.attributes, module.kind
+    if kind == ANY_RECURRENT:
+        kind = "LSTM" if exact_items(state) else "GRU"
+
+    def size(name: str) -> Size:
+        is_open = name == "proj_size" and not isinstance(plain(settings[name]), int)  # it may well be zero
+        return None if is_open else as_size(settings[name])
+
     # In a `Sequential`, the line names the container and not the layer.
     callee = node.func if isinstance(node, ast.Call) and machine.called.get(node) is module else None
-    return Layer(
-        module,
-        "LSTM" if is_lstm else "RNN" if kind == "RNN" else "GRU",
-        as_size(settings.get("input_size")),
-        as_size(settings.get("hidden_size")),
-        module.kind.endswith("Cell"),
-        as_size(settings.get("num_layers", 1)),
-        truth(settings.get("bidirectional", False)),
-        truth(settings.get("batch_first", False)),
-        size if isinstance(size := plain(settings.get("proj_size", 0)), int) else None,
+    return layer_of(
+        kind,
+        size,
+        lambda name: truth(settings[name]),
+        identity=module,
         built=module.sites[-1],
         callee=ast.unparse(callee)[:60] if isinstance(callee, ast.Attribute | ast.Name | ast.Subscript) else None,
     )
@@ -148,20 +143,9 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
     is_faulty = any(not each.finding.is_advice for each in machine.conditions.certain[remarks:])
     if not is_faulty:
         machine.worked.add((module, call.node))
-    latest = states[0].all(Pass)[-1]
-    name = f"{layer.name} ({layer.class_name})" if layer.callee else layer.class_name
-    was_shown = is_faulty or isinstance(source, Packed)
-    machine.layer_uses.append(
-        LayerUse(
-            machine.site(call.node),
-            name,
-            module.sites,
-            not machine.is_conditional,
-            latest,
-            was_shown,
-        )
-    )
-    if isinstance(given, Unknown) or latest.carried:
+    use = use_of(event, states[0], is_faulty)
+    machine.layer_uses.append(LayerSeen(use, machine.site(call.node), module.sites, not machine.is_conditional))
+    if isinstance(given, Unknown) or use.source.carried:
         machine.carriers.add(module)
     finals = [_result(machine, each, call) for each in states]
     final: Obj = Returned(finals) if len(finals) == 2 else finals[0]
@@ -188,14 +172,14 @@ def _pad(machine: Machine, call: Call, name: str) -> Obj:
     if batch_first is None or machine.is_conditional:
         return machine.unknown(call.node)
     parts, context = all_of(Value, items.items), machine.context(name, call.node)
-    if not parts or not all(part.rank for part in parts):
+    if not parts or not all(0 < part.rank == parts[0].rank for part in parts):
         # Only the first two axes are known: its use shows how many follow.
         whole = machine.unknown(call.node)
         if not isinstance(whole, Value) or whole.rank < 2:
             return whole
         parts = [whole.view(whole.dims[1:])]
     result = sequences.padded(context, parts, items.length, batch_first)
-    result.layout, result.dtype = with_symbols(result.dims), parts[-1].dtype
+    result.layout, result.dtype = with_symbols(result.dims), parts[0].dtype
     if name == "pad_sequence":
         return result
     return _packed(machine, PackCall(context.site, result, False, items.length), call)

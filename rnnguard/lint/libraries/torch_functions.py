@@ -44,6 +44,8 @@ def _legacy(machine: Machine, call: Call, name: str) -> Obj:
         result = machine.unknown(call.node)  # a `torch.Size` gives sizes, and a tuple gives data
     else:
         result = arrays.from_data(machine, call.get(0), call.node)
+        if isinstance(result, Value) and not result.rank:
+            result = machine.unknown(call.node)  # a whole number gives a size
     if isinstance(result, Value) and not isinstance(call.get(0), Value):
         result.dtype = dtypes.named(External(f"torch.{name}"))
     return result

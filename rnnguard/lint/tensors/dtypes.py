@@ -19,10 +19,10 @@ _CLOSED = (
     "abs",
     "neg",
     "masked_fill",
-    "cumsum",
     "tril",
     "triu",
 )
+_BITWISE = ("and", "or", "xor", "bitwise_and", "bitwise_or")
 
 
 def named(obj: Obj) -> str | None:
@@ -42,16 +42,28 @@ def of_result(name: str, call: Call, result: Value) -> str | None:
     tensors = call.tensors
     if name in ("to", "type", "as_tensor", "tensor") and tensors:
         return _converted(tensors[0], call.args[1:])
-    if name == "bool" or name == "byte":
-        return "bool"
+    if name in ("bool", "byte"):
+        return named(External(f"torch.{name}"))
     if name in ("argmax", "argmin", "argsort", "multinomial", "one_hot"):
         return "int64"
-    if name in _CLOSED and all(isinstance(each, Value) or is_whole(each) for each in call.args):
-        kinds = {tensor.dtype for tensor in tensors}
-        return kinds.pop() if len(kinds) == 1 and not (name == "cumsum" and "bool" in kinds) else None
+    if name in (*_CLOSED, *_BITWISE, "cumsum"):
+        return _of_arithmetic(name, call)
     if ops.OPERATIONS[name] is ops.pointwise.keep_axes and name.startswith(("is", "logical", "invert")):
         return "bool"
     return result.dtype
+
+
+def _of_arithmetic(name: str, call: Call) -> str | None:
+    kinds = {tensor.dtype for tensor in call.tensors}
+    operands = (*call.args, *call.kwargs.values())
+    has_integer = any(is_whole(each) and not isinstance(each, bool) for each in call.args)
+    if name in _BITWISE and kinds <= {"bool", None} and not has_integer:
+        return "bool" if "bool" in kinds else None  # a mask is combined with another
+    if len(kinds) != 1 or not all(isinstance(each, Value) or is_whole(each) for each in operands):
+        return None
+    kind = kinds.pop()
+    is_widened = kind == "bool" or (name == "cumsum" and "float" not in str(kind) and kind != "int64")
+    return None if is_widened and not (kind == "bool" and name in ("tril", "triu", "masked_fill")) else kind
 
 
 def _converted(tensor: Value, targets: tuple[Obj, ...]) -> str | None:

@@ -1,13 +1,13 @@
 """Stacking and concatenating lists of which only a few entries were made."""
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.axes import Axis, claimed, peers_of, resized
-from rnnguard.algebra.evidence.claims import Claim, Kind, Role
+from rnnguard.algebra.axes import Axis, resized
 from rnnguard.algebra.sizes import Size, equal, multiply
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Items, Obj, Unknown, all_of, unwrap
-from rnnguard.lint.core.symbols import is_random, new_dim, with_symbols
+from rnnguard.lint.core.symbols import new_dim, with_symbols
+from rnnguard.lint.tensors import dtypes
 
 NAMES = ("cat", "concat", "concatenate", "stack", "hstack", "vstack")
 
@@ -29,16 +29,14 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
     if not isinstance(result, Value):
         return machine.unknown(call.node, *parts)
     dims = list(result.dims)
-    if name == "stack" and (claim := _random_windows(machine, call, parts)):
-        dims[dim] = claimed(items.length, claim)
-    elif not items.is_exact:
+    if not items.is_exact:
         sizes: list[Size] = [1] if name == "stack" else [part.shape[dim] for part in parts if part.rank == result.rank]
         dims[dim] = _for_all(dims[dim], sizes, items)
     for at in range(-result.rank, 0) if name == "stack" and dim == 0 else ():
         if at > -result.rank and len({part.shape[at] for part in parts}) > 1:
             dims[at] = resized(dims[at], None)
     machine.step(8 * len(parts))
-    kinds = {part.dtype for part in parts}
+    kinds = {dtypes.named(call.kwargs["dtype"])} if "dtype" in call.kwargs else {part.dtype for part in parts}
     return Value(with_symbols(tuple(dims)), result.marks, dtype=kinds.pop() if len(kinds) == 1 else None)
 
 
@@ -58,12 +56,3 @@ def _for_all(dim: tuple[Axis, ...], sizes: list[Size], items: Items) -> tuple[Ax
     if len(dim) > 1 and dim[0].size == len(items.items):
         return (dim[0].resized(items.length), *dim[1:])
     return resized(dim, multiply(sizes[0], items.length))
-
-
-def _random_windows(machine: Machine, call: Call, parts: list[Value]) -> Claim | None:
-    windows = [part.dims[0][0].window if part.rank else None for part in parts]
-    if len(parts) < 2 or not all(window and is_random(window.start) for window in windows):
-        return None
-    if len({window.start for window in windows if window}) == 1:
-        return None
-    return Claim(Role.BATCH, Kind.RANDOM_WINDOWS, machine.site(call.node), peers_of(parts[0].dims))

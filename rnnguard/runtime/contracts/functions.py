@@ -13,8 +13,8 @@ from jaxtyping import jaxtyped
 from torch import Tensor, fx, nn
 
 from rnnguard.algebra.events import Declaration
-from rnnguard.algebra.evidence.given import declared_roles, spread
 from rnnguard.algebra.sizes import show_shape
+from rnnguard.algebra.specs.declarations import declared_roles, spread
 from rnnguard.runtime.contracts import annotations
 from rnnguard.runtime.contracts.annotations import fingerprint
 from rnnguard.runtime.contracts.forwards import declare_running_forwards

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from rnnguard.algebra.evidence.given import parse_axes
+from rnnguard.algebra.specs.declarations import parse_axes
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.contracts.functions import Contract
 from rnnguard.runtime.contracts.naming import check_axes

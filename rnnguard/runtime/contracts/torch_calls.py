@@ -7,8 +7,8 @@ from jaxtyping import Inexact, Int64, Shaped, UInt8, jaxtyped
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from rnnguard.algebra.events import LossKind
 from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.specs.losses import Loss
 from rnnguard.runtime.contracts.annotations import conforms
 from rnnguard.runtime.state.table import items_of
 
@@ -39,10 +39,10 @@ def layer_accepts(layer: Layer, input: object, state: object) -> bool:
     return _all_conform(sequence, (state, tuple[h, c[0]] if c else h))  # type: ignore[valid-type]
 
 
-def loss_accepts(kind: LossKind, input: Tensor, target: Tensor) -> bool:
-    if kind == "ctc":
-        return True  # its lengths decide, and PyTorch checks those
-    if kind == "pointwise" or target.is_floating_point():
+def loss_accepts(loss: Loss, input: Tensor, target: Tensor) -> bool:
+    if loss.operands != "input target":
+        return True  # lengths or weights decide, and PyTorch checks those
+    if loss.kind == "pointwise" or target.is_floating_point():
         same = _annotation(Shaped, "*shape")
         return _all_conform((input, same), (target, same))
     batch = "batch" if input.dim() > 1 else ""

@@ -121,7 +121,7 @@ def _attend(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         result = original(*args, **kwargs)
     finally:
         mode.resume()
-    attention.label_result([*args[1:], *kwargs.values()], result)
+    attention.label_result(original, args[1:], kwargs, result)
     return result
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from torch import nn
 
 from rnnguard.algebra.site import Site
-from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.specs.layers import LAYERS, Layer, layer_of
 from rnnguard.runtime.state.table import dtype_name
 from rnnguard.runtime.torch_private import module_key, own_parameters, when_module_is_gone
 
@@ -47,20 +47,15 @@ class LayerRecords:
 
     def settings(self, module: Any, callee: str | None = None, with_weights: bool = False) -> Layer:
         record = self.of(module)
-        is_lstm, is_gru = isinstance(module, nn.LSTM | nn.LSTMCell), isinstance(module, nn.GRU | nn.GRUCell)
+        fallback = "RNN" if isinstance(module, nn.RNNBase) else "RNNCell"
+        kind = next((name for name in LAYERS if isinstance(module, getattr(nn, name))), fallback)
         # Not by attribute: under a parametrization that would compute the weight, and perhaps draw random numbers.
         weight = next(iter(own_parameters(module).values()), None) if with_weights else None
-        stacked = isinstance(module, nn.RNNBase)
-        return Layer(
-            record,
-            "LSTM" if is_lstm else "GRU" if is_gru else "RNN",
-            int(module.input_size),
-            int(module.hidden_size),
-            is_cell=not stacked,
-            num_layers=int(module.num_layers) if stacked else 1,
-            bidirectional=stacked and bool(module.bidirectional),
-            batch_first=stacked and bool(module.batch_first),
-            proj_size=int(module.proj_size) if stacked else 0,
+        return layer_of(
+            kind,
+            lambda name: int(getattr(module, name)),
+            lambda name: bool(getattr(module, name)),
+            identity=record,
             dtype=None if weight is None else dtype_name(weight.dtype),
             device=None if weight is None else str(weight.device),
             built=record.built,

@@ -4,22 +4,24 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from rnnguard.algebra.marking import Change
-from rnnguard.algebra.values import derive
+from rnnguard.algebra.specs.attention import ATTENTION, attended
+from rnnguard.algebra.values import Value
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.torch_private import hide_from_compiler
 
-FORWARDS = [kind.forward for kind in (nn.MultiheadAttention, nn.TransformerEncoderLayer, nn.TransformerEncoder)]
+FORWARDS = [getattr(nn, name).forward for name, each in ATTENTION.items() if each.has_fast_path]
 
 
-def label_result(arguments: list[Any], result: Any) -> None:
+def label_result(forward: Any, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
+    attention = ATTENTION[forward.__qualname__.removesuffix(".forward")]
     output = result[0] if type(result) is tuple else result
-    if session.vigil.patience > 0 and type(arguments[0]) is type(output) is Tensor:
+    if session.vigil.patience > 0 and type(output) is Tensor:
         with Barrier():
+            given = dict(zip(attention.parameters.split(), args, strict=False)) | kwargs
             if not is_recording_a_graph():
-                query = session.table.value_of(arguments[0])
-                session.table.label(output, derive(query.layout, query, change=Change.SELECT))
+                value = attended(attention, {name: session.table.abstract(each) for name, each in given.items()})
+                session.table.label(output, value or Value(None))
 
 
 hide_from_compiler(label_result.__code__)

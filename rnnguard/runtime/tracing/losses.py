@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from rnnguard.algebra.events import Backward, LossCall
 from rnnguard.algebra.marks import Pass, Sampled
-from rnnguard.algebra.ops.losses import LOSSES, backward, score
+from rnnguard.algebra.ops.losses import backward, score
+from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of
 from rnnguard.algebra.values import derive
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
@@ -32,53 +33,61 @@ def _loss(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
         result = caller.call(func, args, kwargs)
     except Exception as error:
         with Barrier():
-            _examine_loss(frame, func.__name__, args, error)
+            _examine_loss(frame, LOSSES[func.__name__], args, kwargs, error)
         raise
     if session.vigil.patience > 0 or _signature(caller, args) not in session.passed:
         with Barrier():
-            if _examine_loss(frame, func.__name__, args, result) and (signature := _signature(caller, args)):
+            fits = _examine_loss(frame, LOSSES[func.__name__], args, kwargs, result)
+            if fits and (signature := _signature(caller, args)):
                 session.passed.add(signature)
             note_if_glimpsed(caller, frame, result)
     return result
 
 
 def _signature(caller: Caller, args: tuple[Any, ...]) -> Hashable:
-    input, target = args[:2]
+    input, target = args[0], args[2 if len(args) == 3 else 1]  # torch hands over just the operands by position
     with UnseenByModes():
         if type(input) is type(target) is Tensor and not input.is_nested and not target.is_nested:
             return caller, input.shape, target.shape
     return None
 
 
-def _examine_loss(frame: FrameType, name: str, args: tuple[Any, ...], result: Tensor | Exception) -> bool:
+def _examine_loss(
+    frame: FrameType, loss: Loss, args: tuple[Any, ...], kwargs: dict[str, Any], result: Tensor | Exception
+) -> bool:
     """True if the call keeps its contract."""
-    input, target = args[:2]
+    given = dict(zip(loss.parameters, args, strict=False)) | kwargs
+    input, target = (given.get(name) for name in loss.sides)
     if not is_ordinary(input) or not is_ordinary(target) or is_recording_a_graph():
         return False
-    site, kind = session.sites.user_site(frame), LOSSES[name]
+    site = session.sites.user_site(frame)
     rejection = result if isinstance(result, Exception) else None
     session.vigil.meet(site)
     signature = site, input.shape, target.shape, target.dtype
-    fits = not rejection and (signature in session.passed or loss_accepts(kind, input, target))
+    fits = not rejection and (signature in session.passed or loss_accepts(loss, input, target))
     if not fits or session.vigil.patience > 0:
         declare_running_forwards(frame)
-        prediction = session.table.value_of(input)
-        call = LossCall(site, name, kind, prediction, session.table.value_of(target), rejected=bool(rejection))
-        _read_values(call, target, args)
-        session.vigil.patience -= STEP_CALL if prediction.has(Pass) else SEQUENCE_CALL // 10
-        value = score(judging.context(name, site, rejection), call, isinstance(result, Exception) or not result.dim())
-        if not isinstance(result, Exception):
-            session.table.label(result, value)
+        values = {name: session.table.abstract(each) for name, each in given.items()}
+        if call := call_of(loss, values, site, _count(given.get("input_lengths"))):
+            call.rejected = bool(rejection)
+            _read_values(call, target if call.target is values[loss.sides[1]] else input)
+            session.vigil.patience -= STEP_CALL if call.input.has(Pass) else SEQUENCE_CALL // 10
+            value = score(judging.context(loss.name, site, rejection), call)
+            if not isinstance(result, Exception):
+                session.table.label(result, value)
     if fits:
         session.passed.add(signature)
     return fits
 
 
-def _read_values(call: LossCall, target: Tensor, args: tuple[Any, ...]) -> None:
+def _count(lengths: Any) -> int | None:
+    return lengths.numel() if is_ordinary(lengths) else len(items_of(lengths) or ()) or None
+
+
+def _read_values(call: LossCall, target: Tensor) -> None:
     if call.kind == "ctc":
-        lengths = args[2]
-        call.count = lengths.numel() if is_ordinary(lengths) else len(items_of(lengths) or ()) or None
-    elif call.has_soft_targets and call.input.rank > 2:
+        return
+    if call.has_soft_targets and call.input.rank > 2:
         call.sums_to_one = samples.may_be_distributions_along_axis_1(target, call.site)
     elif any(source.input.has(Sampled) for source in call.input.all(Pass)):
         call.target_sample = samples.corner(target, call.target, call.site)
@@ -122,5 +131,6 @@ def _gradients(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...
     return result
 
 
-HANDLERS: dict[Any, Callable[..., Any]] = {getattr(functional, name): _loss for name in LOSSES}
+_PRESENT = LOSSES.keys() & vars(functional)  # the fused loss is newer than the oldest torch that we support
+HANDLERS: dict[Any, Callable[..., Any]] = {getattr(functional, name): _loss for name in _PRESENT}
 HANDLERS |= {Tensor.backward: _backward, torch.autograd.backward: _backward, torch.autograd.grad: _gradients}
