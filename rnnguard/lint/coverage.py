@@ -21,16 +21,21 @@ class Tally:
         self._project = project
         self._built: set[NodeSite] = set()
         self._uses: list[LayerSeen] = []
+        self._in_variants: list[LayerSeen] = []  # with other settings, under which only layouts are judged
 
     def add(self, machine: Machine) -> None:
         self._built |= machine.layers_built
         self._uses += machine.layer_uses
 
+    def add_variant(self, machine: Machine) -> None:
+        self._in_variants += (each for each in machine.layer_uses if each.is_certain)
+
     def checked(self) -> tuple[CheckedLayer, ...]:
+        certain = {(each.site, each.use.name) for each in self._uses if each.is_certain}
         layers = (
             CheckedLayer(str(seen.site.unit.path), seen.site.node.lineno, _name(seen), seen.use.is_layout_known)
-            for seen in self._uses
-            if seen.is_certain
+            for seen in (*self._uses, *self._in_variants)
+            if seen.is_certain and (seen.site, seen.use.name) in certain
         )
         return tuple(sorted((Coverage() | Coverage(tuple(set(layers)))).layers))
 
@@ -42,6 +47,8 @@ class Tally:
         certain = {seen.site for seen in self._uses if seen.is_certain}
         conditional = (seen.site for seen in self._uses if seen.site not in certain)
         reasons |= dict.fromkeys(conditional, "this layer call depends on a condition that only running would settle")
+        partly = (site for each in self._in_variants for site in (each.site, *each.built) if site in reasons)
+        reasons |= dict.fromkeys(partly, "only some settings lead to this layer, so its sizes were not checked")
         return [site.skipped(reasons[site]) for site in sorted(reasons, key=NodeSite.order)]
 
 

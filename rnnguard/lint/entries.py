@@ -2,11 +2,13 @@
 
 import ast
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
+from rnnguard.lint.core.choices import Variant
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
 from rnnguard.lint.core.objects import Class, Function, Instance, Items, Mapping, Module, Native, Obj, Partial, Table
@@ -24,10 +26,23 @@ from rnnguard.report.terminal import count
 
 MAX_RUNS = 4  # each learns ranks for the next
 MAX_STEPS = 100_000  # for one run of one script, function or class
+MAX_VARIANT_STEPS = 100_000  # for all the runs with other settings than the defaults
+MAX_CHOICES = 3  # in one such run
 MAX_MODEL_DEPTH = 5
 MAX_DISTANCE = 1  # a definition that is further from a layer is followed only from a caller
 
+# Sizes often have to be changed along with a setting, but the layout of the data does not.
+_ABOUT_LAYOUT = ("batch-time-swap", "scrambled-reshape", "wrong-axis", "pack-layout", "state-batch-first")
+
 Definition = ast.FunctionDef | ast.ClassDef
+Start = Callable[[Machine], None]
+
+
+class _Offer(NamedTuple):
+    path: Path
+    start: Start
+    variant: Variant
+    goals: set[ast.AST]
 
 
 class Survey:
@@ -42,16 +57,22 @@ class Survey:
         self._entered: set[ast.AST] = set()
         self._judged: set[ast.AST] = set()  # classes
         self._visited: set[ast.AST] = set()
+        self._reached: set[ast.AST] = set()
+        self._offers: deque[_Offer] = deque()
+        self._tried: set[tuple[Start, Variant]] = set()
+        self._variant_steps = 0
 
     def run(self, scripts: list[Path], files: list[Path]) -> None:
         for path in scripts:
             if path not in self._in_library:
                 self._run_script(path)
+        self._run_offers()
         for kind in (ast.FunctionDef, ast.ClassDef):
             for path in files:
                 self._run_leftovers(path, kind)
         for path in files:
-            self._run_variants(path)
+            self._run_bidirectional(path)
+        self._run_offers()
         self.project.gaps.passed_over += self.tally.unchecked(files)
         self.project.gaps.passed_over += self._unfollowed(scripts, files)
 
@@ -87,13 +108,24 @@ class Survey:
             if node not in self._entered and node not in self._judged:
                 self.findings += [each.finding for each in self._run(path, _starter(unit, node, {}))]
 
-    def _run_variants(self, path: Path) -> None:
+    def _run_bidirectional(self, path: Path) -> None:
         """A model that branches on `bidirectional` is meant to work both ways: judge the code that only it reaches."""
         for unit, node in self._starting_points(path, ast.ClassDef):
             if "bidirectional" in _text(unit, node) and _branches_on(node, "bidirectional"):
                 seen = set(self._visited)
                 remarks = self._run(path, _starter(unit, node, {"bidirectional": True}))
                 self.findings += [each.finding for each in remarks if each.node not in seen]
+
+    def _run_offers(self) -> None:
+        """Start again with other settings, where they lead to a model that no run has come to."""
+        while self._offers and self._variant_steps < MAX_VARIANT_STEPS:
+            path, start, variant, goals = self._offers.popleft()
+            if not goals <= self._reached and (start, variant) not in self._tried:
+                self._tried.add((start, variant))
+                machine = self._settle(path, start, variant)
+                self.tally.add_variant(machine)
+                found = (each.finding for each in machine.conditions.certain)
+                self.findings += [each for each in found if each.rule in _ABOUT_LAYOUT]
 
     def _reach(self, path: Path) -> int:
         return 0 if path in self._in_library else MAX_DISTANCE
@@ -106,10 +138,19 @@ class Survey:
         for unit, tree in self.project.trees(path) if names else ():
             yield from ((unit, node) for node in tree.body if isinstance(node, Definition) and node.name in names)
 
-    def _run(self, path: Path, start: Callable[[Machine], None]) -> list[Remark]:
+    def _run(self, path: Path, start: Start) -> list[Remark]:
+        machine = self._settle(path, start, frozenset())
+        self.tally.add(machine)
+        self._entered |= machine.entered
+        self._visited |= machine.visited
+        self._judged |= {each.cls.node for each in machine.followed if each.cls}
+        return machine.conditions.certain
+
+    def _settle(self, path: Path, start: Start, variant: Variant) -> Machine:
+        """The last run, once no more ranks are learnt."""
         ranks = Ranks()
         for _ in range(MAX_RUNS):
-            machine = Interpreter(self.project, self._modules, ranks, MAX_STEPS)
+            machine = Interpreter(self.project, self._modules, ranks, MAX_STEPS, variant)
             try:
                 start(machine)
             except (OutOfSteps, RecursionError):
@@ -122,17 +163,20 @@ class Survey:
                 self.project.gaps.faults.append(Skipped(str(path), reason))  # the other files are still linted
             machine.journal.undo_all()
             for module in machine.loaded:
-                module.scope = module.scope if module.is_reusable else None
+                module.scope = module.scope if module.is_reusable and not variant else None
+            self._variant_steps += MAX_STEPS - machine.steps_left if variant else 0
             if not ranks.settle() or (not machine.worked and not machine.conditions.certain):
                 break
-        self.tally.add(machine)
-        self._entered |= machine.entered
-        self._visited |= machine.visited
-        self._judged |= {each.cls.node for each in machine.followed if each.cls}
-        return machine.conditions.certain
+        self._reached |= machine.reached
+        for seen in machine.layer_uses:
+            if seen.is_certain and (len(seen.built) == 1 or seen.use.is_layout_known):
+                self._reached.update(site.node for site in seen.built)
+        offered = machine.choices.offered.items()
+        self._offers += (_Offer(path, start, each, goals) for each, goals in offered if len(each) <= MAX_CHOICES)
+        return machine
 
 
-def _starter(unit: Unit, node: Definition, settings: Table) -> Callable[[Machine], None]:
+def _starter(unit: Unit, node: Definition, settings: Table) -> Start:
     def start(machine: Machine) -> None:
         module = imports.module_named(machine, module_of(unit.path))
         scope = module.scope or imports.run_module(machine, module, unit.path, "imported")
@@ -154,6 +198,7 @@ def _starter(unit: Unit, node: Definition, settings: Table) -> Callable[[Machine
 
 def _finish(machine: Machine) -> None:
     """Call the models that were built and never called, and judge results that met no loss."""
+    machine.reached |= {each.cls.node for each in machine.followed if each.cls}
     if not machine.losses:
         for result, site in machine.outputs:
             losses.suppose_trained(machine, result, site._replace(described=f"the code after {site}"))

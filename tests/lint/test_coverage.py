@@ -33,7 +33,7 @@ def test_a_layer_call_is_listed_with_whether_its_layout_was_known(linter, progra
         (f"hand_over({RIGHT})", "line 3: no call of this layer"),
         ("from torch.nn import GRU as G\nG(3, 8)", "line 4: no call of this layer"),
         (f"async def serve(): {RIGHT}(x)", "line 3: no call of this layer"),
-        (f"if config.on: {RIGHT}(x)", "line 3: this layer call depends on a condition"),
+        (f"gru = {RIGHT}; config.on and gru(x)", "line 3: this layer call depends on a condition"),
         (f"def a(): {RIGHT}(x)\ndef b(): a()\ndef c(): b()", "line 5: `c` leads to a layer"),
         (f"{RIGHT}(x)\n" + "1" + " + 1" * 900, "followed only in part"),
     ],

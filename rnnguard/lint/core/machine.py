@@ -20,6 +20,7 @@ from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.uses import LayerUse
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.caution import rests_on_a_guess
+from rnnguard.lint.core.choices import Choices, Variant
 from rnnguard.lint.core.conditions import Conditions, Remark
 from rnnguard.lint.core.journal import Journal
 from rnnguard.lint.core.objects import (
@@ -127,8 +128,9 @@ def bound(handler: Callable[[Machine, Receiver, Call, str], Obj], receiver: Rece
 
 
 class Machine(ABC):
-    def __init__(self, project: Project, modules: dict[str, Module], ranks: Ranks, steps: int) -> None:
+    def __init__(self, project: Project, modules: dict[str, Module], ranks: Ranks, steps: int, made: Variant) -> None:
         self.project, self.modules, self.ranks, self.steps_left = project, modules, ranks, steps
+        self.choices = Choices(made)
         self.loaded: list[Module] = []
         self.frames: list[Frame] = []
         self.journal = Journal(self.spend)
@@ -147,6 +149,7 @@ class Machine(ABC):
         self.outputs: list[tuple[Obj, NodeSite]] = []  # of the outermost model calls
         self.instances: list[Instance] = []
         self.entered: set[ast.AST] = set()  # functions
+        self.reached: set[ast.AST] = set()  # functions and models that the program itself uses, under no condition
         self.followed: set[Instance] = set()  # models through which a known tensor reached a recurrent layer
         self.visited: set[ast.AST] = set()  # tensor operations
         self.worked: set[tuple[Native, ast.AST]] = set()  # layers, with the calls of them that were in order

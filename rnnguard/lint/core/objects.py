@@ -215,9 +215,9 @@ class Holder:
 
 
 class Class(Holder):
-    def __init__(self, node: ast.ClassDef, bases: list[Obj], attributes: Table) -> None:
+    def __init__(self, node: ast.ClassDef, unit: Unit, bases: list[Obj], attributes: Table) -> None:
         super().__init__(attributes)
-        self.node = node
+        self.node, self.unit = node, unit
         self.is_record = False  # a dataclass or a named tuple
         # The last mention of a shared base counts, which gives Python's order for the usual diamonds.
         inherited = [each for base in bases for each in (base.ancestry if isinstance(base, Class) else [base])]

@@ -29,7 +29,7 @@ from rnnguard.lint.core.objects import (
     is_whole,
 )
 from rnnguard.lint.interpreter import imports
-from rnnguard.lint.libraries import arrays, builtins, networks, stdlib
+from rnnguard.lint.libraries import arrays, builtins, networks, options
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import methods
 from rnnguard.lint.tensors.results import overwrite
@@ -49,7 +49,7 @@ def read(machine: Machine, owner: Obj, name: str, node: Node) -> Obj:
         case Unknown():
             return methods.attribute_of_unknown(machine, owner, name, node)
         case Native():
-            return stdlib.attribute(owner, name) or networks.attribute(machine, owner, name, node)
+            return options.attribute(owner, name) or networks.attribute(machine, owner, name, node)
         case Array():
             return arrays.attribute(machine, owner, name, node)
         case Module():

@@ -132,6 +132,8 @@ def _give_up_if_idle(machine: Machine) -> None:
 def _run(machine: Machine, function: Function, call: Call) -> Obj:
     node = function.node
     machine.entered.add(node)
+    if not machine.is_conditional:
+        machine.reached.add(node)
     frame = Frame(function.unit, Scope(function.scope), hash((machine.frame.path, call.node)), function)
     frame.progress = Progress(machine.steps_left, machine.layer_events, machine.is_conditional)
     frame.receiver = call.args[0] if call.args else None

@@ -8,7 +8,7 @@ from rnnguard.lint.core.objects import Items, Obj, Unknown
 from rnnguard.lint.interpreter import attributes, calls, containers, expressions, operators, statements
 
 # Importing these fills the table of library functions.
-from rnnguard.lint.libraries import builtins, distributions, einops, torch_functions  # noqa: F401
+from rnnguard.lint.libraries import builtins, distributions, einops, stdlib, torch_functions  # noqa: F401
 from rnnguard.lint.project.sites import Node
 
 
@@ -17,6 +17,8 @@ class Interpreter(Machine):
         self.steps_left -= 1  # the next statement or call checks the budget
         handler = expressions.HANDLERS.get(type(node))
         result = handler(self, node) if handler else Unknown()
+        if self.choices.made:
+            result = self.choices.applied(node, result)
         if self.project.axes_log and not isinstance(node, ast.Name):
             self.project.axes_log.note(self.site(node), result)
         return result

@@ -14,6 +14,7 @@ from rnnguard.lint.core.objects import (
     External,
     Items,
     Mapping,
+    Module,
     Obj,
     Table,
     Unknown,
@@ -24,7 +25,7 @@ from rnnguard.lint.core.objects import (
     truth,
     unlisted,
 )
-from rnnguard.lint.interpreter import calls, containers, imports, operators
+from rnnguard.lint.interpreter import alternatives, calls, containers, imports, operators
 from rnnguard.lint.interpreter.loops import comprehend
 
 
@@ -80,6 +81,7 @@ def _dict_comprehension(machine: Machine, node: ast.DictComp) -> Obj:
 
 def _conditional(machine: Machine, node: ast.IfExp) -> Obj:
     test = truth(machine.evaluate(node.test))
+    alternatives.at_branch(machine, node, test)
     if test is None:
         return either(machine, lambda: machine.evaluate(node.body), lambda: machine.evaluate(node.orelse))
     return machine.evaluate(node.body if test else node.orelse)
@@ -97,8 +99,12 @@ def _boolean(machine: Machine, node: ast.BoolOp) -> Obj:
 
 
 def _comparison(machine: Machine, node: ast.Compare) -> Obj:
-    left, right, *chained = (machine.evaluate(each) for each in (node.left, *node.comparators))
-    return Unknown() if chained else operators.compare(machine, node.ops[0], left, right, node)
+    operands = [machine.evaluate(each) for each in (node.left, *node.comparators)]
+    results = [operators.compare(machine, op, operands[at], operands[at + 1], node) for at, op in enumerate(node.ops)]
+    if len(results) == 1:
+        return results[0]
+    truths = set(map(truth, results))
+    return False if False in truths else Unknown() if None in truths else True
 
 
 def _call(machine: Machine, node: ast.Call) -> Obj:
@@ -125,6 +131,8 @@ def _call(machine: Machine, node: ast.Call) -> Obj:
             kwargs |= {name: each for name, each in value.entries.items() if isinstance(name, str)}
         more_kwargs |= not (keyword.arg or (isinstance(value, Mapping) and value.is_exact))
     machine.called[node] = function
+    if len(args) == len(node.args) > 1 and isinstance(args[0], Module) and function == External("builtins.getattr"):
+        alternatives.at_lookup(machine, args[0], node.args[1], args[1])
     return machine.call(function, Call(node, tuple(args), kwargs, more_args, more_kwargs))
 
 
@@ -152,6 +160,13 @@ def _yield(machine: Machine, node: ast.Yield | ast.YieldFrom) -> Obj:
     return Unknown()
 
 
+def _subscript(machine: Machine, node: ast.Subscript) -> Obj:
+    container, index = machine.evaluate(node.value), machine.evaluate(node.slice)
+    if isinstance(container, Mapping):
+        alternatives.at_lookup(machine, container, node.slice, index)
+    return machine.item(container, index, node)
+
+
 def _slice(machine: Machine, node: ast.Slice) -> slice:
     return slice(*(machine.evaluate(part) if part else None for part in (node.lower, node.upper, node.step)))
 
@@ -160,7 +175,7 @@ HANDLERS: dict[type, Callable[[Machine, Any], Obj]] = {
     ast.Constant: _constant,
     ast.Name: lambda m, node: imports.lookup(m, node.id, node),
     ast.Attribute: lambda m, node: m.attribute(m.evaluate(node.value), node.attr, node),
-    ast.Subscript: lambda m, node: m.item(m.evaluate(node.value), m.evaluate(node.slice), node),
+    ast.Subscript: _subscript,
     ast.Slice: _slice,
     ast.Tuple: _display,
     ast.List: _display,

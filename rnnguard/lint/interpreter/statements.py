@@ -12,7 +12,7 @@ from rnnguard.lint.core import lists
 from rnnguard.lint.core.branches import either_block
 from rnnguard.lint.core.machine import Exit, Machine
 from rnnguard.lint.core.objects import Class, Function, Items, Native, Obj, Scope, Unknown, plain, truth, unwrap
-from rnnguard.lint.interpreter import attributes, calls, containers, imports, loops, operators
+from rnnguard.lint.interpreter import alternatives, attributes, calls, containers, imports, loops, operators
 from rnnguard.lint.libraries import declarations
 from rnnguard.lint.tensors import shapes
 
@@ -75,6 +75,7 @@ def _expression(machine: Machine, node: ast.Expr) -> None:
 
 def _if(machine: Machine, node: ast.If) -> Exit | None:
     test = truth(machine.evaluate(node.test))
+    alternatives.at_branch(machine, node, test)
     if test is None:
         return either_block(machine, lambda: machine.execute(node.body), lambda: machine.execute(node.orelse))
     return machine.execute(node.body if test else node.orelse)
@@ -164,7 +165,7 @@ def _class(machine: Machine, node: ast.ClassDef) -> None:
         machine.execute(node.body)
     finally:
         frame.scope = outer
-    cls = Class(node, bases, body.names)
+    cls = Class(node, frame.unit, bases, body.names)
     for method in body.names.values():
         if isinstance(method, Function) and method.scope is body:
             method.scope, method.owner = outer, cls  # a method does not see its class's names

@@ -154,6 +154,15 @@ def _zip(machine: Machine, call: Call, name: str) -> Obj:
     return Items(zip(*rows, strict=True), length, is_list=False)
 
 
+@models("builtins", "map")
+def _map(machine: Machine, call: Call, name: str) -> Obj:
+    rows = _zip(machine, call._replace(args=call.args[1:]), name)
+    if not isinstance(rows, Items):
+        return rows
+    results = [machine.call(call.args[0], Call(call.node, exact_items(row) or ())) for row in rows.items]
+    return rows.like(results, is_list=False)
+
+
 @models("builtins", "dict")
 @models("collections", "OrderedDict")
 def _dict(machine: Machine, call: Call, name: str) -> Obj:

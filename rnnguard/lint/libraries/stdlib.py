@@ -3,10 +3,9 @@
 from typing import TypeVar
 
 from rnnguard.lint.core.library import models
-from rnnguard.lint.core.machine import Call, Machine, Method, bound
+from rnnguard.lint.core.machine import Call, Machine, Method
 from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
-    External,
     Instance,
     Items,
     Mapping,
@@ -27,46 +26,21 @@ MAX_COPY_DEPTH = 6
 K = TypeVar("K")
 
 
-@models("argparse", "ArgumentParser")
-def _parser(machine: Machine, call: Call, name: str) -> Obj:
-    return Native("ArgumentParser", {}, machine.site(call.node))
-
-
-def attribute(owner: Native, name: str) -> Method | None:
-    return bound(_parser_method, owner, name) if owner.kind == "ArgumentParser" else None
-
-
-def _parser_method(machine: Machine, parser: Native, call: Call, name: str) -> Obj:
-    """A program is judged with the defaults of its options."""
-    if name == "add_argument" and (flags := all_of(str, call.args)):
-        flag = next((each for each in flags if each.startswith("--")), flags[0])
-        key = call.get(None, "dest", flag.lstrip("-").replace("-", "_"))
-        if isinstance(key, str):
-            machine.journal.store(parser.attributes, key, _default(call, key))
-    elif name == "set_defaults":
-        for option, value in call.kwargs.items():
-            machine.journal.store(parser.attributes, option, value)
-    elif name in ("parse_args", "parse_known_args"):
-        given = exact_items(call.get(0, "args", None) or ())
-        options = Instance(None, dict(parser.attributes) if given == () else {})
-        return options if name == "parse_args" else (options, Unknown())
-    return parser if name.endswith("_group") else Unknown()
-
-
-def _default(call: Call, key: str) -> Obj:
-    action = call.get(None, "action", "")
-    implied = {"store_true": False, "store_false": True}.get(action if isinstance(action, str) else "")
-    default = call.get(None, "default", implied)
-    converted = isinstance(default, str) and call.get(None, "type", External("builtins.str")) != External(
-        "builtins.str"
-    )
-    return Unknown(key) if default is None or converted else default
-
-
 @models("argparse", "Namespace")
 @models("types", "SimpleNamespace")
 def _namespace(machine: Machine, call: Call, name: str) -> Obj:
     return Instance(None, dict(call.kwargs))
+
+
+@models("dataclasses", "field")
+def _field(machine: Machine, call: Call, name: str) -> Obj:
+    make = call.get(None, "default_factory", None)
+    return call.get(None, "default") if make is None else machine.call(make, Call(call.node))
+
+
+@models("dataclasses", "asdict")
+def _as_dict(machine: Machine, call: Call, name: str) -> Obj:
+    return machine.attribute(call.get(0), "__dict__", call.node)
 
 
 @models("collections", "namedtuple")

@@ -25,6 +25,7 @@ class Project:
         self.units: dict[Path, list[Unit]] = {}
         self.within_reach: set[Path] = set()  # imports of other files are not followed
         self.leading_names: dict[Path, dict[str, int]] = {}  # in each file, those that can lead to a recurrent layer
+        self.options: set[str] = set()  # the names of the command-line options
         self.axes_log: AxesLog | None = None
         self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether under a condition
         self._trees: dict[Path, list[tuple[Unit, ast.Module]]] = {}

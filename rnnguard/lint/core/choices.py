@@ -1,0 +1,51 @@
+"""Settings other than the defaults, with which a program comes to models that it otherwise passes by."""
+
+import ast
+from typing import NamedTuple
+
+from rnnguard.algebra.evidence.names import name_of
+from rnnguard.lint.core.objects import Constant, Obj, Unknown
+
+ANY_OTHER = "(another)"  # leads into an `else`, where a later `elif` may yet name the value
+
+
+class Choice(NamedTuple):
+    subject: str | ast.expr  # the name of a setting, or a condition that the source does not settle
+    value: Constant
+    replaces: str | None = None  # the setting's default, which may go by other names too
+
+
+Variant = frozenset[Choice]
+
+
+class Choices:
+    def __init__(self, made: Variant) -> None:
+        self.made = made
+        self._values = {each.subject: each.value for each in made}
+        self._replacements = {each.replaces: each.value for each in made if each.replaces}
+        self.offered: dict[Variant, set[ast.AST]] = {}  # with the classes, functions and layers that each leads to
+
+    def applied(self, node: ast.expr, value: Obj) -> Obj:
+        """What an expression gives under the choices that were made."""
+        if node in self._values:
+            return self._values[node]
+        if not (isinstance(value, Constant | Unknown) and (name := setting_name(node))):
+            return value
+        return self._values.get(name, self._replacements.get(value, value) if isinstance(value, str) else value)
+
+    def offer(self, choices: list[Choice], goals: set[ast.AST]) -> None:
+        variant = {each.subject: each for each in self.made}
+        for choice in choices:
+            earlier = variant.get(choice.subject)
+            if earlier and earlier.value != ANY_OTHER:
+                return
+            variant[choice.subject] = earlier._replace(value=choice.value) if earlier else choice
+        self.offered.setdefault(frozenset(variant.values()), set()).update(goals)
+
+
+def setting_name(node: ast.expr) -> str:
+    """`kind`, whether written as `args.kind`, `config["kind"]` or `config.get("kind")`."""
+    match node:
+        case ast.Call(func=ast.Attribute(attr="get"), args=[ast.Constant(value=str(name)), *_]):
+            return name
+    return name_of(node) if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) else ""
