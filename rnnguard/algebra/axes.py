@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
 
-from rnnguard.algebra.evidence.claims import Claim, Role, Strength, resolve
+from rnnguard.algebra.evidence.claims import Claim, Reach, Role, Strength, resolve
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, is_many, product, show
 
@@ -72,6 +72,10 @@ class Axis(NamedTuple):
     def evidence(self, role: Role, at_least: Strength = Strength.HINT) -> Claim | None:
         claim = self.track.claim
         return claim if claim and claim.role is role and claim.strength >= at_least else None
+
+    def is_shown_as(self, role: Role) -> bool:
+        is_borne_out = any(each.role is role and each.kind.reach is Reach.LAYER for each in self.track.claims)
+        return is_borne_out or self.evidence(role, Strength.USAGE) is not None
 
     def resized(self, size: Size, window: Window | None = None) -> Axis:
         return Axis(self.track, size, self.used_as, window, self.piece)

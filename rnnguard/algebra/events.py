@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, fresh, size_of
 from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import Pass, Sampled, Start
 from rnnguard.algebra.site import Site
@@ -34,9 +35,17 @@ class LayerCall(Event):
     input: Value | Packed | Other
     state: State = None
     autocast: bool | None = False
-    worked_before: bool = False  # this layer has accepted an earlier call from this line
+    history: History = field(default_factory=History)  # of the calls before this one
     rejected: bool = False
-    may_carry: bool = False  # other calls hand this layer its own state, or it is too early to tell
+
+    @property
+    def worked_before(self) -> bool:
+        return self.history.calls_at[self.site] > 0
+
+    @property
+    def is_idle(self) -> bool:
+        """One step from a blank state."""
+        return self.padded is not None and size_of(self.time_and_batch[0]) == 1 and self.start is Start.BLANK
 
     @cached_property
     def padded(self) -> Value | None:
@@ -136,6 +145,7 @@ class LossCall(Event):
     target_sample: Sampled | None = None
     sums_to_one: bool | None = None  # soft targets, along the class axis
     is_reduced: bool = True
+    is_supposed: bool = False  # by the linter, which has no targets in sight
     count: Size = None  # how many lengths CTC was given
     is_target_first: bool = False  # as in `y - prediction`
 
@@ -160,6 +170,11 @@ class LossCall(Event):
         if self.kind == "ctc":
             return left[1:at], right[:1] if len(right) == 2 else ()
         return left[:at] + left[at + 1 :], right[:at] + right[at + 1 :] if self.has_soft_targets else right
+
+
+@dataclass
+class Metric(LossCall):
+    """Predictions are compared with labels by `==`."""
 
 
 @dataclass(eq=False)

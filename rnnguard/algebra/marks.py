@@ -11,7 +11,9 @@ from enum import Enum, auto
 from typing import Literal
 
 from rnnguard.algebra.axes import Axis, Dim, Layout
-from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.grids import Grid
+from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size
@@ -38,7 +40,8 @@ class Sampled(Mark):
     """A corner of the values that went into the model, along two axes, to compare with the targets."""
 
     axes: tuple[Axis, Axis]
-    grid: list[list[float]]
+    grids: list[Grid]  # one for each of the first few features
+    ragged_along: int | None = None  # of these two, the axis whose lines end in padding of different lengths
     lost_by = Change.UNKNOWN | Change.LAYER
 
 
@@ -59,7 +62,7 @@ class Pass(Mark):
     time: Dim
     batch: Dim
     start: Start
-    may_carry: bool  # other calls hand this layer its own state, or it is too early to tell
+    history: History
     walked_at: Site | None = None  # `time` is the axis that a loop walks there, one call for each entry
 
     lost_by = Change.NONE
@@ -80,7 +83,7 @@ class Pass(Mark):
     def shows_layout(self) -> bool:
         """Whether any evidence bears out what the layer took for time and for the batch."""
         taken = ((self.time, Role.TIME), (self.batch, Role.BATCH))
-        return any(axis.evidence(role, Strength.USAGE) for dim, role in taken for axis in dim)
+        return any(axis.is_shown_as(role) for dim, role in taken for axis in dim)
 
 
 @dataclass(eq=False)
@@ -131,6 +134,34 @@ class LastStep(Mark):
 
     source: Pass
     lost_by = Change.UNKNOWN | Change.DETACH | Change.SELECT
+
+
+@dataclass(eq=False)
+class OneWay(Mark):
+    """The whole output of a layer that reads forwards: its first step has seen nothing else."""
+
+    source: Pass
+
+    lost_by = Change.UNKNOWN | Change.DETACH | Change.SELECT
+
+
+@dataclass(eq=False)
+class FirstStep(Mark):
+    """The first step of such an output, and nothing besides."""
+
+    source: Pass
+    layout: Layout
+
+    lost_by = Change.UNKNOWN | Change.DETACH | Change.JOIN | Change.MIX | Change.LAYER
+
+
+@dataclass(eq=False)
+class Exchanged(Mark):
+    """A reshape gave a tensor its own sizes in another order, and has not been undone."""
+
+    piece: Axis
+
+    lost_by = Change.UNKNOWN
 
 
 @dataclass(eq=False)

@@ -165,7 +165,7 @@ class Survey:
             for module in machine.loaded:
                 module.scope = module.scope if module.is_reusable and not variant else None
             self._variant_steps += MAX_STEPS - machine.steps_left if variant else 0
-            if not ranks.settle() or (not machine.worked and not machine.conditions.certain):
+            if not ranks.settle() or (not machine.histories and not machine.conditions.certain):
                 break
         self._reached |= machine.reached
         for seen in machine.layer_uses:

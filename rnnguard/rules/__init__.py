@@ -9,7 +9,7 @@ from rnnguard.rules.registry import RULES, Verdict, verdicts
 __all__ = ["Verdict", "catalogue", "verdicts"]
 
 for _file in sorted(os.listdir(__path__[0])):
-    if _file.startswith("rg") and _file.endswith(".py"):
+    if _file.startswith(("rg", "shifts")) and _file.endswith(".py"):
         import_module(f"{__name__}.{_file.removesuffix('.py')}")
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
+from rnnguard.report.catalogue import RuleInfo
 from rnnguard.report.finding import Finding
 from rnnguard.rules.registry import Verdict, verdicts
 
@@ -20,6 +21,7 @@ class Hearing:
     def __init__(self, shown: Callable[[Verdict], Finding | None]) -> None:
         self._shown = shown
         self._explained: set[Site] = set()  # of the events that gave a finding, or followed from one
+        self._blamed: dict[Site, RuleInfo] = {}
         self._waived: dict[Site, set[str]] = {}  # the rules that were switched off there
 
     def hear(self, event: Event, marks_are_missing: bool = False) -> Outcome:
@@ -31,12 +33,19 @@ class Hearing:
         waived = {code for site in upstream for code in self._waived.get(site, ())}
         outcome = Outcome()
         for verdict in verdicts(event, explained):
+            if (
+                self._blamed.get(verdict.diagnosis.site, verdict.rule) is not verdict.rule
+                and not verdict.is_independent
+            ):
+                outcome.is_faulty = explained = True  # the same mistake, as it shows on other data
+                break
             # A swap that the user has waived is not reported again at each later layer.
             finding = None if verdict.rule.code in waived and not verdict.is_independent else self._shown(verdict)
             outcome.is_faulty |= not verdict.is_advice
             if finding:
                 outcome.remarks.append((verdict, finding))
             if finding and not verdict.is_advice:
+                self._blamed.setdefault(verdict.diagnosis.site, verdict.rule)
                 explained = True
                 break
             if not finding:

@@ -1,7 +1,7 @@
 """Wording that several rules share."""
 
 from rnnguard.algebra.axes import Axis, Layout, show_layout
-from rnnguard.algebra.events import LayerCall, LossCall
+from rnnguard.algebra.events import LayerCall, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Claim, Role
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show, show_shape
@@ -56,6 +56,8 @@ def resize_state(call: LayerCall) -> str:
 
 
 def loss_name(loss: LossCall) -> str:
+    if isinstance(loss, Metric):
+        return "this comparison"
     return "this loss" if loss.handwritten else f"`{loss.name}`"
 
 

@@ -34,8 +34,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rnnguard.algebra.axes import Axis, Layout, holds, show_layout, size_of, sole
-from rnnguard.algebra.events import LayerCall, LoopStep, LossCall
-from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.events import LayerCall, LoopStep, LossCall, Metric
+from rnnguard.algebra.evidence.claims import Kind, Role, Strength
 from rnnguard.algebra.marks import Pass, Start, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show
@@ -63,6 +63,26 @@ def _swaps_at(call: LayerCall) -> Iterator[Diagnosis]:
     if axis := is_fed_again(call):
         yield _swap(call.site, call.layer, dims, axis, "warning", FED_AGAIN)
     yield from _shown_by_state(call, dims)
+    if sole(batch) and not any(axis.evidence(Role.BATCH) for axis in batch) and not time[0].evidence(Role.TIME):
+        yield from _shown_by_other_calls(call, dims)
+
+
+def _shown_by_other_calls(call: LayerCall, dims: Layout) -> Iterator[Diagnosis]:
+    """The program disagrees with itself."""
+    time, batch = call.time_and_batch
+    for lower in call.padded.all(Pass)[-1:] if call.padded else ():
+        is_crossed = sole(time) and holds([lower.batch], time[0]) and holds([lower.time], batch[0])
+        # A second pass across the first is meant where the axes were moved for it.
+        if is_crossed and lower.layer.batch_first is (not call.layer.batch_first) and not lower.walked_at:
+            why = f"it comes straight from {lower.layer.name} at {lower.site}, which expects {lower.layer.expects}"
+            found = _swap(call.site, call.layer, dims, time[0], "warning", why)
+            yield replace(found, help=f"give both layers the `batch_first` that suits the data of {lower.layer.name}")
+    if call.history.is_exchanged(size_of(time), size_of(batch)) and (sole(time) or call.is_idle):
+        why = f"every earlier call of this layer had {show(size_of(batch))} steps, and now that is the batch's size"
+        found = _swap(call.site, call.layer, dims, time[0], "warning", why)
+        yield replace(
+            found, help="give it the layout of the earlier calls: transpose this data with `.transpose(0, 1)`"
+        )
 
 
 def _shown_by_state(call: LayerCall, dims: Layout) -> Iterator[Diagnosis]:
@@ -97,6 +117,7 @@ def in_loop(step: LoopStep) -> Diagnosis | None:
     return _loop(walk, axis, severity_of_swap(axis, walk.site, walk.batch)) if axis else None
 
 
+@RULE.on(Metric, Depth.LAYOUT)
 @RULE.on(LossCall, Depth.LAYOUT)
 def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
     """The loss may have brought evidence that the call lacked."""
@@ -104,16 +125,24 @@ def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
         if not source.walked_at and (len(source.layout) != 3 or source.layer.is_cell):
             continue
         # Rows of token ids are sentences, even in a fixed order, unless the targets say otherwise.
-        are_sentences = source.input.has(Tokens) and not source.carried and not source.may_carry
+        never_carries = source.history.calls_at[source.site] > 1 and not source.history.has_carried
+        are_sentences = source.input.has(Tokens) and never_carries
         at_least, scored = Strength.HINT if are_sentences else Strength.USAGE, scored_by(loss)
         if axis := swap_evidence(source.time, source.batch, source.start is not Start.BLANK, at_least, scored):
             severity = severity_of_swap(axis, source.site, source.batch, scored)
-            severity = "warning" if are_sentences and severity == "advice" and sole(source.batch) else severity
+            if severity == "advice" and sole(source.batch) and (are_sentences or _is_no_field(axis, loss)):
+                severity = "warning"
             if source.walked_at:
                 yield _loop(source, axis, severity)
             else:
                 found = _swap(source.site, source.layer, source.layout, axis, severity)
                 yield replace(found, fix=layers.other_layout_after(source))
+
+
+def _is_no_field(axis: Axis, loss: LossCall) -> bool:
+    """A convolution's rows are time only in a simulation, whose targets are values at each of its positions."""
+    is_convolved = any(claim.kind is Kind.CONVOLUTION for claim in axis.track.claims)
+    return is_convolved and (loss.kind != "pointwise" or loss.is_supposed)
 
 
 def _as_evidenced(layout: Layout) -> Layout:

@@ -25,8 +25,9 @@ loss = F.cross_entropy(head(h_n.transpose(0, 1).reshape(6, -1)), y)
 
 ## Limits
 
-A reshape is reported only when an axis that merely has the size of an old one is then used in that one's place, by a
-recurrent, linear or convolutional layer, by a loss, or beside the real batch axis. Regrouping steps, moving an axis of
+A reshape is reported when it only exchanges sizes and the result is trained on, or when an axis that merely has the
+size of an old one is used in that one's place: by a layer, by a loss, or beside the real batch axis.
+Regrouping steps, moving an axis of
 size 1, and a reshape that is undone later are all fine. With equal sizes, the way that the sizes are written must show
 the intent. Reshaping fresh noise does no harm, and gets only advice.
 """
@@ -36,9 +37,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, show_layout, size_of
-from rnnguard.algebra.events import Alignment, ConvolutionCall, LayerCall, LinearCall, LossCall, PackCall
+from rnnguard.algebra.events import Alignment, Backward, ConvolutionCall, LayerCall, LinearCall, LossCall, PackCall
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.marks import Folded, Pass
+from rnnguard.algebra.marks import Exchanged, Folded, Pass
 from rnnguard.algebra.sizes import differ, equal, multiply, product, show, show_shape
 from rnnguard.rules.phrases import how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
@@ -168,6 +169,17 @@ def layers_among_rows(loss: LossCall) -> Diagnosis | None:
     return None
 
 
+# Last, because what the other checks say of the same reshape is more exact.
+@RULE.on(Backward, Depth.AXES)
+@RULE.on(LossCall, Depth.AXES)
+def exchanged_sizes(event: LossCall | Backward) -> Iterator[Diagnosis]:
+    for mark in event.values()[0].all(Exchanged):
+        originals = mark.piece.piece.cut.original if mark.piece.piece else ()
+        may_be_single = any(axis.used_as is Role.LAYERS and not differ(axis.size, 1) for axis in originals)
+        if not may_be_single and (found := _scrambled(mark.piece, f"the code that leads to the loss at {event.site}")):
+            yield replace(found, severity="warning")
+
+
 def _cuts(axes: Dim) -> list[object]:
     """How the axes were cut, if they were."""
     return [(a.piece.position, a.size) if a.piece and a.piece.mimics else None for a in axes]
@@ -177,6 +189,8 @@ def _scrambled(axis: Axis, use: str) -> Diagnosis | None:
     if not axis.piece or not (real := axis.piece.mimics):
         return None
     cut = axis.piece.cut
+    if earlier := next((each for each in cut.original if each.piece and each.piece.mimics), None):
+        return _scrambled(earlier, use)  # this reshape only inherits the mistake
     mixed = "samples" if any(each.role is Role.BATCH for each in cut.original) else "the entries of different axes"
     noun = "the batch" if real.role is Role.BATCH else f"the {real.role} axis" if real.role else "one of the old axes"
     return Diagnosis(

@@ -29,7 +29,8 @@ loss = F.mse_loss(head(out[:, -1]), y)
 ## Limits
 
 Working across the batch is often meant, for logging or in a contrastive loss. It is reported only when the time or
-layers axis was there to be hit instead, and the result reaches a loss or `backward()`.
+layers axis was there to be hit instead, and the result reaches a loss or `backward()`. The rule also reports a
+prediction that is made from the first step alone.
 """
 
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ from rnnguard.algebra.axes import Layout, factors, holds, show_layout, sole
 from rnnguard.algebra.events import Backward, LossCall
 from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.evidence.usage import compares_statistics, shifted_axes
-from rnnguard.algebra.marks import BatchHit, Flipped, Misaligned, Normalised, Pass, Pick
+from rnnguard.algebra.marks import BatchHit, FirstStep, Flipped, Misaligned, Normalised, Pass, Pick, Start
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import differ, equal, is_many
 from rnnguard.algebra.values import Value
@@ -67,6 +68,22 @@ def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
         yield softmax
     if not loss.handwritten:
         yield from _whatever_the_loss(loss.input, loss.site)
+
+
+@RULE.on(LossCall, Depth.REST)
+def first_step(loss: LossCall) -> Iterator[Diagnosis]:
+    for first in loss.input.all(FirstStep):
+        is_own_target = any(pick.index == 0 for pick in loss.target.all(Pick))
+        if not is_own_target and not loss.is_supposed and first.source.start is Start.BLANK:
+            at = next(at for at, dim in enumerate(first.layout) if dim[0].used_as is Role.TIME)
+            yield Diagnosis(
+                first.site,
+                f"this index takes the first step of {first.source.layer.name}, which has read nothing else",
+                f"applied to axes {show_layout(first.layout)}",
+                (f"no later step reaches the loss at {loss.site}",),
+                f"take the last step, as in `[{':, ' * at}-1]`",
+                "warning",
+            )
 
 
 @RULE.on(Backward, Depth.LAYOUT)
@@ -118,8 +135,8 @@ def _reversed_batch(loss: LossCall) -> BatchHit | None:
 
 
 def _weighs_steps(hit: BatchHit) -> bool:
-    """One score for each step of each sample, as in attention."""
-    return hit.spared.used_as is Role.TIME and len(factors(hit.layout)) == 2
+    """Scores for each step of each sample, as in attention or a mixture."""
+    return hit.spared.used_as is Role.TIME
 
 
 def _spoils(hit: BatchHit, loss: LossCall) -> bool:

@@ -31,7 +31,7 @@ Both sides must be flattened in sight, with torch. With equal sizes, something m
 """
 
 from rnnguard.algebra.axes import Axis, Layout, factors, holds, sole
-from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.events import LossCall, Metric
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, equal, is_many, show
@@ -42,6 +42,7 @@ from rnnguard.rules.repairs import losses
 RULE = Rule("RG302", "loss-order", __doc__)
 
 
+@RULE.on(Metric, Depth.SIZES)
 @RULE.on(LossCall, Depth.SIZES)
 def check(loss: LossCall) -> Diagnosis | None:
     if not loss.input.has(Pass) or loss.name == "product":

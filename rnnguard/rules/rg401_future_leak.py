@@ -32,7 +32,7 @@ that splits the two directions and shifts each is left alone. Where the loss is 
 may leave only the last step, so the rule gives advice.
 """
 
-from rnnguard.algebra.axes import holds
+from rnnguard.algebra.axes import factors, holds
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.usage import shifted_axes
 from rnnguard.algebra.marks import BothWays, Pass, Pick
@@ -70,6 +70,7 @@ def check(loss: LossCall) -> Diagnosis | None:
 def _has_seen(source: Pass, loss: LossCall) -> bool:
     """If the target is some columns of a table, they must be among the input's. Other covariates may be known ahead."""
     skipped = {axis.track for axis in (*source.time, *source.batch)}
+    skipped |= {b.track for a, b in zip(*map(factors, loss.rows), strict=False) if a.track in skipped}
     columns = [(pick.axis, pick.index) for pick in loss.target.all(Pick)]
     columns += [(axis, axis.window.start) for dim in loss.target.dims for axis in dim if axis.window]
     for axis, index in columns:

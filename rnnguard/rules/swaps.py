@@ -2,7 +2,7 @@
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, factors, holds, size_of, sole
 from rnnguard.algebra.events import LayerCall, LossCall
-from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
+from rnnguard.algebra.evidence.claims import Claim, Kind, Reach, Role, Strength
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import differ, equal
@@ -47,7 +47,7 @@ def severity_of_swap(axis: Axis, site: Site, beside: Dim, scored: Layout = ()) -
         return "warning"
     if claim.holds_anywhere and not factors([beside]) and not holds(scored, axis):
         return "advice"  # unrelated rows that are the only sequence may be a set, until each has a target
-    agreeing = [each for each in axis.track.claims if each.role is claim.role]
+    agreeing = [each for each in axis.track.claims if each.role is claim.role and each.kind.reach is not Reach.LAYER]
     if not factors([beside]) and all(each.kind is Kind.RANDOM_ROWS for each in agreeing):
         return "advice"  # or the steps of an episode that is drawn at random
     # A helper that takes any tensor has its own words for the axes.

@@ -115,6 +115,88 @@ SNIPPETS = {
         last = h.view(-1, 4)  # RG102
         F.mse_loss(last, torch.ones(6, 4))
     """,
+    "stacked layers that disagree": """
+        out, _ = nn.GRU(3, 4, batch_first=True)(torch.ones(5, 6, 3))
+        nn.GRU(4, 4)(out.transpose(0, 1))
+        nn.GRU(4, 4, batch_first=True)(out.transpose(0, 1))
+        nn.GRU(4, 4)(out)  # RG101
+    """,
+    "evaluation in another layout than training": """
+        gru = nn.GRU(3, 4)
+        for _ in range(3):
+            gru(torch.ones(30, 8, 3))
+        gru(torch.ones(30, 12, 3))
+        gru(torch.ones(12, 30, 3))  # RG101
+    """,
+    "a convolution before a classifier": """
+        features = nn.Conv1d(2, 3, 2)(torch.ones(5, 2, 7))
+        out, _ = nn.GRU(3, 4)(features.permute(0, 2, 1))  # RG101
+        F.cross_entropy(out.flatten(0, 1), torch.zeros(30).long())
+    """,
+    "padding in the values": """
+        ids = torch.tensor([[3] * n + [0] * (9 - n) for n in (4, 9, 2, 6, 3)])
+        nn.GRU(4, 4, batch_first=True)(nn.Embedding(5, 4)(ids))
+        nn.GRU(4, 4)(nn.Embedding(5, 4)(ids))  # RG101
+    """,
+    "padded rows that are sorted, and so look ragged both ways": """
+        ids = torch.tensor([[3] * n + [0] * (9 - n) for n in (9, 6, 4, 3, 2)])
+        nn.GRU(4, 4)(nn.Embedding(5, 4)(ids))
+    """,
+    "one-hot inputs with shifted targets": """
+        text = torch.randint(20, (6, 8)).numpy()
+        x, y = torch.from_numpy(torch.eye(20).numpy()[text[:, :-1]]), torch.from_numpy(text[:, 1:])
+        out, _ = nn.GRU(20, 20)(x)  # RG101
+        F.cross_entropy(out.flatten(0, 1), y.flatten())
+    """,
+    "one column two steps ahead, in a loss written by hand": """
+        table = torch.randn(6, 12, 3).numpy()
+        x, y = torch.from_numpy(table[:, :-2]), torch.from_numpy(table[:, 2:, 1:2])
+        out, _ = nn.GRU(4, 1)(nn.Linear(3, 4)(x))  # RG101
+        ((out - y) ** 2).mean().backward()
+    """,
+    "targets that were not shifted": """
+        text = torch.randint(20, (6, 8))
+        out, _ = nn.GRU(4, 20, batch_first=True)(nn.Embedding(20, 4)(text))
+        F.cross_entropy(out.mT, text)  # RG401
+    """,
+    "a metric in another order": """
+        for x, y in DataLoader(TensorDataset(torch.ones(4, 7, 3), torch.ones(4, 7)), 4):
+            best = nn.GRU(3, 5)(x.transpose(0, 1))[0].argmax(-1)
+            best.t().flatten() == y.flatten()
+            best.flatten() == y.flatten()  # RG302
+    """,
+    "an NLL written with two indices": """
+        tags = torch.randint(5, (4, 7)).flatten()
+        scores = nn.GRU(3, 5, batch_first=True)(torch.ones(4, 7, 3))[0].reshape(-1, 5)
+        scores = scores.log_softmax(0)  # RG103
+        scores[torch.arange(28), tags].sum().backward()
+    """,
+    "the first step as a summary": """
+        out, _ = nn.GRU(3, 4, batch_first=True)(torch.ones(6, 5, 3))
+        for t in range(5):
+            F.mse_loss(out[:, t], torch.ones(6, 4))
+        F.mse_loss(out[:, 0] + out[:, -1], torch.ones(6, 4))
+        F.mse_loss(out[:, 0], torch.ones(6, 4))  # RG103
+    """,
+    "sizes exchanged by a reshape, and a reshape that is undone": """
+        out, _ = nn.GRU(3, 4, batch_first=True)(torch.ones(6, 5, 3))
+        F.mse_loss(out.reshape(6, 4, 5).relu().flatten(1), torch.ones(6, 20))
+        F.mse_loss(out.reshape(6, 4, 5).sum(2), torch.ones(6, 4))  # RG102
+    """,
+    "a state dropped in generation": """
+        gru, state = nn.GRU(3, 3), None
+        for _ in range(12):
+            _, state = gru(torch.ones(1, 1, 3), state)
+        for _ in range(12):
+            gru(torch.ones(1, 1, 3), torch.zeros(1, 1, 3))  # RG107
+    """,
+    "states kept in a buffer": """
+        gru, states, h = nn.GRU(3, 3), torch.zeros(13, 1, 2, 3), torch.zeros(1, 2, 3)
+        for t in range(12):
+            states[t + 1].copy_(gru(torch.ones(1, 2, 3), states[t])[1].detach())
+        for t in range(12):
+            h.data.copy_(gru(torch.ones(1, 2, 3), h)[1])
+    """,
     "a rule that gives advice": """
         out, _ = nn.GRU(3, 4, batch_first=True, bidirectional=True)(torch.ones(6, 5, 3))
         F.mse_loss(out[:, -1], torch.ones(6, 8))
@@ -127,6 +209,10 @@ SNIPPETS = {
 
 # Every snippet or collate function that a front end gets wrong, and why. A "known gap" has no good reason.
 MISSED = {
+    "one column two steps ahead, in a loss written by hand": {"lint": "only values show a shift of several steps"},
+    "targets that were not shifted": {"lint": "the targets are compared with the inputs by their values"},
+    "a state dropped in generation": {"lint": "it follows two turns of a loop, and the rule waits for more"},
+    "padding in the values": {"lint": "only the values show the padding"},
     "unshuffled sliding windows": {"lint": "only the values show that the rows overlap"},
 }
 REJECTED_BY_TORCH = {

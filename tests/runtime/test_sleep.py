@@ -48,11 +48,11 @@ def test_another_mode_wakes_it_before_the_first_operation(evaluation):
 
 def rare_branch(period):
     layer = nn.GRU(3, 4, batch_first=True)
-    for step, x in enumerate(DataLoader(torch.ones(4 * 500, 7, 3), 4, shuffle=True)):
+    for step, x in enumerate(DataLoader(torch.ones(4 * 500, 4, 3), 4, shuffle=True)):
         out = layer(x)[0]
         loss = F.mse_loss(out[:, -1], x[:, 0, :1].expand(4, 4))
         if step >= 50 and step % period == 0:
-            loss = loss + F.mse_loss(out.reshape(7, 4, 4)[-1], x[:, 0, :1].expand(4, 4))
+            loss = loss + F.mse_loss(out[-1], x[:, 0, :1].expand(4, 4))
         loss.backward()
 
 
@@ -70,8 +70,8 @@ def same_line(length, late_steps):
 
 
 LATE_BUGS = {
-    "every 20th step": (lambda: rare_branch(20), "RG102"),
-    "every 60th step": (lambda: rare_branch(60), "RG102"),
+    "every 20th step": (lambda: rare_branch(20), "RG103"),
+    "every 60th step": (lambda: rare_branch(60), "RG103"),
     "a second collate function": (second_collate_function, "RG101"),
     "the same line, with other sizes": (lambda: same_line(7, 2), "RG101"),
     "the same line, with the same sizes": (lambda: same_line(4, 80), "RG101"),

@@ -29,10 +29,11 @@ class Reach(Enum):
 
     PEERS = "against the axes that it stood beside"
     ANYWHERE = "its entries are unrelated, so it is nobody's time"
+    LAYER = "it bears out what one layer took, and counts against nothing"
 
 
 HINT, USAGE, NAMES, SHIFT, STRUCTURE, DECLARED = Strength
-PEERS, ANYWHERE = Reach
+PEERS, ANYWHERE, LAYER = Reach
 
 
 class Kind(Enum):
@@ -50,12 +51,17 @@ class Kind(Enum):
     NAMED_WHEN_READ = NAMES, "warning", PEERS, "its size is called `{detail}` at {site}"
     COUNTED = USAGE, "warning", PEERS, "it has one entry for each sample of the shuffled `DataLoader` read at {site}"
     SLIDING_WINDOWS = USAGE, "warning", PEERS, "a loader's rows along it are windows of one series, as seen at {site}"
+    RAGGED = USAGE, "warning", PEERS, "at {site}, its entries end in runs of padding of different lengths"
+    SCORED = USAGE, "advice", LAYER, "the loss at {site} has one target for each entry, and none for the other axis"
+    STEPPED = USAGE, "advice", LAYER, "the layer at {site} also runs one step at a time, with a batch of this size"
+    STATE = USAGE, "advice", LAYER, "at {site}, it is as long as the state's batch axis"
     SUMMARISED = USAGE, "warning", PEERS, "{detail} removes the other axis, and the loss at {site} scores each entry"
     LAST_LEFT_OUT = USAGE, "warning", PEERS, "the loss at {site} leaves out the other axis's last step"
     PAIRED = USAGE, "warning", PEERS, "the loss at {site} pairs it with the targets' batch axis: {detail}"
     RANDOM_ROWS = USAGE, "warning", ANYWHERE, "its rows are picked at random at {site}"
     CONVOLUTION = USAGE, "advice", PEERS, "the convolution at {site} takes it as the batch"
     PADDED_FRAMES = USAGE, "advice", PEERS, "`pad_sequence` at {site} puts the {detail} along it, unless rows are time"
+    OVERLAPPING = USAGE, "advice", PEERS, "at {site}, its many entries are overlapping windows of one series"
     LOADER = HINT, "advice", PEERS, "the `DataLoader` read at {site} puts its samples along it"
     LONE_LENGTH = HINT, "advice", PEERS, "its size is called `{detail}` at {site}, though that may count samples"
 
@@ -83,8 +89,11 @@ class Claim:
         return self.kind.reason.format(site=self.site, detail=self.detail)
 
 
-def resolve(claims: Sequence[Claim]) -> Claim:
+def resolve(claims: Sequence[Claim]) -> Claim | None:
     """The strongest claim, and of equals the earliest. It also speaks against the peers of those that agree."""
+    claims = [claim for claim in claims if claim.kind.reach is not LAYER]
+    if not claims:
+        return None
     best = max(claims, key=lambda claim: (claim.strength, claim.holds_anywhere))
     agreeing = [each.peers for each in claims if each.role is best.role and each is not best and each.strength > HINT]
     return replace(best, peers=best.peers.union(*agreeing)) if agreeing else best

@@ -11,7 +11,8 @@ def transposed(grid: Grid) -> Grid:
     return [list(column) for column in zip(*grid, strict=True)]
 
 
-def is_shifted(inputs: Grid, targets: Grid) -> bool:
-    """Each row of `targets` is that of `inputs`, one step later."""
-    changes = sum(a != b for row in inputs for a, b in pairwise(row))
-    return changes >= MIN_CHANGES and all(row[1:] == later[:-1] for row, later in zip(inputs, targets, strict=True))
+def is_shifted(inputs: Grid, targets: Grid, by: int = 1) -> bool:
+    """Each row of `targets` is that of `inputs`, so many steps later."""
+    changes = sum(a != b for row in inputs for a, b in pairwise(row[max(by - 1, 0) :]))
+    pairs = zip(inputs, targets, strict=True)
+    return changes >= MIN_CHANGES and all(row[by:] == later[: len(later) - by] for row, later in pairs)

@@ -1,11 +1,13 @@
 """Evidence that appears only in use: at a layer, or at a loss, where a prediction meets its target."""
 
-from rnnguard.algebra.axes import Axis, assert_role, factors, holds, peers_of, sole
+from rnnguard.algebra.axes import Axis, assert_role, factors, holds, peers_of, size_of, sole
 from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.evidence.grids import Grid, is_shifted, transposed
 from rnnguard.algebra.marks import BatchHit, Pass, Pooled, Sampled, Start, Tokens
-from rnnguard.algebra.sizes import add, differ, equal
+from rnnguard.algebra.sizes import add, differ, equal, is_many
+
+LONGEST_HORIZON = 5  # how many steps ahead of the inputs the targets are looked for
 
 
 def learn_from(loss: LossCall) -> None:
@@ -16,20 +18,51 @@ def learn_from(loss: LossCall) -> None:
             for axis in shift:
                 assert_role(axis, Claim(Role.TIME, Kind.SHIFTED, loss.site, peers))
         time, batch = sole(source.time), sole(source.batch)
+        if batch and _is_scored_alone(source, batch, loss):
+            assert_role(batch, Claim(Role.BATCH, Kind.SCORED, loss.site, peers))
         if not time or not batch or loss.rejected or batch.evidence(Role.BATCH) or time.evidence(Role.TIME):
             continue
         if shown := _shows_batch(source, loss, time, batch):
             assert_role(time, Claim(Role.BATCH, shown[0], loss.site, peers, shown[1]))
 
 
-def learn_from_windows(call: LayerCall) -> None:
-    """An unshuffled loader's rows could be steps, but not if each is the one before it, moved on by a step."""
-    rows = sole(call.time_and_batch[0])
-    if not call.padded or not rows or rows.used_as or not rows.evidence(Role.BATCH) or call.start is Start.CARRIED:
+def learn_from_call(call: LayerCall) -> None:
+    """What the values that went into the model show."""
+    if not call.padded or call.start is Start.CARRIED:
         return
-    for sample in () if call.padded.has(Tokens) else call.padded.all(Sampled):
-        if holds([sample.axes], rows) and is_shifted(sample.grid[:-1], sample.grid[1:]):  # true along both axes
-            assert_role(rows, Claim(Role.BATCH, Kind.SLIDING_WINDOWS, sample.site, peers_of([sample.axes])))
+    for sample in call.padded.all(Sampled):
+        is_new = all(is_many(axis.size) and not axis.used_as for axis in sample.axes)
+        if is_new and (shown := _rows_shown_by(sample, call.padded.has(Tokens))):
+            assert_role(shown[0], Claim(Role.BATCH, shown[1], sample.site, peers_of([sample.axes])))
+
+
+def learn_from_state(call: LayerCall, this: Pass) -> None:
+    """What bears out the layer's batch axis: its steps in a loop, or a state that is known to be for that batch."""
+    steps, batch_size = size_of(this.time), size_of(this.batch)
+    if len(this.batch) != 1 or call.rejected or this.walked_at or any(a.evidence(Role.BATCH) for a in this.time):
+        return
+    if this.carried and steps == 1:
+        call.history.stepped_batches.add(batch_size)
+    is_unique = steps == 1 or differ(steps, batch_size)
+    if this.batch[0].evidence(Role.TIME) or not is_unique:
+        return
+    if batch_size in call.history.stepped_batches:
+        assert_role(this.batch[0], Claim(Role.BATCH, Kind.STEPPED, call.site))
+    for _, state in call.batched_states[:1]:
+        if equal(state.shape[-2], batch_size) and state.dims[-2][0].is_shown_as(Role.BATCH):
+            assert_role(this.batch[0], Claim(Role.BATCH, Kind.STATE, call.site))
+
+
+def _rows_shown_by(sample: Sampled, are_tokens: bool) -> tuple[Axis, Kind] | None:
+    if sample.ragged_along is not None:
+        return sample.axes[1 - sample.ragged_along], Kind.RAGGED
+    if not is_shifted(sample.grids[0][:-1], sample.grids[0][1:]):  # which would be true along both axes
+        return None
+    if rows := next((axis for axis in sample.axes if axis.evidence(Role.BATCH)), None):
+        return None if are_tokens else (rows, Kind.SLIDING_WINDOWS)
+    first, second = sample.axes if sample.axes[0].came_before(sample.axes[1]) else sample.axes[::-1]
+    are_many = isinstance(first.size, int) and isinstance(second.size, int) and first.size > 2 * second.size
+    return (first, Kind.OVERLAPPING) if are_many else None
 
 
 def _may_be_windows(source: Pass, axis: Axis, loss: LossCall) -> bool:
@@ -65,8 +98,9 @@ def shifted_axes(source: Pass, loss: LossCall) -> tuple[Axis, Axis] | None:
                 return axis, other
     if loss.target_sample:
         for sample in source.input.all(Sampled):
-            if pair := _shift_in_values(sample, loss.target_sample):
-                return pair
+            for by in range(1, LONGEST_HORIZON + 1):
+                if pair := shift_in_values(sample, loss.target_sample, by):
+                    return pair
     return None
 
 
@@ -77,21 +111,35 @@ def _one_step_apart(loss: LossCall) -> list[tuple[Axis, Axis]]:
     return [(a, b) for a, b, *starts in cut if starts == [0, 1] and equal(a.size, b.size)]
 
 
-def _shift_in_values(inputs: Sampled, targets: Sampled) -> tuple[Axis, Axis] | None:
+def shift_in_values(inputs: Sampled, targets: Sampled, by: int) -> tuple[Axis, Axis] | None:
     matches = [
         (inputs.axes[i], targets.axes[j])
         for i in (0, 1)
         for j in (0, 1)
         if inputs.axes[i].size == targets.axes[j].size
         and inputs.axes[1 - i].size == targets.axes[1 - j].size
-        and is_shifted(_along(inputs.grid, i), _along(targets.grid, j))
+        and any(is_shifted(_along(grid, i), _along(targets.grids[0], j), by) for grid in inputs.grids)
     ]
-    # Overlapping windows, one step apart, are shifted along both axes.
-    return matches[0] if len(matches) == 1 else None
+    if len(matches) > 1 and by:  # overlapping windows are shifted along both axes
+        matches = [pair for pair in matches if not pair[0].evidence(Role.BATCH, Strength.USAGE)]
+    return matches[0] if len(matches) == 1 or (matches and not by) else None
 
 
 def _along(grid: Grid, position: int) -> Grid:
     return grid if position == 1 else transposed(grid)
+
+
+def _is_scored_alone(source: Pass, batch: Axis, loss: LossCall) -> bool:
+    """The layer's steps were summarised, and each of its samples has a target: the other layout would not fit."""
+    if loss.rejected or loss.is_supposed or loss.name == "product" or not sole(source.time):
+        return False
+    left, right = (factors(rows) for rows in loss.rows)
+    if not differ(source.time[0].size, batch.size) or holds(loss.input.dims, source.time[0]):
+        return False
+    is_contested = source.time[0].evidence(Role.BATCH) or batch.evidence(Role.TIME)
+    return not is_contested and any(
+        a.track is batch.track and equal(a.size, b.size) for a, b in zip(left, right, strict=False)
+    )
 
 
 def _shows_batch(source: Pass, loss: LossCall, time: Axis, batch: Axis) -> tuple[Kind, str] | None:

@@ -1,5 +1,6 @@
 """Indexing, slicing, splitting and gathering."""
 
+import ast
 from typing import Any
 
 from rnnguard.algebra.axes import (
@@ -21,7 +22,7 @@ from rnnguard.algebra.axes import (
 from rnnguard.algebra.events import Compared, LossCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.marking import Change, Mark
-from rnnguard.algebra.marks import BatchHit, BothWays, LastStep, Misaligned, Pick
+from rnnguard.algebra.marks import BatchHit, BothWays, FirstStep, LastStep, Misaligned, OneWay, Pick
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.joining import joined
@@ -104,7 +105,18 @@ def picked(context: Context, input: Value, at: int, index: Size) -> list[Mark]:
     marks: list[Mark] = [Pick(context.site, axis, index, input.dims), *batch_hit(context, input, at, "index", index)]
     if index == -1 and axis.used_as is Role.TIME:
         marks += [LastStep(context.site, whole.source) for whole in input.all(BothWays)]
+    if index == 0 and axis.used_as is Role.TIME and not input.has(BothWays) and _has_literal_zero(context.site):
+        marks += [FirstStep(context.site, whole.source, input.dims) for whole in input.all(OneWay)[-1:]]
     return marks
+
+
+def _has_literal_zero(site: Site) -> bool:
+    """And so is not the first turn of a loop."""
+    index = site.node.slice if isinstance(site.node, ast.Subscript) else None
+    items = index.elts if isinstance(index, ast.Tuple) else [index]
+    is_whole = [isinstance(each, ast.Slice) or (isinstance(each, ast.Constant) and each.value is ...) for each in items]
+    chosen = [each for each, whole in zip(items, is_whole, strict=True) if not whole]
+    return len(chosen) == 1 and isinstance(chosen[0], ast.Constant)
 
 
 @operation("getitem")
@@ -129,6 +141,7 @@ def getitem(context: Context, input: Value, index: Any) -> Value:
     if tensors:
         place = places[0] if len(set(places)) == 1 else 0  # torch moves separated indices to the front
         dims[place:place] = _looked_up(context, input, tensors)
+        marks += _picked_classes(context, input, tensors)
         marks += _crossed_lookup(context, input, tensors) or _crossed_order(context, input, tensors)
     narrowed = [(at, item) for at, item in items if item is not None and item != slice(None)]
     if len(narrowed) > 1:
@@ -139,6 +152,8 @@ def getitem(context: Context, input: Value, index: Any) -> Value:
     if all(isinstance(item, slice) and input.dims[at][0].used_as is Role.TIME for at, item in narrowed):
         marks += input.all(BothWays)  # fewer steps, each still with both directions
     result = input.view(dims, Change.SELECT if narrowed else Change.NONE)
+    if result.origin == "filled":
+        result.origin = None  # part of a buffer, which may be written through this view
     return result.marked(*marks) if marks else result
 
 
@@ -175,6 +190,14 @@ def _rows(context: Context, input: Value, at: int, index: Value) -> Dim:
         more = isinstance(size, int) and isinstance(whole, int) and size > whole
         return chosen if more else resized(dim, size)
     return chosen
+
+
+def _picked_classes(context: Context, input: Value, tensors: list[tuple[int, Value]]) -> list[Mark]:
+    """`log_probs[range(n), targets]`: a hand-written NLL."""
+    if input.rank != 2 or [index.rank for _, index in tensors] != [1, 1] or tensors[0][1].origin != "arange":
+        return []
+    loss = LossCall(context.site, "gather", "classes", input, tensors[1][1], rejected=False, handwritten=True)
+    return [Compared(context.site, loss)] if input.dims[1][-1].used_as is Role.FEATURE else []
 
 
 def _crossed_lookup(context: Context, input: Value, tensors: list[tuple[int, Value]]) -> list[BatchHit]:

@@ -13,7 +13,7 @@ from rnnguard.algebra.ops.registry import Context
 from rnnguard.algebra.values import Unfollowable, Value, derive
 
 
-def _is_faulty(context: Context, call: LossCall) -> bool:
+def is_faulty(context: Context, call: LossCall) -> bool:
     with suppress(Unfollowable):
         learn_from(call)
     return context.judge(call)
@@ -29,7 +29,7 @@ def _scored_dims(call: LossCall) -> Layout | None:
 
 def score(context: Context, call: LossCall) -> Value:
     """Judge a loss call, and give its result."""
-    faulty = _is_faulty(context, call)
+    faulty = is_faulty(context, call)
     result = derive(_scored_dims(call), call.input, call.target, change=Change.SELECT | Change.LOSS)
     return result.marked(Reported(context.site)) if faulty else result
 
@@ -38,7 +38,7 @@ def backward(context: Context, call: Backward) -> None:
     """Whatever arithmetic led here was a loss."""
     reported = call.loss.all(Reported)
     for each in call.loss.all(Compared):
-        if _is_faulty(context, replace(each.call, input=each.call.input.marked(*reported))):
+        if is_faulty(context, replace(each.call, input=each.call.input.marked(*reported))):
             reported.append(Reported(each.site))
     context.judge(replace(call, loss=call.loss.marked(*reported)))
     for attached in call.loss.all(Attached):

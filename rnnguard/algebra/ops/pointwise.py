@@ -3,11 +3,13 @@
 from typing import Any
 
 from rnnguard.algebra.axes import unsliced
-from rnnguard.algebra.events import Compared, LossCall
+from rnnguard.algebra.events import Compared, LossCall, Metric
 from rnnguard.algebra.marking import Change
-from rnnguard.algebra.marks import Attached
+from rnnguard.algebra.marks import Attached, Pass, Reported
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
+from rnnguard.algebra.ops.losses import is_faulty
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
+from rnnguard.algebra.sizes import all_equal
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in
 
 
@@ -71,5 +73,12 @@ def _as_loss(context: Context, left: Value, right: Value) -> LossCall | None:
 def compare(context: Context, *args: Any, **kwargs: Any) -> Value:
     values = list(values_in(args, list(kwargs.values())))
     result = derive(broadcast([value.dims for value in values]), values, change=Change.DETACH)
+    if context.name in ("eq", "ne") and len(values) == 2 and values[0].has(Pass) != values[1].has(Pass):
+        prediction, labels = values if values[0].has(Pass) else values[::-1]
+        if all_equal(prediction.shape, labels.shape):
+            metric = Metric(
+                context.site, "comparison", "pointwise", prediction, labels, rejected=False, handwritten=True
+            )
+            result = result.marked(Reported(context.site)) if is_faulty(context, metric) else result
     result.dtype = "bool"
     return result

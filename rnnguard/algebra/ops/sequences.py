@@ -8,12 +8,13 @@ from rnnguard.algebra.axes import Axis, Dim, Track, assert_role, factors, fresh,
 from rnnguard.algebra.events import LayerCall, LoopStep, PackCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.evidence.names import name_of, role_of_name
-from rnnguard.algebra.evidence.usage import learn_from_windows
+from rnnguard.algebra.evidence.usage import learn_from_call, learn_from_state
 from rnnguard.algebra.marking import Change, Mark, Marks
 from rnnguard.algebra.marks import (
     Attached,
     BothWays,
     Flipped,
+    OneWay,
     PackedAs,
     Pass,
     Pick,
@@ -21,6 +22,7 @@ from rnnguard.algebra.marks import (
     Reported,
     Sampled,
     Stale,
+    Start,
     Tokens,
 )
 from rnnguard.algebra.ops.aligning import best
@@ -84,7 +86,7 @@ def unpack(context: Context, data: Value, batch_sizes: Any, batch_first: bool = 
 def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]:
     """Judge a layer call, and give its output (none for a Cell; the `data` if packed) and its final states."""
     layer = call.layer
-    learn_from_windows(call)
+    learn_from_call(call)
     faulty = context.judge(call)
     source = call.input.data if isinstance(call.input, Packed) else call.input
     source = source if isinstance(source, Value) else Value(None)
@@ -95,12 +97,14 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
         key: mark for key, mark in source.marks.items() if isinstance(mark, Pick | Sampled | Flipped | Tokens)
     }
     this = Pass(
-        context.site, layer, Value(source.layout, origins, source.origin), time, batch, call.start, call.may_carry
+        context.site, layer, Value(source.layout, origins, source.origin), time, batch, call.start, call.history
     )
     if earlier and not (factors([time]) and factors([batch])) and (walk := _walk(earlier[-1], this)):
         step = LoopStep(context.site, walk, derive(source.layout, source, state), tuple(factors([time])))
         faulty = context.judge(step) or faulty
         this = this if step.steps else walk
+    _remember(call)
+    learn_from_state(call, this)
     marks: list[Mark] = [this, Attached(context.site, layer)]
     marks += [Stale(context.site, layer, each.freed_at) for each in state.all(Attached) if each.freed_at]
     if faulty:
@@ -125,7 +129,17 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
     else:
         steps = [batch, time] if layer.batch_first else [time, batch]
     output = base.view([*steps, fresh(multiply(layer.state_widths[0], layer.directions), Role.FEATURE)])
-    return output.marked(BothWays(context.site, this)) if layer.bidirectional else output, states
+    if layer.bidirectional is None:
+        return output, states
+    return output.marked((BothWays if layer.bidirectional else OneWay)(context.site, this)), states
+
+
+def _remember(call: LayerCall) -> None:
+    history = call.history
+    history.note_sizes(*map(size_of, call.time_and_batch))
+    history.idle_calls = history.idle_calls + 1 if call.is_idle else 0
+    history.has_carried |= call.start is Start.CARRIED
+    history.calls_at[call.site] += not call.rejected
 
 
 def _walk(before: Pass, now: Pass) -> Pass | None:

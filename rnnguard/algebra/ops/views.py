@@ -1,12 +1,13 @@
 """Operations that keep a tensor's entries and rearrange or repeat them."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from rnnguard.algebra.axes import Dim, Layout, added, fresh, resized, size_of, sole, unsliced
+from rnnguard.algebra.axes import Axis, Dim, Layout, added, factors, fresh, holds, resized, size_of, sole, unsliced
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.marking import Change
-from rnnguard.algebra.marks import Flipped, Folded, Pass
+from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.marks import Exchanged, Flipped, Folded, Pass
 from rnnguard.algebra.ops.creation import as_size, named, sizes_of
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked
@@ -30,18 +31,40 @@ def cast(context: Context, input: Value, *_: Any, **__: Any) -> Value:
 @operation("detach data tensor")
 def detach(context: Context, input: Value, *_: Any, **__: Any) -> Value:
     result = input.view(input.layout, Change.DETACH)
+    if context.name == "data" and input.origin == "filled":
+        input.origin = None  # it may be written through this alias
     result.dtype = None if context.name == "tensor" else input.dtype
     return result
 
 
 def reshaped(context: Context, input: Value, sizes: list[Size]) -> Value:
-    return _noting_folds(context, input, reshape(input.dims, sizes, context.hints, context.site))
+    return _with_suspicions(context, input, reshape(input.dims, sizes, context.hints, context.site))
 
 
-def _noting_folds(context: Context, input: Value, dims: Layout) -> Value:
+def _with_suspicions(context: Context, input: Value, dims: Layout) -> Value:
+    result = input.view(dims)
+    undone = [each for each in input.all(Exchanged) if holds(input.dims, each.piece) and not holds(dims, each.piece)]
+    if any(holds(dims, axis) for each in undone if each.piece.piece for axis in each.piece.piece.cut.original):
+        result.marks = {key: mark for key, mark in result.marks.items() if mark not in undone}
     joined = [axis for dim in dims if len(dim) > 1 and dim not in input.dims for axis in dim]
-    folds = [Folded(context.site, input.dims, axis) for axis in joined if axis.used_as is Role.LAYERS]
-    return input.view(dims).marked(*folds) if folds else input.view(dims)
+    marks: list[Mark] = [Folded(context.site, input.dims, axis) for axis in joined if axis.used_as is Role.LAYERS]
+    pieces = [axis for axis in factors(dims) if axis.piece and not holds(input.dims, axis)]
+    if pieces and input.origin != "filled" and _exchanges_sizes(pieces):
+        marks.append(Exchanged(context.site, next((axis for axis in pieces if _role_mimicked(axis)), pieces[0])))
+    return result.marked(*marks) if marks else result
+
+
+def _role_mimicked(axis: Axis) -> Role | None:
+    return axis.piece.mimics.role if axis.piece and axis.piece.mimics else None
+
+
+def _exchanges_sizes(pieces: list[Axis]) -> bool:
+    """Each new axis has the size of an old one, and those were whole dimensions: only a transpose can be meant."""
+    cuts = {axis.piece.cut for axis in pieces if axis.piece}
+    cut = cuts.pop()
+    were_whole = all((axis,) in cut.before and not axis.piece for axis in cut.original)
+    is_permuted = Counter(axis.size for axis in cut.original) == Counter(cut.sizes) and None not in cut.sizes
+    return not cuts and were_whole and is_permuted and not cut.computed
 
 
 @operation("view reshape", takes_sizes=True)
@@ -60,7 +83,7 @@ def flatten(context: Context, input: Value, start_dim: int = 0, end_dim: int = -
     if end - start == 1:
         return input.view(input.dims)
     joined = reshape(input.dims[start:end], [product(input.shape[start:end])], [], context.site)
-    return _noting_folds(context, input, input.dims[:start] + joined + input.dims[end:])
+    return _with_suspicions(context, input, input.dims[:start] + joined + input.dims[end:])
 
 
 @operation("unflatten", takes_sizes=True)

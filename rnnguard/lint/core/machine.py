@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +15,7 @@ from rnnguard import rules
 from rnnguard.algebra.axes import Axis, assert_role, peers_of
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.evidence.names import Hint
+from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Marks, after, merged
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
@@ -152,8 +154,7 @@ class Machine(ABC):
         self.reached: set[ast.AST] = set()  # functions and models that the program itself uses, under no condition
         self.followed: set[Instance] = set()  # models through which a known tensor reached a recurrent layer
         self.visited: set[ast.AST] = set()  # tensor operations
-        self.worked: set[tuple[Native, ast.AST]] = set()  # layers, with the calls of them that were in order
-        self.carriers: set[Native] = set()  # layers that were handed their own state
+        self.histories: defaultdict[Native, History] = defaultdict(History)
         self.called: dict[ast.AST, Obj] = {}  # what each call last named
         self.callees: set[ast.AST] = set()
         self.assigned: dict[ast.AST, ast.AST] = {}  # each node's parent, in assignments that read a size

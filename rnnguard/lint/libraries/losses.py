@@ -73,7 +73,7 @@ def suppose(machine: Machine, prediction: Value, site: NodeSite, name: str = "ms
         return machine.judge(event, lambda verdict: verdict.rule.name in _ABOUT_THE_PREDICTION)
 
     def is_faulty(target: Value) -> bool:
-        call = LossCall(site, name, LOSSES[name].kind, prediction, target)
+        call = LossCall(site, name, LOSSES[name].kind, prediction, target, is_supposed=True)
         return algebra.score(Context(name, site, judge), call).has(Reported)
 
     if not prediction.rank or not prediction.has(Pass):

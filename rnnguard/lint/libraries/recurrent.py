@@ -131,8 +131,7 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
             layer, input_size=_if_settled(layer.input_size, data.shape[-1]), dtype="float32" if is_plain else None
         )
     context = machine.context(layer.class_name, call.node)
-    event = LayerCall(context.site, layer, source, state, worked_before=(module, call.node) in machine.worked)
-    event.may_carry = module in machine.carriers or not event.worked_before
+    event = LayerCall(context.site, layer, source, state, history=machine.histories[module])
     if not machine.is_conditional and isinstance(call.get(0, "input"), Value | Packed):
         machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
     remarks = len(machine.conditions.certain)
@@ -141,12 +140,11 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
     except Unfollowable:
         return machine.unknown(call.node)
     is_faulty = any(not each.finding.is_advice for each in machine.conditions.certain[remarks:])
-    if not is_faulty:
-        machine.worked.add((module, call.node))
+    if is_faulty:
+        event.history.calls_at[event.site] -= 1  # as if torch had rejected it
     use = use_of(event, states[0], is_faulty)
     machine.layer_uses.append(LayerSeen(use, machine.site(call.node), module.sites, not machine.is_conditional))
-    if isinstance(given, Unknown) or use.source.carried:
-        machine.carriers.add(module)
+    event.history.has_carried |= isinstance(given, Unknown)
     finals = [_result(machine, each, call) for each in states]
     final: Obj = Returned(finals) if len(finals) == 2 else finals[0]
     if module.kind == ANY_RECURRENT and (given is None or isinstance(given, Unknown)):

@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import nn
 
+from rnnguard.algebra.history import History
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import LAYERS, Layer, layer_of
 from rnnguard.runtime.state.table import dtype_name
@@ -29,9 +30,7 @@ class LayerRecord:
     """It is also the layer's identity."""
 
     built: Site | None = None
-    has_carried: bool = False
-    worked_at: set[Site] = field(default_factory=set)
-    batch_sizes: set[int] = field(default_factory=set)
+    history: History = field(default_factory=History)
 
 
 class LayerRecords:

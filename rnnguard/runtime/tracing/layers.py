@@ -10,7 +10,8 @@ from torch.nn.utils.rnn import PackedSequence
 
 from rnnguard.algebra.axes import factors
 from rnnguard.algebra.events import LayerCall, State
-from rnnguard.algebra.marks import Pass, Tokens
+from rnnguard.algebra.history import LONGEST_CHANCE_RUN
+from rnnguard.algebra.marks import Pass, Sampled, Tokens
 from rnnguard.algebra.ops.sequences import recur
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Other, Packed, Value
@@ -87,11 +88,8 @@ def _examine(module: Any, input: Any, state: Any, result: Any, rejection: Except
         declare_inputs(module, tensor, site)
         layer = session.layers.settings(module, site.callee, with_weights=bool(rejection))
         call = LayerCall(site, layer, _input(input, site, layer), _state(state), _is_autocast(tensor))
-        call.worked_before, call.rejected = site in record.worked_at, bool(rejection)
-        call.may_carry = record.has_carried or not call.worked_before
+        call.history, call.rejected = record.history, bool(rejection)
         _judge(module, call, result, rejection)
-    if fits:
-        record.worked_at.add(site)
 
 
 def _packed_batch_size(input: Any) -> int | None:
@@ -107,9 +105,11 @@ def _wake_for_exchanged_sizes(module: Any, record: LayerRecord, site: SourceSite
     """A line that has long been right may get the other layout: then an earlier batch size shows up as the length."""
     if isinstance(module, nn.RNNBase) and type(input) is Tensor and input.dim() == 3:
         steps, batch = input.shape[1::-1] if module.batch_first else input.shape[:2]
-        if batch not in record.batch_sizes and steps in record.batch_sizes:
+        history = record.history
+        if history.is_exchanged(steps, batch) or (batch not in history.batch_sizes and steps in history.batch_sizes):
             session.vigil.meet((record, site, "exchanged", steps))
-        record.batch_sizes.add(batch)
+        if session.vigil.patience <= 0:
+            history.note_sizes(steps, batch)
 
 
 def _suits_weights(module: nn.Module, input: Tensor, state: Any) -> bool:
@@ -128,7 +128,8 @@ def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception
     output, states = recur(judging.context("recur", call.site, rejection), call)
     for tally in tallies:
         tally.add(call, states[0])
-    session.layers.of(module).has_carried |= states[0].all(Pass)[-1].carried
+    if 1 < call.history.idle_calls <= LONGEST_CHANCE_RUN:
+        session.vigil.wake()  # until it is clear whether the layer ever recurs
     tensors = list(tensors_in(result))
     if isinstance(call.input, Packed) and result:
         tensors.insert(0, result[0].data)
@@ -154,10 +155,9 @@ def _input(input: Any, site: SourceSite, layer: Layer) -> Value | Packed | Other
     if type(input) is PackedSequence and not layer.is_cell and isinstance(data := _placed(input.data), Value):
         return Packed(data, _packed_batch_size(input))
     value = _placed(input)
-    if isinstance(value, Other) or layer.is_cell or value.has(Tokens) or value.has(Pass):
+    if isinstance(value, Other) or layer.is_cell or value.has(Sampled) or value.has(Tokens) or value.has(Pass):
         return value
-    sample = samples.corner(input, value, site)
-    return value.marked(sample) if sample else value
+    return value.marked(*samples.of_input(input, value, site))
 
 
 def _state(state: Any) -> State:

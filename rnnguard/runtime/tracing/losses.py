@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rnnguard.algebra.events import Backward, LossCall
-from rnnguard.algebra.marks import Pass, Sampled
+from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops.losses import backward, score
 from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of
 from rnnguard.algebra.values import derive
@@ -89,8 +89,8 @@ def _read_values(call: LossCall, target: Tensor) -> None:
         return
     if call.has_soft_targets and call.input.rank > 2:
         call.sums_to_one = samples.may_be_distributions_along_axis_1(target, call.site)
-    elif any(source.input.has(Sampled) for source in call.input.all(Pass)):
-        call.target_sample = samples.corner(target, call.target, call.site)
+    else:
+        samples.read_target(call, target)
 
 
 def _backward(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -8,8 +8,10 @@ from typing import Any
 from torch import Tensor
 
 from rnnguard.algebra import ops
+from rnnguard.algebra.events import Compared
 from rnnguard.algebra.evidence.claims import Kind
 from rnnguard.algebra.marking import Change
+from rnnguard.algebra.marks import Pass, Sampled
 from rnnguard.algebra.values import Value, derive
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
@@ -20,10 +22,11 @@ from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.table import items_of
 from rnnguard.runtime.state.vigil import OPERATION, Glimpsed
 from rnnguard.runtime.tracing import samples
+from rnnguard.runtime.tracing.containers import tensors_in
 
 _SIZE_READS = {"size", "shape", "len"}
 _CHANGE_GEOMETRY = {"squeeze_", "unsqueeze_", "transpose_", "t_", "swapaxes_", "swapdims_"}
-_LOOKUPS = {"embedding", "one_hot"}
+_ENTRANCES = {"embedding", "one_hot", "linear"}  # where data enters a model
 
 
 @cache
@@ -37,7 +40,7 @@ def _canonical(name: str) -> tuple[str, bool]:
 def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     session.vigil.patience -= OPERATION
     name = getattr(func, "__name__", "")
-    if name == "__get__":
+    if name in ("__get__", "__set__"):
         name = getattr(func.__self__, "__name__", "")
     if name == "grad" or is_recording_a_graph():
         return caller.call(func, args, kwargs)
@@ -58,8 +61,10 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
             given = before or [session.table.abstract(each) for each in args]
             value = _follow(caller, frame, canonical, given, options, result)
             session.log_axes(frame, items_of(result) or [result])
-            if canonical in _LOOKUPS and value and args and type(args[0]) is Tensor and not args[0].is_floating_point():
-                _keep_sample(frame, args[0], result, value)
+            if value and args and type(args[0]) is Tensor:
+                _read_values(frame, canonical, args, result, value)
+        elif name == "data":
+            session.table.forget(*args[:1])  # as in `x.data = y`
         note_if_glimpsed(caller, frame, result)
     return result
 
@@ -120,6 +125,12 @@ def _follow(
     return None
 
 
-def _keep_sample(frame: FrameType, tokens: Tensor, result: Tensor, value: Value) -> None:
-    if sample := samples.corner(tokens, session.table.value_of(tokens), session.sites.user_site(frame)):
-        session.table.label(result, value.marked(sample))
+def _read_values(frame: FrameType, name: str, args: tuple[Any, ...], result: Tensor, value: Value) -> None:
+    if name in _ENTRANCES and not args[0].requires_grad and not value.has(Sampled) and not value.has(Pass):
+        if marks := samples.of_input(args[0], session.table.value_of(args[0]), session.sites.user_site(frame)):
+            session.table.label(result, value.marked(*marks))
+    elif name in ("sub", "rsub", "gather", "getitem"):
+        for loss in (mark.call for mark in value.all(Compared)[-1:] if mark.site is session.sites.user_site(frame)):
+            target = next((each for each in tensors_in(args) if session.table.known(each) is loss.target), None)
+            if target is not None:
+                samples.read_target(loss, target)

@@ -1,0 +1,99 @@
+"""A layer gets one step at a time and no state, so nothing recurs.
+
+## Why it hurts
+
+One step from a blank state is a feed-forward layer: the recurrent weights never act, and no step knows of the one
+before it. This happens when a window is made the features, when one sequence is given in the wrong layout, and when a
+generating loop drops the state.
+
+## Wrong
+
+```python
+lstm, head = nn.LSTM(3, 8, batch_first=True), nn.Linear(8, 1)
+for day in range(5):
+    hours, y = torch.randn(24, 3), torch.randn(24, 1)
+    out, _ = lstm(hours.unsqueeze(1))
+    loss = F.mse_loss(head(out.flatten(0, 1)), y)
+```
+
+## Right
+
+```python
+lstm, head = nn.LSTM(3, 8, batch_first=True), nn.Linear(8, 1)
+for day in range(5):
+    hours, y = torch.randn(24, 3), torch.randn(24, 1)
+    out, _ = lstm(hours.unsqueeze(0))
+    loss = F.mse_loss(head(out.flatten(0, 1)), y)
+```
+
+## Limits
+
+The first step of a loop has no state either, and some sequences are one step long. So the rule waits for several such
+calls in a row, with no state handed on in between. Where the rows are known to be separate samples, the model still
+works as a feed-forward one, and the rule gives advice.
+"""
+
+from rnnguard.algebra.axes import factors
+from rnnguard.algebra.events import LayerCall, LossCall
+from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.history import LONGEST_CHANCE_RUN
+from rnnguard.algebra.marks import Pass, Tokens
+from rnnguard.algebra.site import Site
+from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.values import Value
+from rnnguard.rules.phrases import built, has_axes
+from rnnguard.rules.registry import Depth, Diagnosis, Rule
+
+RULE = Rule("RG107", "no-recurrence", __doc__)
+
+
+@RULE.on(LayerCall, Depth.REST)
+def at_call(call: LayerCall) -> Diagnosis | None:
+    by_chance = LONGEST_CHANCE_RUN // 4 if factors(call.time_and_batch) else LONGEST_CHANCE_RUN
+    if not call.padded or not call.is_idle or call.history.idle_calls < by_chance:
+        return None
+    if _is_cut_from_data(call.padded, call.layer):
+        return None
+    return _diagnosis(call.site, call.layer, call.padded, call.history.sequences > 0 or call.history.has_carried)
+
+
+@RULE.on(LossCall, Depth.REST)
+def at_loss(loss: LossCall) -> Diagnosis | None:
+    """A whole batch is trained on for the second time, and the layer has yet to recur."""
+    for source in loss.input.all(Pass):
+        history = source.history
+        has_never_recurred = history.idle_calls > 1 and not history.sequences and not history.has_carried
+        if has_never_recurred and factors([source.batch]) and not _is_cut_from_data(source.input, source.layer):
+            return _diagnosis(source.site, source.layer, source.input, has_recurred=False)
+    return None
+
+
+def _is_cut_from_data(input: Value, layer: Layer) -> bool:
+    """A batch of sentences that are sorted by length may well be one word long."""
+    if layer.is_cell or not input.has(Tokens) or input.rank < 3:
+        return False
+    time, batch = input.dims[1::-1] if layer.batch_first else input.dims[:2]
+    return bool(time[0].evidence(Role.TIME) or (factors([batch]) and not time[0].track.added_at))
+
+
+def _diagnosis(site: Site, layer: Layer, input: Value, has_recurred: bool) -> Diagnosis:
+    rows = factors(input.dims[:-1])
+    help = "hand the returned state to the next call, as in `out, state = layer(x, state)`"
+    are_samples = not has_recurred and any(axis.evidence(Role.BATCH, Strength.NAMES) for axis in rows)
+    if rows and not layer.is_cell and not has_recurred:
+        windows = "if each row is a window of values, put those along the time axis, with `input_size=1`"
+        swap = f"if the rows are the steps of one sequence, use `batch_first={not layer.batch_first}`"
+        help = "\n".join([*([] if are_samples else [swap]), windows, f"if the calls are the steps, {help}"])
+    return Diagnosis(
+        site,
+        f"{layer.name} gets one step at a time and no state, so nothing recurs",
+        has_axes(input),
+        (
+            "" if layer.is_cell else built(layer, f"to expect {layer.expects}"),
+            "earlier calls did recur, so the layer has learnt to rely on its state" if has_recurred else "",
+        ),
+        help,
+        "advice" if are_samples else "warning",
+        argument=0,
+        layer=layer,
+    )
