@@ -41,6 +41,8 @@ _HOMES = {
     "contract": "runtime.contracts.public",
     "explain": "probing.explaining",
     "guard": "runtime.guarding",
+    "load_ipython_extension": "ipython_extension",
+    "unload_ipython_extension": "ipython_extension",
     "unguard": "runtime.guarding",
     "verify": "probing.verifying",
     "watch": "runtime.watching",

@@ -17,4 +17,10 @@ class AxesLog:
 
     def entries(self) -> dict[Location, list[str]]:
         """Worded only now, because a later loss may have shown what an axis is."""
-        return {site.locate(): list(map(show_layout, layouts)) for site, layouts in list(self._layouts.items())}
+        own = ((site, layouts) for site, layouts in list(self._layouts.items()) if _is_a_result(site, layouts))
+        return {site.locate(): list(map(show_layout, layouts)) for site, layouts in own}
+
+
+def _is_a_result(site: Site, layouts: list[Layout]) -> bool:
+    """Inside a library's call, what no layer has given is its own business, such as the weights that it makes."""
+    return site.node is not None or any(axis.used_as for layout in layouts for dim in layout for axis in dim)

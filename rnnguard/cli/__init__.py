@@ -12,7 +12,7 @@ from rnnguard.report.terminal import printable
 
 # The module that defines each command, and its line in `--help`.
 _COMMANDS = {
-    "run": ("run", "Run a script as python would, and report its shape mistakes."),
+    "run": ("run", "Run a script or notebook, and report its shape mistakes."),
     "lint": ("lint", "Check source files and notebooks without running them."),
     "rule": ("rule", "List the rules, or explain one."),
     "train": ("trainer", "Train a reference language model."),
@@ -30,7 +30,7 @@ class HandOver(BaseException):
         self.program = program
 
 
-class _LazyGroup(click.Group):
+class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -60,7 +60,7 @@ class _LazyGroup(click.Group):
         sys.exit(2)  # 1 would mean findings
 
 
-@click.group(cls=_LazyGroup, name="rnnguard", context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, name="rnnguard", context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rnnguard", message="rnnguard %(version)s")
 def main() -> None:
     """Find shape and axis mistakes in PyTorch RNN, GRU and LSTM code."""

@@ -6,20 +6,25 @@ import json
 import os
 import sys
 from collections import Counter
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import click
 
-from rnnguard.cli.options import ReportOptions, echo, report_options
+from rnnguard.algebra.axes_log import AxesLog
+from rnnguard.cli.options import ReportOptions, Request, echo, report_options
 from rnnguard.lint import linter
 from rnnguard.lint.project.discovery import find_files
 from rnnguard.lint.project.gaps import Gaps
+from rnnguard.lint.project.notebooks import read_units
 from rnnguard.lint.project.sources import byte_limit, read_bytes, too_large
+from rnnguard.report.annotated import render_axes
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
-from rnnguard.report.finding import Finding
+from rnnguard.report.finding import Finding, Location
 from rnnguard.report.formats import render_summary
+from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.terminal import printable
 from rnnguard.report.text import short_path
@@ -38,6 +43,8 @@ def lint(
 
     PATHS are files or folders, `.` by default; `-` is stdin.
     """
+    if options.request and (stdin_filename or Path("-") in paths):
+        raise UsageError(f"{options.request} works on files, and not on stdin")
     if statistics and (options.output_format not in ("text", "concise", "json")):
         raise UsageError(f"--statistics has no {options.output_format} form; use text or json")
     # The collector would walk every syntax tree again and again, and once more on the way out.
@@ -56,23 +63,52 @@ def lint(
     files = [file for file in find_files(on_disk, settings_for, gaps, force_exclude) if file != piped]
     if piped and not (force_exclude and settings_for(piped.parent).excludes(piped)):
         files.append(piped)
-    results = linter.lint(
-        files,
-        settings_for,
-        gaps,
-        named={piped or Path(), *(Path(os.path.abspath(path)) for path in on_disk)},
-        read=lambda path: _read_stdin(path) if path == piped else read_bytes(path),
-    )
+    named = {piped or Path(), *(Path(os.path.abspath(path)) for path in on_disk)}
+    stdin, axes = cache(_read_stdin), AxesLog() if options.show_axes else None
+
+    def read(path: Path) -> bytes:
+        return stdin(path) if path == piped else read_bytes(path)
+
+    results: Results = linter.lint(files, settings_for, gaps, named=named, read=read, axes_log=axes)
+    if axes:
+        echo(render_axes(axes.entries(), lambda place: _lines_around(place, read)))
+    account = ""
+    if options.request and results.findings:
+        results, account = _change(options.request, results, files, settings_for, named)
     for each in dict.fromkeys((*gaps.unreadable, *gaps.faults)):
         click.echo(printable(f"error: {short_path(each.path or '')}: {each.reason}"), err=True)
-    if statistics:
+    _write(options, results, statistics)
+    click.echo(account, err=True, nl=False)
+    if gaps.faults:
+        sys.exit(2)
+    sys.exit(options.exit_status(results) or int(bool(gaps.unreadable) and not options.exit_zero))
+
+
+def _change(
+    request: Request, results: Results, files: list[Path], settings_for: Callable[[Path], Settings], named: set[Path]
+) -> tuple[Results, str]:
+    """The results to report, and what to say after them."""
+    from rnnguard.cli.fixing import requests
+    from rnnguard.cli.fixing.by_lint import LintCheck
+
+    changes = requests.settle(request, results, LintCheck(files, settings_for, named))
+    if request is Request.DIFF:
+        echo(requests.diff(changes))
+    return results if request is Request.DIFF else changes.results, requests.as_text(requests.account(request, changes))
+
+
+def _write(options: ReportOptions, results: Results, statistics: bool) -> None:
+    if options.diff and not options.output_file:  # stdout holds the diff alone
+        click.echo(render_summary(results, "text"), err=True, nl=False)
+    elif statistics:
         _write_statistics(options, results.findings)
         click.echo(render_summary(results, "text"), err=True, nl=False)
     else:
         options.write_report(results)
-    if gaps.faults:
-        sys.exit(2)
-    sys.exit(options.exit_status(results) or int(bool(gaps.unreadable) and not options.exit_zero))
+
+
+def _lines_around(place: Location, read: Callable[[Path], bytes]) -> list[str]:
+    return next(unit.lines for unit in read_units(Path(place.path), read(Path(place.path))) if unit.cell == place.cell)
 
 
 def _read_stdin(path: Path) -> bytes:

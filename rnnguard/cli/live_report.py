@@ -14,7 +14,7 @@ from rnnguard.launch.ledger import Ledger
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
-from rnnguard.report.formats import DOCUMENT_FORMATS, render, render_finding, render_summary
+from rnnguard.report.formats import render, render_finding, render_summary
 from rnnguard.report.terminal import printable, wants_colour
 
 
@@ -26,21 +26,20 @@ class LiveReport:
         self._ledger = ledger
         self._format = options.output_format
         # The script may change directory, and replace, close or redirect its stderr.
-        self._root = Path.cwd()
+        self.root = Path.cwd()
         stderr = os.dup(2) if sys.stderr else os.devnull
         encoding = getattr(sys.stderr, "encoding", None)
         self._stderr = open(stderr, "w", encoding=encoding, errors="backslashreplace")  # noqa: SIM115
         self._file = _report_file(options.output_file, ledger.ranks.first) if options.output_file else None
-        # A document on stderr can be parsed only if we put nothing else there.
-        self._quiet = self._file is None and self._format in DOCUMENT_FORMATS
+        self._quiet = options.is_quiet
         self._shown_as = self._format if self._file is None and not self._quiet else "text"
-        self._unsaid: list[str] = []
+        self.unsaid: list[str] = []
         self._rewrite()
 
     def add(self, finding: Finding) -> None:
         with self.never_raising(), self._ledger.locked():
             if self._ledger.add(finding):
-                self.say(render_finding(finding, self._shown_as, colour=wants_colour(self._stderr), root=self._root))
+                self.say(render_finding(finding, self._shown_as, colour=wants_colour(self._stderr), root=self.root))
                 self._rewrite()
 
     def refresh(self) -> None:
@@ -55,16 +54,16 @@ class LiveReport:
 
     def announce(self, notes: Sequence[str]) -> None:
         """Say something now, outside the summary."""
-        self._unsaid += notes
+        self.unsaid += notes
         if notes:
             self.say("".join(f"rnnguard: {printable(note)}\n" for note in notes))
 
     def summarise(self, notes: Sequence[str]) -> None:
         """Call it once, with the ledger locked. `notes` are about the run and not about the code."""
         if self._quiet:
-            self._write(_with_notes(self._rendered(), self._format, [*self._unsaid, *notes]))
+            self._write(with_notes(self._rendered(), self._format, [*self.unsaid, *notes]))
             return
-        summary = render_summary(self._ledger.results(), self._shown_as, root=self._root)
+        summary = render_summary(self._ledger.results(), self._shown_as, root=self.root)
         self.say(summary + "".join(f"  {printable(note)}\n" for note in notes))
         if self._file and not self._file.rewritable:
             with self.never_raising():
@@ -80,7 +79,7 @@ class LiveReport:
                 self._file.write(self._rendered())
 
     def _rendered(self) -> str:
-        return render(self._ledger.results(), self._format, rules.catalogue(), root=self._root)
+        return render(self._ledger.results(), self._format, rules.catalogue(), root=self.root)
 
     def _write(self, text: str) -> None:
         flush_standard_streams()  # so that a shared log keeps the order of events
@@ -111,7 +110,7 @@ def _report_file(path: Path, first_rank: int) -> ReportFile:
     return ReportFile(path.with_stem(f"{path.stem}.rank{first_rank}")) if first_rank and file.rewritable else file
 
 
-def _with_notes(document: str, format: str, notes: list[str]) -> str:
+def with_notes(document: str, format: str, notes: list[str]) -> str:
     if not notes:
         return document
     extra = {"properties": {"notes": notes}} if format == "sarif" else {"notes": notes}

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,18 @@ import click
 from rnnguard import rules
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
-from rnnguard.report.formats import FORMATS, render, render_finding, render_summary
+from rnnguard.report.formats import DOCUMENT_FORMATS, FORMATS, render, render_finding, render_summary
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings, load_settings
 from rnnguard.report.terminal import wants_colour
+
+
+class Request(StrEnum):
+    """What to do with the user's files."""
+
+    FIX = "--fix"
+    DIFF = "--diff"
+    ADD_IGNORE = "--add-ignore"
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,26 @@ class ReportOptions:
     output_file: Path | None
     exit_zero: bool
     strict: bool
+    fix: bool
+    diff: bool
+    add_ignore: bool
+    show_axes: bool
+
+    def __post_init__(self) -> None:
+        if self.add_ignore and (self.fix or self.diff):
+            raise UsageError("--add-ignore does not go with --fix or --diff: fix first, and then ignore what is left")
+        if self.show_axes and self.is_quiet:
+            raise UsageError(f"--show-axes prints text, which would spoil the {self.output_format}: add `-o FILE`")
+
+    @property
+    def request(self) -> Request | None:
+        asked = {Request.DIFF: self.diff, Request.FIX: self.fix, Request.ADD_IGNORE: self.add_ignore}
+        return next((request for request, is_asked in asked.items() if is_asked), None)
+
+    @property
+    def is_quiet(self) -> bool:
+        """A document on a standard stream can be parsed only if we put nothing else there."""
+        return self.output_file is None and self.output_format in DOCUMENT_FORMATS
 
     def settings(self, start: Path) -> Settings:
         """The configuration that applies at the file or directory `start`, overridden by the flags."""
@@ -87,6 +116,10 @@ _OPTIONS = [
     ),
     click.option("--exit-zero", is_flag=True, help="Exit with 0 even if there are findings."),
     click.option("--strict", is_flag=True, help="Exit with 1 also if something went unchecked."),
+    click.option("--fix", is_flag=True, help="Make each edit that is shown as `fix:`, if it passes a second check."),
+    click.option("--diff", is_flag=True, help="Show what --fix would change, and change nothing."),
+    click.option("--add-ignore", is_flag=True, help="Write the comments that silence today's findings."),
+    click.option("--show-axes", is_flag=True, help="Print the source, with each tensor's axes beside its line."),
 ]
 
 

@@ -1,13 +1,13 @@
 """`rnnguard run`: an unchanged script, watched."""
 
-from pathlib import Path
+import sys
 
 import click
 
 from rnnguard.cli import HandOver
+from rnnguard.cli.job import Job
 from rnnguard.cli.options import ReportOptions, report_options
 from rnnguard.cli.supervisor import Supervisor
-from rnnguard.launch import script
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -32,9 +32,11 @@ def run(
 ) -> None:
     """Run SCRIPT as python would, and report its shape mistakes on stderr.
 
-    Options go before SCRIPT; everything after it is the script's.
+    SCRIPT may be a notebook. Options go before SCRIPT; everything after it is the script's.
     """
-    program = script.load_module(target, arguments) if is_module else script.load_script(target, arguments)
-    settings = options.settings(Path.cwd() if is_module else Path(target))
-    supervisor = Supervisor(options, settings, max_steps, explain)
-    raise HandOver(lambda: supervisor.run(program))
+    job = Job(options, target, arguments, is_module, max_steps, explain)
+    if options.request:
+        from rnnguard.cli.fixing.by_running import run_and_change
+
+        sys.exit(run_and_change(job, options.request))
+    raise HandOver(Supervisor(job).run)

@@ -1,6 +1,8 @@
 """One process of `rnnguard run`, from the script's first line to the exit status."""
 
+import linecache
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -8,17 +10,20 @@ import time
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
+from rnnguard.algebra.axes_log import AxesLog
+from rnnguard.cli.job import Job, Outcome
 from rnnguard.cli.live_report import LiveReport, flush_standard_streams
-from rnnguard.cli.options import ReportOptions
 from rnnguard.launch import children, script
 from rnnguard.launch.files.changes import as_ours
 from rnnguard.launch.files.protection import Protection, notes_on_earlier_runs
 from rnnguard.launch.first_import import when_imported
 from rnnguard.launch.ledger import Ledger, Mark
 from rnnguard.launch.ranks import Ranks
+from rnnguard.report.annotated import render_axes
+from rnnguard.report.cells import filename_of
 from rnnguard.report.finding import Finding
+from rnnguard.report.installed import is_installed
 from rnnguard.report.not_started import describe_failure
-from rnnguard.report.settings import Settings
 from rnnguard.report.terminal import count
 
 if TYPE_CHECKING:
@@ -30,21 +35,25 @@ _STOP_SIGNAL = getattr(signal, "SIGVTALRM", 0)  # Windows has neither it nor for
 
 
 class Supervisor:
-    def __init__(self, options: ReportOptions, settings: Settings, max_steps: int | None, explain: bool) -> None:
-        self._options, self._settings, self._max_steps, self._explain = options, settings, max_steps, explain
+    def __init__(self, job: Job) -> None:
+        self._job, self._program, self._settings = job, job.load(), job.settings()
+        self._options, self._max_steps = job.options, job.max_steps
         self._pid = os.getpid()
         self._ledger = Ledger(Ranks.from_environment())
-        self._output = LiveReport(options, self._ledger)
-        self._files = Protection(self._ledger.ranks, self._stop_before_changing) if max_steps else None
+        self._output = LiveReport(job.options, self._ledger)
+        self._files = Protection(self._ledger.ranks, self._stop_before_changing) if job.max_steps else None
         self._watch: Watch | None = None
         self._report: Report | None = None
         self._recorder: Recorder | None = None
+        self._axes = AxesLog() if job.options.show_axes and job.draft is None else None
+        self._failure = ""
+        self._step_of_last_finding = 0
         self._watching_main_thread = True
         self._ending = threading.Lock()  # taken for good by the one thread that ends the run
 
-    def run(self, program: script.Program) -> NoReturn:
+    def run(self) -> NoReturn:
         self._prepare()
-        ending = program()
+        ending = self._program()
         if isinstance(ending, Exception):
             self._stop_watching(ending)  # which diagnoses it
         status = script.show_ending(ending)
@@ -54,7 +63,7 @@ class Supervisor:
 
         if os.getpid() == self._pid:  # not a forked child that ran on to the script's last line
             self._ending.acquire()
-            self._note_ending(ending)
+            self._note_ending(ending, status)
             status = self._conclude(status)
         self._output.close()
         if isinstance(ending, KeyboardInterrupt):
@@ -84,14 +93,16 @@ class Supervisor:
                 self._stop()
 
     def _start_watching(self) -> None:
+        from rnnguard.runtime.session import session
         from rnnguard.runtime.watching import Watch
 
+        session.axes_log = self._axes
         watch = Watch(self._settings, on_finding=self._on_finding, on_step=self._after_step, contracts_raise=True)
         self._report, self._watch = watch.__enter__(), watch
         self._watching_main_thread = threading.current_thread() is threading.main_thread()
         if not self._watching_main_thread:
             self._ledger.skip("the main thread, because another thread was the first to import torch")
-        if self._explain:
+        if self._job.explain:
             from rnnguard.probing.recording import Recorder
 
             self._recorder = Recorder().__enter__()
@@ -108,6 +119,7 @@ class Supervisor:
 
     def _on_finding(self, finding: Finding) -> None:
         self._share()
+        self._step_of_last_finding = self._report.steps if self._report else 0
         self._output.add(finding)
 
     def _share(self) -> None:
@@ -138,16 +150,19 @@ class Supervisor:
             if self._ledger.mark(Mark.EXPLAINED):
                 self._output.say(f"{recorder.explanation()}\n\n")
 
-    def _note_ending(self, ending: BaseException | None) -> None:
+    def _note_ending(self, ending: BaseException | None, status: int) -> None:
+        self._failure = f"exit status {status}" if status else ""
         if ending is not None and not isinstance(ending, SystemExit):
+            self._failure = type(ending).__name__
             self._ledger.skip(f"the rest of the script, which ended with {type(ending).__name__}")
-        if self._files and isinstance(ending, KeyboardInterrupt):
+        if self._files and (isinstance(ending, KeyboardInterrupt) or self._job.draft is not None):
             self._ledger.mark(Mark.CUT_SHORT)
             self._files.freeze()
 
     def _stop_before_changing(self, what: str) -> NoReturn:
         self._ledger.skip(f"the rest of the script, which was stopped since we could not keep the original of {what}")
         self._ledger.mark(Mark.FILE_AT_RISK)
+        self._failure = f"a change to a file whose original could not be kept: {what}"
         self._stop()
 
     def _stop(self) -> NoReturn:
@@ -200,11 +215,34 @@ class Supervisor:
         file_notes = self._settle_files()
         if Mark.LIMIT_REACHED in marks and Mark.EVALUATED not in marks:
             self._ledger.skip("evaluation, which the script had not reached when --max-steps stopped it")
-        if self._ledger.mark(Mark.SUMMARISED):
-            self._output.summarise([*self._notes_on_progress(), *file_notes])
-        else:
+        notes = [*self._notes_on_progress(), *file_notes]
+        if not self._ledger.mark(Mark.SUMMARISED):
             self._output.announce(file_notes)
+        elif not (self._job.outcome_file and self._options.is_quiet):  # or the parent writes the one document
+            self._show_axes()
+            self._output.summarise(notes)
         self._output.refresh()
+        self._tell_parent(notes)
+
+    def _show_axes(self) -> None:
+        if self._axes:
+            own = {place: axes for place, axes in self._axes.entries().items() if not is_installed(place.path)}
+            self._output.say(render_axes(own, lambda place: linecache.getlines(filename_of(place)), self._output.root))
+
+    def _tell_parent(self, notes: list[str]) -> None:
+        if self._job.outcome_file is None or self._ledger.failure_to_start:
+            return
+        outcome = Outcome(
+            self._ledger.results(),
+            self._failure,
+            self._ledger.steps,
+            self._step_of_last_finding,
+            [*self._output.unsaid, *notes],
+            self._files.left_changed if self._files else [],
+            bool(self._files and self._files.failed),
+        )
+        with as_ours():
+            self._job.outcome_file.write_bytes(pickle.dumps(outcome))
 
     def _settle_files(self) -> list[str]:
         if self._files is None:

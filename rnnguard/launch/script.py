@@ -15,6 +15,7 @@ from importlib.util import MAGIC_NUMBER, decode_source
 from types import ModuleType
 from typing import NoReturn
 
+from rnnguard.launch import overlay
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.tracebacks import hide_our_frames
 
@@ -24,16 +25,19 @@ Program = Callable[[], BaseException | None]
 _PYC_HEADER_SIZE = 16
 
 
-def load_script(script: str, arguments: Sequence[str]) -> Program:
-    """`python script arguments`, for a source file, a .pyc, or a directory or zip file with a `__main__.py`."""
+def load_script(script: str, arguments: Sequence[str], draft: bytes | None = None) -> Program:
+    """`python script arguments`, for a source file, a .pyc, or a directory or zip file with a `__main__.py`.
+
+    A `draft` is run in place of the file's content.
+    """
     path = os.path.join(os.getcwd(), script)
     if pkgutil.get_importer(path) is not None:
         return lambda: _run_module("__main__", [script, *arguments], path)
-    if script.endswith(".ipynb"):
-        raise UsageError(f"{script} is a notebook: use `rnnguard lint` on it, or `rnnguard.watch()` inside it")
+    if draft:
+        overlay.remember(path, decode_source(draft))
     try:
         with open(path, "rb") as file:
-            content = file.read()
+            content = draft or file.read()
     except OSError as error:
         hint = "; leave it out, as in `rnnguard run train.py`" if re.fullmatch(r"python[\d.]*", script) else ""
         raise UsageError(f"cannot open {script}: {error.strerror}{hint}") from None

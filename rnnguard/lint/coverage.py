@@ -33,7 +33,7 @@ class Tally:
     def checked(self) -> tuple[CheckedLayer, ...]:
         certain = {(each.site, each.use.name) for each in self._uses if each.is_certain}
         layers = (
-            CheckedLayer(str(seen.site.unit.path), seen.site.node.lineno, _name(seen), seen.use.is_layout_known)
+            CheckedLayer.at(seen.site.locate(), _name(seen), seen.use.is_layout_known)
             for seen in (*self._uses, *self._in_variants)
             if seen.is_certain and (seen.site, seen.use.name) in certain
         )

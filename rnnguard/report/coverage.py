@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from rnnguard.report.finding import Location
 from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import short_path
 
@@ -17,6 +18,14 @@ class CheckedLayer:
     line: int
     name: str  # as in "`self.lstm` (LSTM)"
     layout_known: bool  # if not, only its sizes were checked
+    cell: int | None = None
+
+    @classmethod
+    def at(cls, place: Location, name: str, layout_known: bool) -> "CheckedLayer":
+        return cls(place.path, place.line, name, layout_known, place.cell)
+
+    def place(self, root: Path | None) -> str:
+        return f"{short_path(self.path, root)}{f':cell {self.cell}' if self.cell else ''}:{self.line}"
 
 
 @dataclass(frozen=True)
@@ -32,9 +41,9 @@ class Coverage:
 
     def __or__(self, other: "Coverage") -> "Coverage":
         """What two processes or tests covered together. A layout that either knew is known."""
-        layers: dict[tuple[str, int, str], CheckedLayer] = {}
+        layers: dict[tuple[str, int | None, int, str], CheckedLayer] = {}
         for layer in (*self.layers, *other.layers):
-            key = layer.path, layer.line, layer.name
+            key = layer.path, layer.cell, layer.line, layer.name
             if layer.layout_known or key not in layers:
                 layers[key] = layer
         return Coverage(tuple(layers.values()), tuple(dict.fromkeys((*self.skipped, *other.skipped))))
@@ -52,7 +61,7 @@ class Coverage:
     def lines(self, root: Path | None = None) -> list[str]:
         def layers(known: bool) -> list[str]:
             chosen = (layer for layer in self.layers if layer.layout_known is known)
-            return _shortened([f"{layer.name} at {short_path(layer.path, root)}:{layer.line}" for layer in chosen])
+            return _shortened([f"{layer.name} at {layer.place(root)}" for layer in chosen])
 
         lines = [f"sizes and layout checked: {layer}" for layer in layers(known=True)]
         if unknown := layers(known=False):

@@ -1,10 +1,14 @@
 """The exceptions and warnings that rnnguard raises."""
 
+import linecache
+import traceback
 from functools import cache
 from typing import Any
 
+from rnnguard.report.cells import name_in_kernel
 from rnnguard.report.finding import Finding
 from rnnguard.report.plain import from_dict, to_dict
+from rnnguard.report.terminal import printable
 from rnnguard.report.text import render_text
 
 
@@ -31,6 +35,15 @@ class _CarriesFinding(Exception):
 
 class ShapeError(_CarriesFinding, RuntimeError):
     """A proved shape or axis mistake; `.finding` describes it."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of the traceback: the cells' lines that led here, and the finding."""
+        lines = []
+        for frame, number in traceback.walk_tb(self.__traceback__):
+            if cell := name_in_kernel(frame.f_code.co_filename):
+                code = linecache.getline(frame.f_code.co_filename, number).strip()
+                lines.append(f"{cell}, line {number}: {printable(code)}")
+        return [*lines, f"ShapeError: {self}"]
 
     @staticmethod
     def replacing(rejection: Exception | None, finding: Finding) -> "ShapeError":

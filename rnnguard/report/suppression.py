@@ -7,8 +7,10 @@ import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
-from rnnguard.report.finding import Finding
+from rnnguard.report.cells import filename_of
+from rnnguard.report.finding import Edit, Finding, Location
 
 _COMMENT = re.compile(r"#\s*rnnguard:\s*ignore(?:\s*\[([^\]]*)\]|\s*(?:#|$))")
 _EVERY_RULE = "all"
@@ -18,8 +20,8 @@ _BETWEEN_STATEMENTS = {tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.
 def is_suppressed(finding: Finding, source: str | None = None) -> bool:
     """Whether a comment on the finding's statement names its rule. `source` is the text of its file or cell."""
     location = finding.location
-    if source is None and location.cell is None:
-        source = "".join(linecache.getlines(location.path))
+    if source is None:
+        source = "".join(linecache.getlines(filename_of(location)))
     lines = range(location.line, location.end_line + 1)
     if not source:  # nothing is left but the lines that the finding kept
         source, lines = location.source.lstrip(), range(1, len(lines) + 1)
@@ -30,10 +32,25 @@ def is_suppressed(finding: Finding, source: str | None = None) -> bool:
     return any(not names.isdisjoint(ignored.get(line, ())) for line in lines)
 
 
+def ignoring_comment(finding: Finding, source: str) -> Edit | None:
+    """The edit that suppresses a finding: on its first line that can take a comment, and in one that is there."""
+    location, lines = finding.location, source.split("\n")
+    statement = next((each for each in _statements(source) if location.line in each.lines), None)
+    number = next((each for each in statement.open_ends if each >= location.line), None) if statement else None
+    if statement is None or number is None:
+        return None
+    line = lines[number - 1]
+    start, end, text = len(line.rstrip()), len(line), f"  # rnnguard: ignore[{finding.code}]"
+    for comment in filter(line.endswith, statement.comments):
+        if (match := _COMMENT.search(line, len(line) - len(comment))) and match[1]:
+            start, end, text = match.end(1), match.end(1), f", {finding.code}"
+    return Edit(Location(location.path, number, start + 1, number, end + 1, line, location.cell), text)
+
+
 @lru_cache(maxsize=16)
 def _ignored_by_line(source: str) -> dict[int, set[str]]:
     ignored: dict[int, set[str]] = {}
-    for lines, comments in _statements(source):
+    for lines, comments, _ in _statements(source):
         names = {
             name
             for comment in comments
@@ -45,11 +62,17 @@ def _ignored_by_line(source: str) -> dict[int, set[str]]:
     return ignored
 
 
-def _statements(source: str) -> Iterator[tuple[range, list[str]]]:
-    """Each logical line's physical lines and comments."""
+class _Statement(NamedTuple):
+    lines: range
+    comments: list[str]
+    open_ends: list[int]  # the lines that end neither inside a string nor with a backslash
+
+
+def _statements(source: str) -> Iterator[_Statement]:
     stream = io.StringIO(source.removeprefix("\ufeff"), newline=None)
     first: int | None = None
     comments: list[str] = []
+    open_ends: list[int] = []
 
     def next_line() -> str:
         line = stream.readline()
@@ -61,11 +84,13 @@ def _statements(source: str) -> Iterator[tuple[range, list[str]]]:
         for token in tokenize.generate_tokens(next_line):
             last = token.end[0]
             if token.type == tokenize.NEWLINE and first is not None:
-                yield range(first, last + 1), comments
-                first, comments = None, []
+                yield _Statement(range(first, last + 1), comments, [*open_ends, last])
+                first, comments, open_ends = None, [], []
             elif first is None and token.type not in _BETWEEN_STATEMENTS:
                 first = token.start[0]
             elif first is not None and token.type == tokenize.COMMENT:
                 comments.append(token.string)
+            elif first is not None and token.type == tokenize.NL:
+                open_ends.append(last)
     if first is not None:  # the text ended inside a statement
-        yield range(first, last + 1), comments
+        yield _Statement(range(first, last + 1), comments, open_ends)

@@ -32,7 +32,7 @@ def test_rule_explains_one(selector):
         ("run", "Missing argument 'SCRIPT'"),
         ("run absent.py", "cannot open absent.py: No such file"),
         ("run python script.py", "leave it out"),
-        ("run book.ipynb", "is a notebook"),
+        ("run book.ipynb", "cannot open book.ipynb"),
         ("run gbk.py", "cannot decode gbk.py: save it as UTF-8"),
         ("run utf16.py", "cannot decode utf16.py"),
         ("run --select RG9 script.py", "unknown rule 'RG9'"),

@@ -36,7 +36,10 @@ def test_json_has_the_documented_keys_and_reads_back(make_finding, catalogue):
         "version": 1,
         "headline": "1 finding",
         "advice": [],
-        "coverage": {"layers": [{"name": "GRU", "path": "model.py", "line": 1, "layout_known": True}], "skipped": []},
+        "coverage": {
+            "layers": [{"name": "GRU", "path": "model.py", "line": 1, "layout_known": True, "cell": None}],
+            "skipped": [],
+        },
         "findings": [
             {
                 "code": "RG101",

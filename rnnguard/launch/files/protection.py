@@ -24,6 +24,7 @@ class Protection:
         self._listener = Listener(self._keeper, lambda path, error: stop(f"{self._short(path)}: {_reason(error)}"))
         self.folder = self._keeper.shelf.folder
         self.failed = False  # to put something back
+        self.left_changed: list[str] = []  # notes on what `put_back` did not undo
 
     def start(self) -> None:
         self._listener.start()
@@ -45,9 +46,10 @@ class Protection:
             f"kept unchanged, though the script changed or removed it: {each}"
             for each in self._listed(outcome.restored)
         ]
-        notes += [f"new, and left as the script wrote it: {each}" for each in self._listed(new)]
-        notes += [f"could not put back {self._short(path)}: {_reason(error)}" for path, error in outcome.failed]
-        return notes + (self.whereabouts() if outcome.failed else [])
+        left = [f"new, and left as the script wrote it: {each}" for each in self._listed(new)]
+        left += [f"could not put back {self._short(path)}: {_reason(error)}" for path, error in outcome.failed]
+        self.left_changed = left + (self.whereabouts() if outcome.failed else [])
+        return notes + self.left_changed
 
     def let_stand(self) -> list[str]:
         with self._keeper.locked(), as_ours():

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from rnnguard.lint.project.sources import MAX_SOURCE_BYTES, Unit, Unreadable, too_large, with_plain_newlines
+from rnnguard.lint.project.sources import MAX_SOURCE_BYTES, Unit, Unreadable, decode, too_large, with_plain_newlines
 
 _CELL_MAGIC = re.compile(r"\s*%%(.*)")
 _HOLDS_PYTHON = re.compile(r"""(?:time|timeit|capture|prun|debug)\b|(?:write)?file\b.*\.py["']?\s*$""")
@@ -18,6 +18,11 @@ _AUTOMAGIC = re.compile(
     r"""(?!(?:and|if|in|is|not|or)\b)(?:[\w"'~$]|\.(?!\w)|[-/](?![= ]|/[= ]))"""
 )
 _TOKEN = re.compile(r"""\\.|\"{3}|'{3}|["'#()\[\]{}]""")
+
+
+def read_units(path: Path, content: bytes) -> list[Unit]:
+    """Of a notebook or a Python file."""
+    return read_cells(path, content) if path.suffix == ".ipynb" else [Unit(path, decode(content))]
 
 
 def read_cells(path: Path, content: bytes) -> list[Unit]:

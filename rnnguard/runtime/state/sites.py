@@ -13,6 +13,7 @@ from types import CodeType, FrameType
 
 import executing
 
+from rnnguard.report.cells import filename_of, path_and_cell
 from rnnguard.report.finding import Location
 
 TRAMPOLINE = "<rnnguard>"
@@ -60,7 +61,8 @@ class SourceSite:
         lines = [linecache.getline(self.path, number).rstrip("\r\n") for number in range(first, last + 1)]
         if end == 0:  # no columns are known
             start, end = len(lines[0]) - len(lines[0].lstrip()), len(lines[-1].encode(errors="replace"))
-        return Location(self.path, first, _column(lines[0], start), last, _column(lines[-1], end), "\n".join(lines))
+        path, cell = path_and_cell(self.path)
+        return Location(path, first, _column(lines[0], start), last, _column(lines[-1], end), "\n".join(lines), cell)
 
     @cached_property
     def indirect(self) -> "SourceSite":
@@ -73,7 +75,7 @@ class SourceSite:
         return name if name and "(" not in name else None
 
     def __str__(self) -> str:
-        return f"{os.path.basename(self.path)}:{self.span[0]}"
+        return f"{os.path.basename(filename_of(self.locate()))}:{self.span[0]}"
 
 
 def span_of(node: ast.expr | ast.keyword) -> Span:

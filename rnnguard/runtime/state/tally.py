@@ -24,7 +24,7 @@ class Tally:
 
     def coverage(self) -> Coverage:
         places = [(name, site.locate(), use) for (name, site), use in list(self._uses.items())]
-        layers = tuple(CheckedLayer(place.path, place.line, name, use.is_layout_known) for name, place, use in places)
+        layers = tuple(CheckedLayer.at(place, name, use.is_layout_known) for name, place, use in places)
         reasons = list(self.blind_spots)
         if compiled_graphs() != self._graphs_before:
             reasons.append("operations inside `torch.compile` graphs; run once without it for a full check")

@@ -1,0 +1,131 @@
+"""`rnnguard run` with a request to change files: the script runs in a child process, once as it is and once more for
+each draft."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from rnnguard import rules
+from rnnguard.cli.fixing import requests
+from rnnguard.cli.fixing.by_lint import LintCheck
+from rnnguard.cli.fixing.draft import Draft
+from rnnguard.cli.fixing.trying import Changes, Checked, led_to
+from rnnguard.cli.job import Job, Outcome
+from rnnguard.cli.live_report import with_notes
+from rnnguard.cli.options import Request
+from rnnguard.report.errors import UsageError
+from rnnguard.report.file import ReportFile
+from rnnguard.report.formats import render
+from rnnguard.report.plain import identity
+from rnnguard.report.results import Results
+
+FURTHER_STEPS = 10  # after the step of the last finding
+
+
+def run_and_change(job: Job, request: Request) -> int:
+    """Returns the exit status."""
+    options = job.options
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        raise UsageError(f"{request} needs a single process: run it without torchrun, or use `rnnguard lint {request}`")
+    status, first = _run(job)
+    if first is None:  # the child has said why, or was killed
+        return status
+    check = _RunCheck(job, first)
+    changes = requests.settle(request, first.results, check)
+    notes = [*requests.account(request, changes), *check.notes]
+    is_changed = bool(changes.made) and request is not Request.DIFF
+    results = _remaining(first, changes) if is_changed else first.results
+    report = render(results, options.output_format, rules.catalogue())
+    if options.output_file and is_changed and (file := ReportFile(options.output_file)).rewritable:
+        file.write(report)
+    if options.is_quiet:
+        click.echo(with_notes(report, options.output_format, [*first.notes, *notes]), err=True, nl=False)
+    elif first.results.findings:
+        click.echo(requests.diff(changes) * (request is Request.DIFF) + requests.as_text(notes), err=True, nl=False)
+    if check.has_lost_files:
+        return 2
+    has_failed = first.failure and not (is_changed and request is Request.FIX)
+    return status if has_failed or not is_changed else options.exit_status(results)
+
+
+def _remaining(first: Outcome, changes: Changes) -> Results:
+    """The short run went past every finding. The first may have covered more, unless a mistake ended it."""
+    return changes.results if first.failure else replace(changes.results, coverage=first.results.coverage)
+
+
+class _RunCheck:
+    def __init__(self, job: Job, first: Outcome) -> None:
+        self._job, self._first = job, first
+        self.notes: dict[str, None] = {}
+        self.has_lost_files = False
+
+    def __call__(self, draft: Draft) -> Checked:
+        job, first = self._job, self._first
+        if not job.options.is_quiet:
+            click.echo("rnnguard: trying the change in a short run; your files are protected", err=True)
+        options = replace(job.options, output_format="text", output_file=None)
+        steps = first.step_of_last_finding + FURTHER_STEPS
+        _, after = _run(replace(job, options=options, max_steps=steps, explain=False, draft=dict(draft.contents)))
+        if after is None:
+            return Checked(Results(), "with the edit, the program was killed")
+        self.notes |= dict.fromkeys(f"in the short run: {note}" for note in after.file_notes)
+        self.has_lost_files |= after.has_lost_files
+        return Checked(after.results, self._objection(after) or self._objection_of_lint(draft))
+
+    def _objection(self, after: Outcome) -> str:
+        first = self._first
+        if after.failure:
+            return f"with the edit, the program {'still ' if first.failure else ''}ended with {after.failure}"
+        # As when it resumes from the checkpoint of the first run, and has nothing left to train.
+        is_shorter = after.steps < min(first.steps, first.step_of_last_finding + 1)
+        if is_shorter or (first.results.coverage.layers and not after.results.coverage.layers):
+            return "the second run did not get as far as the finding, so the edit could not be checked"
+        return ""
+
+    def _objection_of_lint(self, draft: Draft) -> str:
+        """A short run does not reach evaluation or generation, which may use the same layer."""
+        script = [] if self._job.is_module else [Path(os.path.realpath(self._job.target))]
+        files = list(dict.fromkeys([*script, *draft.contents]))
+        check = LintCheck(files, lambda _: self._job.settings(), files)
+        untouched = {identity(each) for each in check.before.findings}
+        untouched -= {identity(each) for each in self._first.results.findings if each.fix}
+        at_run_time = {identity(each) for each in self._first.results.findings if not each.fix}
+        new = [each for each in check(draft).results.findings if identity(each) not in untouched | at_run_time]
+        return led_to(new[0]) if new else ""
+
+
+def _run(job: Job) -> tuple[int, Outcome | None]:
+    with tempfile.TemporaryDirectory(prefix="rnnguard-") as folder:
+        order, answer = Path(folder, "job"), Path(folder, "outcome")
+        order.write_bytes(pickle.dumps(replace(job, outcome_file=answer)))
+        status = _wait_for([sys.executable, "-m", "rnnguard.cli.child", str(order)], is_shown=job.draft is None)
+        outcome = pickle.loads(answer.read_bytes()) if answer.exists() else None
+    return (128 - status if status < 0 else status), outcome
+
+
+def _wait_for(command: list[str], is_shown: bool) -> int:
+    """Ctrl-C reaches the child too, which may have files to put back before we go."""
+    stream = None if is_shown else subprocess.DEVNULL
+    received: list[int] = []
+    with subprocess.Popen(command, stdin=stream, stdout=stream, stderr=stream) as child:
+
+        def note(number: int, _: object) -> None:
+            received.append(number)
+            if number == signal.SIGTERM:
+                child.send_signal(signal.SIGTERM if is_shown else signal.SIGINT)
+
+        handlers = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+        status = child.wait()
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    if received:
+        click.echo("rnnguard: interrupted, so no source file was changed", err=True)
+        sys.exit(128 + received[0])
+    return status

@@ -1,0 +1,105 @@
+"""Which changes to keep: those after which the finding is gone, and nothing else has become worse."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from rnnguard.cli.fixing.draft import Draft, Refused
+from rnnguard.report.finding import Edit, Finding
+from rnnguard.report.plain import identity
+from rnnguard.report.results import Results
+from rnnguard.report.suppression import ignoring_comment
+from rnnguard.report.text import line_place
+
+_MOST_ROUNDS = 5  # one mistake can hide the next
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What the program looks like with a draft in place of its files."""
+
+    results: Results
+    objection: str = ""  # besides any finding
+
+
+Check = Callable[[Draft], Checked]
+
+
+@dataclass
+class Changes:
+    results: Results  # of the program with the draft
+    draft: Draft = field(default_factory=Draft)
+    made: list[Finding] = field(default_factory=list)
+    refused: list[tuple[Finding, str]] = field(default_factory=list)
+
+
+def repairs(results: Results, check: Check) -> Changes:
+    """All at once, which takes one check; failing that, one at a time."""
+    changes = Changes(results)
+    offered = [each for each in results.findings if each.fix]
+    if len(offered) > 1:
+        try:
+            return _repaired(changes, offered, check)
+        except Refused:
+            pass
+    for key in map(identity, offered):
+        # An earlier repair may have cured this finding too, or have changed its line.
+        for finding in [each for each in changes.results.findings if identity(each) == key and each.fix]:
+            try:
+                changes = _repaired(changes, [finding], check)
+            except Refused as reason:
+                changes.refused.append((finding, str(reason)))
+    return changes
+
+
+def _repaired(before: Changes, findings: Sequence[Finding], check: Check) -> Changes:
+    """What a repair brings to light must be repaired too, since the repair may as well have caused it."""
+    known = {identity(each) for each in (*before.results.findings, *before.results.advice)}
+    draft, made = before.draft, list[Finding]()
+    for _ in range(_MOST_ROUNDS):
+        draft = draft.edited(edit for each in findings for edit in each.fix or ())
+        made += findings
+        after = check(draft)
+        if {identity(each) for each in after.results.findings} & {identity(each) for each in made}:
+            raise Refused("with the edit, the finding stayed")
+        codes = {each.code for each in made}
+        doubts = [each for each in after.results.advice if each.code in codes and identity(each) not in known]
+        findings = [each for each in (*after.results.findings, *doubts) if identity(each) not in known]
+        if not findings and after.objection:
+            raise Refused(after.objection)
+        if not findings:
+            return Changes(after.results, draft, [*before.made, *made], before.refused)
+        if not all(each.fix for each in findings):
+            break
+    raise Refused(led_to(next((each for each in findings if not each.fix), findings[0])))
+
+
+def led_to(finding: Finding) -> str:
+    return f"with the edit, {line_place(finding.location)} got {finding.code}: {finding.message}"
+
+
+def ignores(results: Results, check: Check) -> Changes:
+    """A finding that is ignored no longer hides others, so they get their comments in a further round."""
+    changes = Changes(results)
+    for _ in range(_MOST_ROUNDS):
+        seen = {identity(each) for each in (*changes.made, *(finding for finding, _ in changes.refused))}
+        fresh = [each for each in changes.results.findings if identity(each) not in seen]
+        if not fresh:
+            break
+        checked = changes.draft
+        for finding in fresh:
+            try:
+                checked.unit(finding.location)
+                changes.draft = changes.draft.edited([_comment_for(finding, changes.draft)])
+                changes.made.append(finding)
+            except Refused as reason:
+                changes.refused.append((finding, str(reason)))
+        changes.results = check(changes.draft).results
+    return changes
+
+
+def _comment_for(finding: Finding, draft: Draft) -> Edit:
+    """Another finding's comment may have been added to the line since it was read."""
+    edit = ignoring_comment(finding, draft.unit(finding.location, is_unchanged=False).text)
+    if edit is None:
+        raise Refused("its line is not plain Python, so a comment would have no effect")
+    return edit

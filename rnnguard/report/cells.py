@@ -1,0 +1,36 @@
+"""The names under which notebook cells are compiled, and the places that they stand for."""
+
+import linecache
+import re
+import sys
+
+from rnnguard.report.finding import Location
+
+_NUMBERED = re.compile(r"(.*\.ipynb):cell (\d+)", re.DOTALL)
+
+
+def cell_filename(notebook: str, number: int) -> str:
+    return f"{notebook}:cell {number}"
+
+
+def filename_of(place: Location) -> str:
+    """The name under which `linecache` has its source."""
+    return place.path if place.cell is None else cell_filename(place.path, place.cell)
+
+
+def path_and_cell(filename: str) -> tuple[str, int | None]:
+    """A kernel knows neither its notebook nor a cell's position, so there the path is IPython's `Cell In[3]`."""
+    if numbered := _NUMBERED.fullmatch(filename):
+        return numbered[1], int(numbered[2])
+    return name_in_kernel(filename) or filename, None
+
+
+def name_in_kernel(filename: str) -> str | None:
+    shell = sys.modules["IPython"].get_ipython() if "IPython.core.getipython" in sys.modules else None
+    describe = getattr(getattr(shell, "compile", None), "format_code_name", None)  # new in IPython 8
+    if not describe or not (words := describe(filename)):
+        return None
+    name = " ".join(words)
+    if filename in linecache.cache:  # comments that suppress a finding are looked up by its path
+        linecache.cache[name] = linecache.cache[filename]
+    return name
