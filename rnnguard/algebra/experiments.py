@@ -1,10 +1,12 @@
 """What an experiment on a model has shown. Like every event, these hold no tensor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from rnnguard.algebra.events import Event
+from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.values import Value
 
 
 class Fault(Enum):
@@ -41,3 +43,73 @@ class FutureLeak(Influence):
     changed_from: int
     reached: int  # an earlier step
     is_located: bool
+
+
+class Action(Enum):
+    """What a call is for. An experiment finds the call without this, which only says how to name the mistake."""
+
+    LOOKUP = auto()
+    RECURRENCE = auto()
+    CELL = auto()
+    ATTENTION = auto()
+    SOFTMAX = auto()
+    PRODUCT = auto()
+    LINEAR = auto()
+    CONVOLUTION = auto()
+    SUM = auto()
+    POOLING = auto()
+    INDEX = auto()
+    PACK = auto()
+    UNPACK = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Culprit:
+    action: Action
+    name: str  # of the function, or of the module's class
+    is_bidirectional: bool = False
+
+
+@dataclass
+class Outcome(Event):
+    """What the replays of a training step showed. `site` is the first call that let the change through."""
+
+    culprit: Culprit
+    moved: int  # predictions
+    scored: int
+    loss: Value | None = field(default=None, kw_only=True)
+
+
+class PaddingFault(Enum):
+    READ = auto()  # a row's result is taken at a padded step
+    READ_AFTER_UNPACKING = auto()  # the same, where that step holds nothing
+    PACKED = auto()
+    TAKEN_IN = auto()
+    SCORED = auto()
+    MASK_FAILS = auto()
+    MASK_HIDES_CONTENT = auto()
+
+
+@dataclass
+class PaddingReached(Outcome):
+    fault: PaddingFault
+    padded_rows: int
+    rows: int
+    is_left: bool
+    evidence: str | None  # that it is padding; None if only the values say so
+
+
+@dataclass
+class AnswerSeen(Outcome):
+    """Predictions depend on the very step of the input that is their target."""
+
+    loss_site: Site
+    step: int
+    is_shifted: bool  # if not, the targets are the inputs themselves
+
+
+@dataclass
+class SamplesMet(Outcome):
+    is_loop: bool  # if not, it is attention
+    evidence: str  # for the batch axis

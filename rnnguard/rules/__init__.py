@@ -11,6 +11,7 @@ __all__ = ["Verdict", "catalogue", "verdicts"]
 for _file in sorted(os.listdir(__path__[0])):
     if _file.startswith(("rg", "shifts")) and _file.endswith(".py"):
         import_module(f"{__name__}.{_file.removesuffix('.py')}")
+import_module(f"{__name__}.experiments")  # further checks for several of those
 
 
 def catalogue() -> tuple[RuleInfo, ...]:

@@ -1,6 +1,6 @@
 """How RG101, RG102, RG103 and RG401 judge what an experiment has shown."""
 
-from rnnguard.algebra.experiments import Fault, FutureLeak, Influence, SampleMixing
+from rnnguard.algebra.experiments import Fault, FutureLeak, Influence, SampleMixing, SamplesMet
 from rnnguard.report.finding import Finding
 from rnnguard.rules import rg101_batch_time_swap, rg102_scrambled_reshape, rg103_wrong_axis, rg401_future_leak
 from rnnguard.rules.registry import Depth, Diagnosis, verdicts
@@ -40,6 +40,18 @@ def scrambled(event: SampleMixing) -> Diagnosis | None:
 @rg103_wrong_axis.RULE.on(SampleMixing, Depth.REST)
 def mixed(event: SampleMixing) -> Diagnosis:
     return _mixing(event, "mixes samples", "apply this along the time or feature axis, not the batch axis")
+
+
+@rg101_batch_time_swap.RULE.on(SamplesMet, Depth.AXES)
+def met(event: SamplesMet) -> Diagnosis:
+    message = f"`{event.culprit.name}` attends across the samples of a batch instead of their steps"
+    help = "swap the first two axes of its input with `.transpose(0, 1)`, or set the layer's `batch_first` to suit it"
+    if event.is_loop:
+        message = "this loop carries its state from one sample to the next, instead of from step to step"
+        help = "loop over the time axis, and give each turn one step of every sample"
+    shown = f"changing either of two samples moved the same {event.moved} of {event.scored} predictions"
+    notes = shown, f"the batch axis is known because {event.evidence}"
+    return Diagnosis(event.site, message, "samples first mix here", notes, help, "warning")
 
 
 @rg401_future_leak.RULE.on(FutureLeak, Depth.REST)

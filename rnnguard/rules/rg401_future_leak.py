@@ -1,8 +1,9 @@
-"""A bidirectional layer is trained to predict its own next input.
+"""A model can see the step that it is trained to predict.
 
 ## Why it hurts
 
-The backward direction has already read the next step when it is asked to predict it. The loss falls to almost zero,
+A backward direction, attention with no causal mask, or a convolution that looks ahead has already read the next step
+when it is asked to predict it. Targets that were not shifted give the answer away too. The loss falls to almost zero,
 and the model is useless as soon as it has to generate or forecast.
 
 ## Wrong
@@ -27,14 +28,15 @@ loss = F.cross_entropy(head(out).transpose(1, 2), tokens[:, 1:])
 
 ## Limits
 
-The targets must be the layer's input one step later, and its whole output must reach the loss step by step. A model
-that splits the two directions and shifts each is left alone. Where the loss is unreduced or written by hand, a mask
-may leave only the last step, so the rule gives advice.
+The targets must be the model's input one step later, or its token ids unshifted. A model that splits the two directions
+and shifts each is left alone, and so is an autoencoder. Where the loss is unreduced or written by hand, a mask may
+leave only the last step, so the rule gives advice unless an experiment at `backward()` shows the leak.
 """
 
 from rnnguard.algebra.axes import factors, holds
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.usage import shifted_axes
+from rnnguard.algebra.experiments import Action, AnswerSeen
 from rnnguard.algebra.marks import BothWays, Pass, Pick
 from rnnguard.algebra.sizes import subtract
 from rnnguard.rules.phrases import built
@@ -86,3 +88,33 @@ def _has_seen(source: Pass, loss: LossCall) -> bool:
             if not isinstance(offset, int) or not isinstance(given.size, int) or not 0 <= offset < given.size:
                 return False
     return True
+
+
+_HELP = {
+    Action.RECURRENCE: "remove `bidirectional=True`, and halve the width of the layer after it",
+    Action.ATTENTION: "give it a causal mask, as from `nn.Transformer.generate_square_subsequent_mask`, or "
+    "`is_causal=True` in `scaled_dot_product_attention`",
+    Action.CONVOLUTION: "pad on the left only, with `F.pad(x, ((kernel_size - 1) * dilation, 0))` and `padding=0`",
+}
+_OTHERWISE = "let each step see only itself and earlier steps; in attention, fill the later scores with `-inf`"
+
+
+@RULE.on(AnswerSeen, Depth.REST)
+def shown(event: AnswerSeen) -> Diagnosis:
+    change = f"changing the input from step {event.step} on moved {event.moved} of the {event.scored} predictions"
+    if not event.is_shifted:
+        return Diagnosis(
+            event.site,
+            "the targets are the inputs themselves, so the model only learns to copy",
+            "scores each step against its own input",
+            (f"{change} whose target is that step",),
+            "shift the targets by one step, as in `x, y = tokens[:, :-1], tokens[:, 1:]`",
+            "warning",
+        )
+    return Diagnosis(
+        event.site,
+        f"`{event.culprit.name}` can see the step that it is trained to predict",
+        "the future first leaks here",
+        (f"{change} made before that step", f"the targets at {event.loss_site} are the inputs one step later"),
+        _HELP.get(event.culprit.action, _OTHERWISE),
+    )

@@ -16,6 +16,8 @@ from rnnguard.algebra.axes_log import AxesLog
 from rnnguard.algebra.site import Site
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.settings import Settings, load_settings
+from rnnguard.runtime.experiments.schedule import Schedule
+from rnnguard.runtime.experiments.tape import Tape
 from rnnguard.runtime.state.callers import Callers
 from rnnguard.runtime.state.layer_records import LayerRecords, Passed
 from rnnguard.runtime.state.listener import Guard, Listener, Watcher
@@ -60,6 +62,7 @@ class Session:
         self.vigil = Vigil(is_active)
         self.callers = Callers()
         self.updates = Updates()
+        self.schedule = Schedule(Tape(self.table) if is_active else None)
         self.passed = Passed()  # calls of layers and losses
         self.reads: Counter[Site] = Counter()  # of tensor values
         self.layers_at: dict[Site, set[Hashable]] = {}  # for when a contract fails there while the tracer sleeps

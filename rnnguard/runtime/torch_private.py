@@ -163,3 +163,13 @@ def is_full_batch(iterator: Any) -> bool:
         return iterator._send_idx > iterator._num_yielded  # a later batch has been drawn
     drawing = iterator._sampler_iter.gi_frame
     return bool(drawing) and len(drawing.f_locals.get("batch", ())) == iterator._index_sampler.batch_size
+
+
+def version_of(tensor: Tensor) -> int:
+    """It goes up with each write to the tensor, or to a view of it."""
+    return tensor._version
+
+
+def base_of(tensor: Tensor) -> Tensor | None:
+    """The tensor that this one is a view of."""
+    return tensor._base

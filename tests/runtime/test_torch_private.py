@@ -121,3 +121,11 @@ def test_a_function_can_be_hidden_from_the_compiler():
     assert private.compiled_graphs() == before
     torch.compile(lambda x: x + 2, backend="eager")(torch.ones(1))
     assert private.compiled_graphs() == before + 1
+
+
+def test_a_view_knows_its_base_and_shares_its_count_of_writes():
+    base = torch.zeros(2, 3)
+    view, before = base[:, 1], private.version_of(base)
+    view.add_(1)
+    assert private.base_of(view) is base and private.base_of(base) is None
+    assert private.version_of(base) > before

@@ -13,14 +13,17 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode, handle_torch_function
 from torch.utils.data import get_worker_info
 
+from rnnguard.runtime.experiments import recording, running
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.updates import FOLLOWED
 from rnnguard.runtime.torch_private import hide_from_compiler, insert_mode, put_back, take_out
 from rnnguard.runtime.tracebacks import hide_our_frames
 from rnnguard.runtime.tracing.losses import HANDLERS
 from rnnguard.runtime.tracing.operations import trace
 
+_ENDING_A_STEP = {torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad}
 _DETOUR = handle_torch_function.__code__
 # torch leaves these arguments out when it hands the call to a mode, which would change the result.
 _DROPPED: dict[Any, str] = {
@@ -50,11 +53,12 @@ class _Mode(TorchFunctionMode):
             caller = session.callers.at(frame, is_grad_enabled())
             if caller.is_new:
                 session.vigil.wake()
+                session.schedule.is_due = True
         try:
             if func in HANDLERS and session.is_active:
-                result = HANDLERS[func](caller, frame, func, args, kwargs)
-            elif session.vigil.patience > 0 and caller.is_traced and not _is_in_loader_worker():
-                result = trace(caller, frame, func, args, kwargs)
+                result = _handle(caller, frame, func, args, kwargs)
+            elif (session.vigil.patience > 0 or session.schedule.tape) and caller.is_traced and not _is_in_worker():
+                result = _record(caller, frame, func, args, kwargs)
             else:
                 result = caller.call(func, args, kwargs)
         except BaseException as error:
@@ -64,6 +68,28 @@ class _Mode(TorchFunctionMode):
         if session.updates.is_due and func in FOLLOWED and caller.is_traced:
             _follow_update(func, args, result)
         return result
+
+
+def _handle(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if func not in _ENDING_A_STEP:
+        return _record(caller, frame, func, args, kwargs)
+    result = HANDLERS[func](caller, frame, func, args, kwargs)
+    if session.schedule.is_busy:
+        with Barrier():
+            running.end_step(frame, args[:1])
+    return result
+
+
+def _record(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    tape, is_awake = session.schedule.tape, session.vigil.patience > 0
+    if tape and tape.calls and not is_awake:
+        session.schedule.give_up("it is longer than tracing stays awake")
+    begun = recording.begin(tape, frame, func, args, kwargs) if tape and is_awake else None
+    follow = HANDLERS.get(func, trace if is_awake else None)
+    result = follow(caller, frame, func, args, kwargs) if follow else caller.call(func, args, kwargs)
+    if tape and begun:
+        recording.finish(tape, begun, result)
+    return result
 
 
 def _follow_update(func: Any, args: tuple[Any, ...], result: Any) -> None:
@@ -82,8 +108,8 @@ def _behind_other_modes(frame: Any) -> FrameType:
     return frame
 
 
-def _is_in_loader_worker() -> bool:
-    """A forked worker inherits the mode, but what it learned there could never come back."""
+def _is_in_worker() -> bool:
+    """A loader's forked worker inherits the mode, but what it learned there could never come back."""
     if get_worker_info() is None:
         return False
     session.start_afresh(is_active=False)

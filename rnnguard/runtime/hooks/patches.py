@@ -16,6 +16,8 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.utils.rnn import pack_padded_sequence
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
+from rnnguard.runtime.experiments.recording import recorded
+from rnnguard.runtime.experiments.tape import Tape
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.hooks import mode
 from rnnguard.runtime.hooks.diversions import Handler, divert
@@ -87,7 +89,8 @@ def _whole(follow: Handler) -> Handler:
         if not (place := _step_aside()):
             return original(*args, **kwargs)
         try:
-            return follow(original, args, kwargs)
+            tape = session.schedule.tape if session.vigil.patience > 0 else None
+            return follow(recorded(tape, original) if tape else original, args, kwargs)
         finally:
             put_back(MODE, place)
 
@@ -108,6 +111,7 @@ def _next_batch(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any
     batch = caller.call(original, args, kwargs) if is_traced else batch
     if session.vigil.patience > 0:
         with Barrier():
+            session.schedule.note_batch()
             loaders.label_batch(args[0], batch, frame)
     return batch
 
@@ -137,6 +141,7 @@ def _unseen(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 def _swap_tensors(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     session.table.forget(*args, *kwargs.values())  # it refuses a tensor that has a weak reference
+    session.schedule.start(Tape(session.table) if session.schedule.is_busy else None)  # and a tape has them too
     return _unseen(original, args, kwargs)
 
 

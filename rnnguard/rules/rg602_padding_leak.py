@@ -1,0 +1,63 @@
+"""Pooling, attention or a backward direction takes in padding.
+
+## Why it hurts
+
+A row's prediction then depends on how much padding it got, and so on the other rows of its batch. Many models learn to
+live with that, which is why this is advice. They do worse on one sentence alone, or on batches of other lengths.
+
+## Wrong
+
+```python
+lengths = torch.tensor([9, 3, 5, 2])
+tokens = pad_sequence([torch.randint(1, 20, (n,)) for n in lengths], batch_first=True)
+embed, gru, head = nn.Embedding(20, 8, padding_idx=0), nn.GRU(8, 16, batch_first=True), nn.Linear(16, 2)
+out, _ = gru(embed(tokens))
+pooled = out.mean(1)
+F.cross_entropy(head(pooled), torch.tensor([0, 1, 1, 0])).backward()
+```
+
+## Right
+
+```python
+lengths = torch.tensor([9, 3, 5, 2])
+tokens = pad_sequence([torch.randint(1, 20, (n,)) for n in lengths], batch_first=True)
+embed, gru, head = nn.Embedding(20, 8, padding_idx=0), nn.GRU(8, 16, batch_first=True), nn.Linear(16, 2)
+out, _ = gru(embed(tokens))
+pooled = (out * (tokens != 0).unsqueeze(2)).sum(1) / lengths.unsqueeze(1)
+F.cross_entropy(head(pooled), torch.tensor([0, 1, 1, 0])).backward()
+```
+
+## Limits
+
+A sum or a convolution over padding that is exactly zero is left alone, and so is a recurrence that runs through
+padding on the left. Dividing a masked sum by the padded length is not seen.
+"""
+
+from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached
+from rnnguard.rules.paddings import padding_notes
+from rnnguard.rules.registry import Depth, Diagnosis, Rule
+
+RULE = Rule("RG602", "padding-leak", __doc__, is_advice=True)
+
+_SCORES = 'hide the padded steps before the softmax, as in `scores.masked_fill(is_padding, float("-inf"))`'
+_HELP = {
+    Action.RECURRENCE: "pack the input with `pack_padded_sequence`",
+    Action.CELL: "keep the state of a row that has ended, with `torch.where`",
+    Action.ATTENTION: "give it a mask that hides the padded keys, such as `key_padding_mask`",
+    Action.SOFTMAX: _SCORES,
+    Action.PRODUCT: _SCORES,
+    Action.INDEX: "take only steps that come before each row's length",
+}
+_OTHERWISE = "leave the padded steps out: multiply by a mask and divide by the lengths, or before `max` fill in `-inf`"
+
+
+@RULE.on(PaddingReached, Depth.REST)
+def shown(event: PaddingReached) -> Diagnosis | None:
+    if event.fault is not PaddingFault.TAKEN_IN:
+        return None
+    culprit = event.culprit
+    message = f"`{culprit.name}` takes in padding"
+    if culprit.is_bidirectional:
+        message = f"the backward direction of `{culprit.name}` starts in the padding"
+    help = _HELP.get(culprit.action, _OTHERWISE)
+    return Diagnosis(event.site, message, "padding first meets content here", padding_notes(event), help)

@@ -1,0 +1,109 @@
+"""The experiments on a step, which are made once its `backward()` has freed the activations."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from types import FrameType
+from typing import Any
+
+from torch import nn
+
+from rnnguard.algebra.experiments import Outcome
+from rnnguard.algebra.marks import Reported
+from rnnguard.algebra.site import Site
+from rnnguard.algebra.values import derive
+from rnnguard.runtime import judging
+from rnnguard.runtime.experiments.feeds import Feed, feeds_of
+from rnnguard.runtime.experiments.future import answer_seen, matches_of
+from rnnguard.runtime.experiments.padding import PaddingTrial, find_padding
+from rnnguard.runtime.experiments.places import module_of
+from rnnguard.runtime.experiments.replay import Step, quietly, reason_for
+from rnnguard.runtime.experiments.samples import samples_met
+from rnnguard.runtime.experiments.schedule import MOST_KINDS, MOST_LOOKS
+from rnnguard.runtime.experiments.scores import Bench, scores_of
+from rnnguard.runtime.experiments.tape import Skip, Tape, tensors_of
+from rnnguard.runtime.session import session
+
+MOST_FEEDS = 3  # with padding, in one step
+MOST_SCORES = 2  # whose targets are looked for in the input
+
+
+def end_step(frame: FrameType, losses: Any) -> None:
+    schedule, site = session.schedule, session.sites.user_site(frame)
+    tape, skip = schedule.tape, schedule.skip
+    schedule.tape = None
+    try:
+        if tape is not None and tape.calls:
+            _withdraw_skip(site)
+            _examine(tape, losses, site)
+        elif skip and site not in schedule.ends:
+            # What ran before the step may have filled the tape, so the next one gets a chance.
+            schedule.ends[site], schedule.is_due = _note_skip(site, skip), True
+    finally:
+        schedule.start(Tape(session.table) if schedule.is_due and session.is_active else None)
+
+
+def _examine(tape: Tape, losses: Any, site: Site) -> None:
+    schedule, tensors = session.schedule, list(tensors_of(losses))
+    loss = derive((), [session.table.known(tensor) for tensor in tensors])
+    step = Step(tape.calls, filter(None, map(tape.slot_of, tensors)))
+    kind = frozenset((call.site, call.function) for call in step.calls)
+    # After a finding, whatever an experiment showed could be its consequence.
+    if loss.has(Reported) or schedule.looks[kind] >= MOST_LOOKS or not (scores := scores_of(step)):
+        return
+    if kind not in schedule.looks and len(schedule.looks) >= MOST_KINDS:
+        _note_skip(site, f"{MOST_KINDS} other kinds of step have had theirs")
+        return
+    schedule.looks[kind] += 1
+    bench = Bench(step, scores)
+    feeds = feeds_of(bench.step)
+    try:
+        with quietly():
+            outcomes = list(_outcomes(bench, feeds, kind))
+    except Exception as error:
+        schedule.looks[kind] = MOST_LOOKS
+        if not (reason := str(error) if isinstance(error, Skip) else reason_for(error)):
+            raise
+        _note_skip(site, reason)
+        return
+    schedule.is_due |= bool(feeds) and schedule.looks[kind] < MOST_LOOKS
+    for outcome in outcomes:
+        if judging.judge(replace(outcome, loss=loss), about=_owner(bench.step)):
+            schedule.looks[kind] = MOST_LOOKS
+            break
+
+
+def _outcomes(bench: Bench, feeds: list[Feed], kind: frozenset) -> Iterator[Outcome]:
+    """Causes come before their symptoms: where samples mix, so does their padding."""
+    schedule = session.schedule
+    if schedule.looks[kind] == 1:
+        if met := samples_met(bench, feeds):
+            schedule.looks[kind] = MOST_LOOKS
+            yield met
+            return
+        for score in bench.scores[:MOST_SCORES]:
+            if seen := answer_seen(bench, matches_of(feeds, score)):
+                yield seen
+    tried = 0
+    for feed in feeds:
+        if tried < MOST_FEEDS and (found := find_padding(feed, bench, schedule.fills)):
+            schedule.looks[kind], tried = MOST_LOOKS, tried + 1
+            if reached := PaddingTrial(bench, feed, *found).outcome():
+                yield reached
+
+
+def _owner(step: Step) -> nn.Module | None:
+    """A module that took part, by which a guard can tell that the step is its model's."""
+    modules = (module_of(call) for call in reversed(step.calls) if call.has_weights)
+    return next((module for module in modules if module is not None), None)
+
+
+def _note_skip(site: Site, reason: str) -> str:
+    what = f"padding, masks and causality in the step that ends at {site}, because {reason}"
+    session.note_blind_spot(what)
+    return what
+
+
+def _withdraw_skip(site: Site) -> None:
+    what, session.schedule.ends[site] = session.schedule.ends.get(site), None
+    for listener in session.listeners if what else ():
+        listener.tally.blind_spots.pop(str(what), None)
