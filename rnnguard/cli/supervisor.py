@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
@@ -39,6 +40,7 @@ class Supervisor:
         self._job, self._program, self._settings = job, job.load(), job.settings()
         self._options, self._max_steps = job.options, job.max_steps
         self._pid = os.getpid()
+        self._script = Path(os.path.abspath(job.target))  # the script may change directory
         self._ledger = Ledger(Ranks.from_environment())
         self._output = LiveReport(job.options, self._ledger)
         self._files = Protection(self._ledger.ranks, self._stop_before_changing) if job.max_steps else None
@@ -213,6 +215,7 @@ class Supervisor:
     def _summarise(self) -> None:
         marks = self._ledger.marks
         file_notes = self._settle_files()
+        self._read_source()
         if Mark.LIMIT_REACHED in marks and Mark.EVALUATED not in marks:
             self._ledger.skip("evaluation, which the script had not reached when --max-steps stopped it")
         notes = [*self._notes_on_progress(), *file_notes]
@@ -223,6 +226,18 @@ class Supervisor:
             self._output.summarise(notes)
         self._output.refresh()
         self._tell_parent(notes)
+
+    def _read_source(self) -> None:
+        ran = self._ledger.results()
+        if ran.findings or self._failure or not self._script.is_file() or not self._report:
+            return
+        from rnnguard.cli.source_reading import read_source  # a run that has findings does not pay for the linter
+
+        with as_ours():
+            read = read_source(self._job, self._script, self._settings, ran.coverage)
+        for finding in read.findings:
+            self._output.add(finding)
+        self._ledger.cover(read.coverage)
 
     def _show_axes(self) -> None:
         if self._axes:

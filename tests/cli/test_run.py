@@ -238,3 +238,21 @@ def test_max_steps_never_reaches_code_that_saves(shell, start):
     assert "not checked: evaluation, which the script had not reached" in result.stderr
     assert result.stderr.count("rnnguard: 1 finding") == 1
     assert (shell.folder / "model.pt").read_text() == "three days' work"
+
+
+BUILT_IN_NUMPY = """
+import numpy as np, torch
+batch_size, seq_len = 4, 7
+x = torch.from_numpy(np.zeros((batch_size, seq_len, 3), "float32"))
+torch.nn.GRU(3, 5, batch_first={})(x)
+"""
+
+
+@pytest.mark.parametrize("batch_first", [True, False])
+def test_a_run_knows_what_lint_reads_in_the_numpy_code(tmp_path, batch_first):
+    (tmp_path / "model.py").write_text(BUILT_IN_NUMPY.format(batch_first))
+    (tmp_path / "train.py").write_text("import model")
+    command = [sys.executable, "-m", "rnnguard", "run", "--strict", "--output-format", "json", "train.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    found = [(each["code"], each["line"]) for each in json.loads(done.stderr)["findings"]]
+    assert (done.returncode, found) == ((0, []) if batch_first else (1, [("RG101", 5)]))
