@@ -49,6 +49,8 @@ class Kind(Enum):
     NAMED_WHEN_MADE = NAMES, "warning", PEERS, "it is made with the size `{detail}` at {site}"
     NAMED_IN_RESHAPE = NAMES, "warning", PEERS, "it is given the size `{detail}` at {site}"
     NAMED_WHEN_READ = NAMES, "warning", PEERS, "its size is called `{detail}` at {site}"
+    NAMED_IN_SLICE = NAMES, "warning", PEERS, "it is cut into pieces of length `{detail}` at {site}"
+    CUT_WINDOWS = USAGE, "warning", PEERS, "the entries along it are windows of one series, put together at {site}"
     COUNTED = USAGE, "warning", PEERS, "it has one entry for each sample of the shuffled `DataLoader` read at {site}"
     SLIDING_WINDOWS = USAGE, "warning", PEERS, "a loader's rows along it are windows of one series, as seen at {site}"
     RAGGED = USAGE, "warning", PEERS, "at {site}, its entries end in runs of padding of different lengths"

@@ -1,13 +1,14 @@
 """Running both arms of a branch whose condition is unknown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
 from rnnguard.lint.core.conditions import Arm, Remark
 from rnnguard.lint.core.journal import EntryChanges, ListChanges
 from rnnguard.lint.core.machine import Exit, Machine
 from rnnguard.lint.core.merging import merge, merge_contents
-from rnnguard.lint.core.objects import MISSING, Obj
+from rnnguard.lint.core.objects import MISSING, Obj, Unknown
+from rnnguard.lint.project.sites import Node
 
 Result = TypeVar("Result")
 
@@ -19,15 +20,17 @@ class _Outcome(NamedTuple, Generic[Result]):
     remarks: list[Remark]
 
 
-def either(machine: Machine, first: Callable[[], Obj], second: Callable[[], Obj]) -> Obj:
+def either(machine: Machine, node: Node, first: Callable[[], Obj], second: Callable[[], Obj]) -> Obj:
     """What two expressions agree on."""
-    one, other = _run(machine, first, second)
-    return merge(one.result, other.result)
+    one, other = _run(machine, node, first, second)
+    return _agreed(machine, node, None, one.result, other.result)
 
 
-def either_block(machine: Machine, first: Callable[[], Exit | None], second: Callable[[], Exit | None]) -> Exit | None:
+def either_block(
+    machine: Machine, node: Node, first: Callable[[], Exit | None], second: Callable[[], Exit | None]
+) -> Exit | None:
     frame, returned = machine.frame, len(machine.frame.returns)
-    outcomes = _run(machine, first, second)
+    outcomes = _run(machine, node, first, second)
     exits = {each.result for each in outcomes}
     if len(exits) <= 1:
         return exits.pop() if exits else Exit.RAISE
@@ -40,7 +43,7 @@ def either_block(machine: Machine, first: Callable[[], Exit | None], second: Cal
     return None if None in exits else Exit.CONTINUE if Exit.CONTINUE in exits else Exit.BREAK
 
 
-def _run(machine: Machine, *arms: Callable[[], Result]) -> list[_Outcome[Result]]:
+def _run(machine: Machine, node: Node, *arms: Callable[[], Result]) -> list[_Outcome[Result]]:
     """The arms that do not raise. Afterwards, variables hold what those agree on."""
     start = machine.journal.now()
     outcomes = []
@@ -51,11 +54,19 @@ def _run(machine: Machine, *arms: Callable[[], Result]) -> list[_Outcome[Result]
         if result is not Exit.RAISE:
             outcomes.append(_Outcome(result, entries, lists, remarks))
     machine.conditions.note_shared(*(each.remarks for each in outcomes))
-    _join(machine, outcomes)
+    _join(machine, node, outcomes)
     return outcomes
 
 
-def _join(machine: Machine, outcomes: list[_Outcome[Result]]) -> None:
+def _agreed(machine: Machine, node: Node, name: Hashable, one: Obj, other: Obj) -> Obj:
+    """Tensors of different ranks may yet share their rows. Then later use can show which rank it is."""
+    result = merge(one, other)
+    if one is not other and isinstance(result, Unknown) and result.rows and not result.lineage:
+        return machine.unknown_at((machine.frame.path, node, name), node, "", result.marks, result.rows)
+    return result
+
+
+def _join(machine: Machine, node: Node, outcomes: list[_Outcome[Result]]) -> None:
     local = machine.frame.scope.names
     for place, change in {k: v for each in outcomes for k, v in each.entries.items()}.items():
         arms = [each.entries for each in outcomes if each.result is not Exit.RETURN or change.table is not local]
@@ -63,7 +74,8 @@ def _join(machine: Machine, outcomes: list[_Outcome[Result]]) -> None:
         # A program that reads what only one arm has set has taken that arm.
         values = [each for each in held if each is not MISSING]
         if held:
-            machine.journal.store(change.table, change.key, merge(values[0], values[-1]) if values else MISSING)
+            agreed = _agreed(machine, node, change.key, values[0], values[-1]) if values else MISSING
+            machine.journal.store(change.table, change.key, agreed)
     for items in {items: None for each in outcomes for items in each.lists}:
         lists = [each.lists for each in outcomes]
         contents = [changed[items].after if items in changed else items.contents for changed in lists]

@@ -7,12 +7,11 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
 from rnnguard import rules
-from rnnguard.algebra.axes import Axis, assert_role, peers_of
+from rnnguard.algebra.axes import Axis
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.history import History
@@ -42,7 +41,7 @@ from rnnguard.lint.core.objects import (
     Unknown,
 )
 from rnnguard.lint.core.ranks import Assumed, Ranks
-from rnnguard.lint.core.symbols import new_dim
+from rnnguard.lint.core.symbols import new_dim, with_rows
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import Node, NodeSite
 from rnnguard.lint.project.sources import Unit
@@ -102,6 +101,7 @@ class Call(NamedTuple):
     kwargs: Table = {}  # noqa: RUF012
     more_args: bool = False  # an unknown `*args` follows
     more_kwargs: bool = False
+    starred: Items | None = None  # what is known of the `*args`, if nothing follows them
 
     def get(self, position: int | None, name: str = "", default: Obj | Missing = MISSING) -> Obj:
         """An argument; unknown if it is missing, or could be hidden in a starred one."""
@@ -145,6 +145,7 @@ class Machine(ABC):
         self.training: Obj = True
         self.default_dtypes = True  # no model was converted, and no default changed
         self.layer_events = 0  # recurrent layers built or called
+        self.costs: defaultdict[Hashable, list[int]] = defaultdict(list)  # the steps of calls that ran a layer
         self.operations = 0
         self.losses = 0
         self.model_depth = 0
@@ -153,7 +154,7 @@ class Machine(ABC):
         self.entered: set[ast.AST] = set()  # functions
         self.reached: set[ast.AST] = set()  # functions and models that the program itself uses, under no condition
         self.followed: set[Instance] = set()  # models through which a known tensor reached a recurrent layer
-        self.visited: set[ast.AST] = set()  # tensor operations
+        self.visited: set[ast.AST] = set()  # tensor operations, under no condition
         self.histories: defaultdict[Native, History] = defaultdict(History)
         self.called: dict[ast.AST, Obj] = {}  # what each call last named
         self.callees: set[ast.AST] = set()
@@ -233,7 +234,8 @@ class Machine(ABC):
         return NodeSite(self.frame.unit, node)
 
     def context(self, name: str, node: Node, hints: list[Hint] | None = None) -> Context:
-        self.visited.add(node)
+        if not self.is_conditional:
+            self.visited.add(node)
         self.operations += 1
         return Context(name, self.site(node), self.judge, hints or [])
 
@@ -247,10 +249,10 @@ class Machine(ABC):
                 self.conditions.note(Remark(finding, site.node))
         return outcome.is_faulty
 
-    def unknown(self, node: Node, *sources: Obj, name: str = "") -> Value | Unknown:
+    def unknown(self, node: Node, *sources: Obj, name: str = "", rows: Axis | None = None) -> Value | Unknown:
         """The result of something that is not followed."""
         marks = merged(each.marks for each in sources if isinstance(each, Value | Unknown))
-        return self.unknown_at((self.frame.path, node), node, name, after(marks, Change.UNKNOWN))
+        return self.unknown_at((self.frame.path, node), node, name, after(marks, Change.UNKNOWN), rows)
 
     def unknown_at(
         self, key: Hashable, node: Node, name: str = "", marks: Marks | None = None, rows: Axis | None = None
@@ -261,9 +263,7 @@ class Machine(ABC):
             result = Unknown(name, Lineage(key))
             result.marks, result.rows = marks or {}, rows
             return result
-        value = Value([(rows,) if rows else new_dim(), *(new_dim() for _ in range(rank - 1))], marks)
-        if rows and (claim := rows.track.claim):
-            assert_role(rows, replace(claim, peers=peers_of(value.dims)))
+        value = with_rows(rows, [new_dim() for _ in range(rank)], marks)
         return value if certain else value.marked(Assumed(self.site(node)))
 
     def child(self, parent: Unknown, selector: Hashable, node: Node, keeps_rows: bool = False) -> Obj:

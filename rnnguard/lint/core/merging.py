@@ -21,6 +21,7 @@ from rnnguard.lint.core.objects import (
     Obj,
     Row,
     Unknown,
+    first_axis,
     is_number,
     is_whole,
     plain,
@@ -111,6 +112,8 @@ def _tensors(a: Value | Unknown, b: Value | Unknown, looping: bool) -> Value | U
         return Value(dims, marks, a.origin if a.origin == b.origin else None, a.dtype if a.dtype == b.dtype else None)
     result = Unknown()
     result.marks = {key: mark for key, mark in marks.items() if isinstance(mark, Reported)}
+    if (one := first_axis(a)) and (other := first_axis(b)) and one.track is other.track and one.size == other.size:
+        result.rows = other
     if isinstance(a, Unknown) and isinstance(b, Unknown):
         result.lineage = a.lineage if a.lineage == b.lineage else None
         result.is_number, result.is_present = a.is_number and b.is_number, a.is_present and b.is_present

@@ -7,7 +7,7 @@ rank. Tables and lists change only through the journal, so that a branch can be 
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from types import EllipsisType
@@ -73,10 +73,11 @@ class Unknown:
             self.formula = new_symbol(self.name)
         return self.formula
 
-    def relative(self, added_axes: int = 0) -> Unknown:
+    def relative(self, added_axes: int = 0, rows: Axis | None = None) -> Unknown:
         """A tensor computed from this one."""
         result = Unknown("", self.lineage and Lineage(self.lineage.key, self.lineage.extra + added_axes))
         result.marks, result.is_present = after(self.marks, Change.UNKNOWN), True
+        result.rows = rows
         return result
 
 
@@ -301,6 +302,13 @@ def unwrap(obj: Obj) -> Obj:
     return obj.value if isinstance(obj, Array) else obj
 
 
+def first_axis(obj: Obj) -> Axis | None:
+    """That of a tensor, whether or not its rank is known."""
+    if isinstance(obj, Value):
+        return obj.dims[0][0] if obj.layout and len(obj.dims[0]) == 1 else None
+    return obj.rows if isinstance(obj, Unknown) else None
+
+
 def is_whole(obj: Obj) -> bool:
     return isinstance(obj, Whole)
 
@@ -364,3 +372,13 @@ def truth(obj: Obj) -> bool | None:
     if isinstance(obj, Mapping):
         return bool(obj.entries) if obj.is_exact else None
     return True if isinstance(obj, Function | Holder | Partial) else None
+
+
+def tensors_in(obj: Obj, depth: int = 3) -> Iterator[Value]:
+    """Those in a result, however tuples, lists, dicts and records wrap them."""
+    if isinstance(obj, Value):
+        yield obj
+    elif depth:
+        named = obj.entries if isinstance(obj, Mapping) else obj.attributes if isinstance(obj, Instance) else {}
+        for part in exact_items(obj) or named.values():
+            yield from tensors_in(part, depth - 1)

@@ -1,7 +1,11 @@
 """Symbols for the sizes that the source does not spell out."""
 
-from rnnguard.algebra.axes import Axis, Dim, Layout, Track, serials, size_of
+from dataclasses import replace
+
+from rnnguard.algebra.axes import Axis, Dim, Layout, Track, assert_role, peers_of, serials, size_of
+from rnnguard.algebra.marking import Marks
 from rnnguard.algebra.sizes import Formula, Size, Symbol, symbol
+from rnnguard.algebra.values import Value
 
 
 def new_symbol(name: str = "?") -> Formula:
@@ -31,6 +35,14 @@ def leading_axis(size: Size) -> Axis:
     track = Track()
     track.encloses_older = True
     return Axis(track, size)
+
+
+def with_rows(rows: Axis | None, dims: list[Dim], marks: Marks | None) -> Value:
+    """A tensor whose first axis may be known already. What is known of that holds against the new axes too."""
+    value = Value([(rows,), *dims[1:]] if rows else dims, marks)
+    if rows and (claim := rows.track.claim):
+        assert_role(rows, replace(claim, peers=peers_of(value.dims)))
+    return value
 
 
 def with_symbols(dims: Layout) -> Layout:

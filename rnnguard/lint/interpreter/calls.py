@@ -1,6 +1,7 @@
 """Defining and calling functions and classes."""
 
 import ast
+from collections.abc import Hashable
 from functools import lru_cache
 
 from rnnguard.algebra.evidence.names import name_of
@@ -33,6 +34,7 @@ MAX_CALL_DEPTH = 24
 MAX_RECURSION = 2
 MAX_CONDITIONS = 2  # around a call
 MAX_IDLE_STEPS = 3000
+MAX_REPEATED_STEPS = 2500  # in calls that run a model again, after the first two
 MAX_CONDITIONAL_STEPS = 400  # a call that may never be made seldom gives a finding
 NAMED_TUPLE = External("typing.NamedTuple")
 RECORDS = (NAMED_TUPLE, External("pydantic.BaseModel"))
@@ -99,12 +101,15 @@ def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
     key = function.node, machine.is_conditional
     if len(machine.frames) > MAX_CALL_DEPTH or recursion >= MAX_RECURSION or key in machine.project.idle:
         return _unfollowed(machine, call)
-    if machine.conditions.depth > MAX_CONDITIONS:
+    costs = machine.costs[_work(machine, function, call)] if machine.model_depth < 2 else []
+    if machine.conditions.depth > MAX_CONDITIONS or (len(costs) > 1 and sum(costs) > MAX_REPEATED_STEPS):
         return _unfollowed(machine, call)
     _give_up_if_idle(machine)
-    start = machine.journal.now()
+    start, steps_left, layer_calls = machine.journal.now(), machine.steps_left, len(machine.layer_uses)
     try:
-        return _run(machine, function, call)
+        result = _run(machine, function, call)
+        costs += [steps_left - machine.steps_left] if len(machine.layer_uses) > layer_calls else []
+        return result
     except Idle as idle:
         if idle.args[0] is not function:
             raise
@@ -114,6 +119,13 @@ def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
         for items in machine.journal.lists_since(start):
             machine.journal.refill(items, some().contents)
         return _unfollowed(machine, call)
+
+
+def _work(machine: Machine, function: Function, call: Call) -> Hashable:
+    """Calls with the same key do the same again: a model's from one line, or a function's with the same kinds."""
+    given = [each for each in (*call.args, *call.kwargs.values()) if isinstance(each, Instance | Class | str)]
+    kinds = (each.cls if isinstance(each, Instance) else each for each in given)
+    return function.node, machine.is_conditional, machine.model_depth and call.node, *kinds
 
 
 def _give_up_if_idle(machine: Machine) -> None:

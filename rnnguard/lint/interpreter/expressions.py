@@ -83,7 +83,7 @@ def _conditional(machine: Machine, node: ast.IfExp) -> Obj:
     test = truth(machine.evaluate(node.test))
     alternatives.at_branch(machine, node, test)
     if test is None:
-        return either(machine, lambda: machine.evaluate(node.body), lambda: machine.evaluate(node.orelse))
+        return either(machine, node, lambda: machine.evaluate(node.body), lambda: machine.evaluate(node.orelse))
     return machine.evaluate(node.body if test else node.orelse)
 
 
@@ -113,6 +113,7 @@ def _call(machine: Machine, node: ast.Call) -> Obj:
     args: list[Obj] = []
     kwargs: Table = {}
     more_args = more_kwargs = False
+    starred = None
     for argument in node.args:
         if not isinstance(argument, ast.Starred):
             value = machine.evaluate(argument)
@@ -121,6 +122,7 @@ def _call(machine: Machine, node: ast.Call) -> Obj:
         items = machine.iterate(machine.evaluate(argument.value), argument)
         if function == External("builtins.zip") and len(node.args) == 1 and not items.is_exact:
             return containers.transposed(machine, items, node)
+        starred = items if argument is node.args[-1] and not more_args else None
         more_args = more_args or not items.is_exact
         args += () if more_args else items.items
     for keyword in node.keywords:
@@ -133,7 +135,7 @@ def _call(machine: Machine, node: ast.Call) -> Obj:
     machine.called[node] = function
     if len(args) == len(node.args) > 1 and isinstance(args[0], Module) and function == External("builtins.getattr"):
         alternatives.at_lookup(machine, args[0], node.args[1], args[1])
-    return machine.call(function, Call(node, tuple(args), kwargs, more_args, more_kwargs))
+    return machine.call(function, Call(node, tuple(args), kwargs, more_args, more_kwargs, starred))
 
 
 def _formatted(machine: Machine, node: ast.JoinedStr) -> Obj:

@@ -73,7 +73,7 @@ def _count(machine: Machine, start: Moment, growths: list[_Growth], turns: Size)
 
 def _finish(machine: Machine, node: ast.For | ast.While, ending: Exit | None) -> Exit | None:
     if ending is None and node.orelse:
-        return either_block(machine, lambda: machine.execute(node.orelse), lambda: None)
+        return either_block(machine, node, lambda: machine.execute(node.orelse), lambda: None)
     return None if ending is Exit.BREAK else ending
 
 
@@ -103,7 +103,7 @@ def comprehend(machine: Machine, clauses: list[ast.comprehension], produce: Call
             machine.assign(rest[0].target, item)
             tests = [truth(machine.evaluate(test)) for test in rest[0].ifs]
             if None in tests and False not in tests:
-                either(machine, lambda: run(rest[1:]), lambda: None)
+                either(machine, rest[0].iter, lambda: run(rest[1:]), lambda: None)
             elif False not in tests:
                 run(rest[1:])
 

@@ -110,7 +110,7 @@ def _of_symbols(machine: Machine, name: str, left: Obj, right: Obj, node: Node) 
         return new_symbol() if formula is None else formula
     others = [each for each in (left, right) if not is_number(each)]
     if len(others) == 1 and isinstance(others[0], Unknown):
-        result: Obj = others[0].relative()
+        result: Obj = others[0].relative(rows=others[0].rows)
     else:
         result = machine.unknown(node, *others) if others else number()
     if isinstance(result, Unknown):

@@ -77,7 +77,7 @@ def _if(machine: Machine, node: ast.If) -> Exit | None:
     test = truth(machine.evaluate(node.test))
     alternatives.at_branch(machine, node, test)
     if test is None:
-        return either_block(machine, lambda: machine.execute(node.body), lambda: machine.execute(node.orelse))
+        return either_block(machine, node, lambda: machine.execute(node.body), lambda: machine.execute(node.orelse))
     return machine.execute(node.body if test else node.orelse)
 
 
@@ -93,7 +93,7 @@ def _match(machine: Machine, node: ast.Match) -> Exit | None:
                 _bind(machine, name, Unknown())
         matches = None if case.guard else _matches(machine, case.pattern, subject)
         if matches is None:
-            return either_block(machine, lambda: machine.execute(case.body), lambda: run(at + 1))
+            return either_block(machine, node, lambda: machine.execute(case.body), lambda: run(at + 1))
         return machine.execute(case.body) if matches else run(at + 1)
 
     return run(0)

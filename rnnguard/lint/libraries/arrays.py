@@ -26,7 +26,7 @@ from rnnguard.lint.core.objects import (
 )
 from rnnguard.lint.core.symbols import leading_axis, new_dim, new_symbol, random_symbol, without_products
 from rnnguard.lint.project.sites import Node
-from rnnguard.lint.tensors import dtypes, indexing, joins, methods
+from rnnguard.lint.tensors import dtypes, indexing, joins, methods, windows
 from rnnguard.lint.tensors.results import overwrite
 
 MAX_NESTING = 5
@@ -64,7 +64,7 @@ def from_data(machine: Machine, data: Obj, node: Node, depth: int = 0) -> Obj:
         if depth == 0 and parts:
             return machine.unknown_at((machine.frame.path, node), node, rows=new_dim(items.length)[0])
     if isinstance(data, Unknown) and data.lineage and not depth:
-        return data.relative()
+        return data.relative(rows=data.rows)
     return Unknown() if depth else machine.unknown(node)
 
 
@@ -158,7 +158,10 @@ def _joined(machine: Machine, call: Call, name: str) -> Obj:
     result = joins.join(machine, call, name)
     adds_rows = name == "stack" and len(call.args) == 1 and not call.kwargs
     if adds_rows and isinstance(result, Value) and not result.dims[0][0].role:
-        result.layout = ((leading_axis(result.shape[0]),), *result.dims[1:])
+        rows, stacked = leading_axis(result.shape[0]), result.dims[0][0]
+        result.layout = ((rows,), *result.dims[1:])
+        for each in result.all(windows.Windows):
+            each.rows = rows if each.rows.track is stacked.track else each.rows
     return result
 
 

@@ -30,6 +30,7 @@ from rnnguard.lint.core.objects import (
 )
 from rnnguard.lint.core.symbols import leading_axis, new_dim, new_symbol, without_products
 from rnnguard.lint.project.sites import Node
+from rnnguard.lint.tensors import windows
 
 MAX_NESTING = 3
 
@@ -161,6 +162,7 @@ def _collate(machine: Machine, sample: Obj, size: Size, node: Node, reading: Rea
             part = Value((), dtype={int: "int64", float: "float64"}.get(type(part)))
         if isinstance(part, Value):
             made.append(Value([(rows,), *without_products(part.dims)], part.marks, None, part.dtype))
+            windows.note(machine.site(node), made[-1], part)
             return made[-1]
         if len(place) < MAX_NESTING and isinstance(part, Mapping) and part.is_exact:
             return Mapping({key: stacked(value, (*place, key)) for key, value in part.entries.items()})
@@ -172,6 +174,7 @@ def _collate(machine: Machine, sample: Obj, size: Size, node: Node, reading: Rea
         result = machine.unknown_at((machine.frame.path, node, place), node, rows=rows)
         if isinstance(result, Value):
             made.append(result)
+            windows.note(machine.site(node), result, part)
         return result
 
     batch = stacked(sample, ())

@@ -10,7 +10,7 @@ from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of, is_reduced, pre
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Mapping, Native, Obj, Returned, Table, Unknown, as_size, exact_items
+from rnnguard.lint.core.objects import Native, Obj, Returned, Table, Unknown, as_size, tensors_in
 from rnnguard.lint.core.symbols import new_dim
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.tensors import methods
@@ -87,7 +87,4 @@ def suppose(machine: Machine, prediction: Value, site: NodeSite, name: str = "ms
 
 def suppose_trained(machine: Machine, result: Obj, site: NodeSite) -> None:
     """What a model returns is there to be trained on."""
-    parts = [value for _, value in result.pairs] if isinstance(result, Mapping) else exact_items(result) or (result,)
-    for part in parts:
-        if isinstance(part, Value) and suppose(machine, part, site):
-            return
+    any(suppose(machine, part, site) for part in tensors_in(result))

@@ -11,6 +11,7 @@ from rnnguard.algebra.values import Value
 from rnnguard.lint.core import dicts, lists
 from rnnguard.lint.core.library import HANDLERS, Parameters, construct, models
 from rnnguard.lint.core.machine import Call, Machine, bound
+from rnnguard.lint.core.merging import merge
 from rnnguard.lint.core.objects import (
     MISSING,
     External,
@@ -102,7 +103,7 @@ def _container(machine: Machine, call: Call, kind: str) -> Obj:
     elif isinstance(named := call.get(0), Mapping):
         held = dicts.listed(named, "values")
     else:
-        held = some() if call.more_args else Items(call.args)
+        held = Items(*lists.joined(Items(call.args), call.starred or some())) if call.more_args else Items(call.args)
     return Native(kind, {}, machine.site(call.node), traits={Trait.MEMBERS: held})
 
 
@@ -193,10 +194,8 @@ def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
         return losses.run(machine, module, call)
     if kind in ATTENTION:
         return _attend(machine, kind, call)
-    if kind == "Sequential" and isinstance(held := members(module), Items) and held.is_exact:
-        for layer in held.items:
-            source = machine.call(layer, Call(call.node, (source,)))
-        return source
+    if kind == "Sequential" and isinstance(held := members(module), Items):
+        return _in_turn(machine, held, source, call.node)
     if kind not in _PARAMETERS:
         return machine.unknown(call.node, *call.args)
     if kind == "Identity":
@@ -210,6 +209,14 @@ def _attend(machine: Machine, kind: str, call: Call) -> Obj:
     query = given[attention.query]
     output = query.relative() if isinstance(query, Unknown) else adopt(machine, attended(attention, given), call)
     return (output, machine.unknown(call.node)) if attention.gives_weights else output
+
+
+def _in_turn(machine: Machine, layers: Items, source: Obj, node: Node) -> Obj:
+    """Of a long stack only a few layers were made, so the sizes that the later ones change are unknown."""
+    for at, layer in enumerate(layers.items):
+        result = machine.call(layer, Call(node, (source,)))
+        source = result if layers.is_exact or not at else merge(source, result, looping=True)
+    return source
 
 
 def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node) -> Obj:

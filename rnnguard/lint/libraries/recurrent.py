@@ -31,7 +31,7 @@ from rnnguard.lint.core.objects import (
 from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, symbols_in, with_symbols
 from rnnguard.lint.project.sites import Node
-from rnnguard.lint.tensors import methods
+from rnnguard.lint.tensors import methods, windows
 from rnnguard.lint.tensors.results import adopt
 
 _UTILITIES = "torch.nn.utils.rnn"
@@ -134,6 +134,8 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
     event = LayerCall(context.site, layer, source, state, history=machine.histories[module])
     if not machine.is_conditional and isinstance(call.get(0, "input"), Value | Packed):
         machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
+    if not machine.is_conditional:
+        windows.learn(event)
     remarks = len(machine.conditions.certain)
     try:
         output, states = sequences.recur(context, event)

@@ -7,12 +7,16 @@ from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Items, Obj, Range, Unknown, as_size, is_whole, plain, positions, some, unwrap
 from rnnguard.lint.core.symbols import new_dim, new_symbol, random_symbol
 from rnnguard.lint.project.sites import Node
+from rnnguard.lint.tensors import windows
 from rnnguard.lint.tensors.results import adopt
 
 
 def indexed(machine: Machine, tensor: Value, index: Obj, node: Node) -> Obj:
     call = Call(node, (tensor,))
-    return adopt(machine, ops.apply(machine.context("getitem", node), [tensor, _index(index)], {}), call)
+    result = adopt(machine, ops.apply(machine.context("getitem", node), [tensor, _index(index)], {}), call)
+    if isinstance(result, Value):
+        windows.read_widths(machine, result, node)
+    return result
 
 
 def fill(machine: Machine, tensor: Value, index: Obj, value: Obj, node: Node) -> None:

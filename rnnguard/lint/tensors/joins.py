@@ -5,9 +5,9 @@ from rnnguard.algebra.axes import Axis, resized
 from rnnguard.algebra.sizes import Size, equal, multiply
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Items, Obj, Unknown, all_of, unwrap
+from rnnguard.lint.core.objects import Items, Obj, Unknown, all_of, first_axis, unwrap
 from rnnguard.lint.core.symbols import new_dim, with_symbols
-from rnnguard.lint.tensors import dtypes
+from rnnguard.lint.tensors import dtypes, windows
 
 NAMES = ("cat", "concat", "concatenate", "stack", "hstack", "vstack")
 
@@ -20,6 +20,9 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
     entries = [unwrap(each) for each in items.items]
     if name != "hstack" and name != "vstack" and (source := common_source(entries)):
         return source.relative(int(name == "stack"))
+    is_partly_unknown = items.is_exact and any(isinstance(each, Unknown) for each in entries)
+    if is_partly_unknown and "cat" in name and isinstance(dim, int):
+        return _with_unknown_pieces(machine, call, entries, dim)
     if not (parts := all_of(Value, entries)) or not isinstance(dim, int):
         return machine.unknown(call.node, *entries)
     is_flat = parts[0].rank == 1
@@ -37,7 +40,30 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
             dims[at] = resized(dims[at], None)
     machine.step(8 * len(parts))
     kinds = {dtypes.named(call.kwargs["dtype"])} if "dtype" in call.kwargs else {part.dtype for part in parts}
-    return Value(with_symbols(tuple(dims)), result.marks, dtype=kinds.pop() if len(kinds) == 1 else None)
+    whole = Value(with_symbols(tuple(dims)), result.marks, dtype=kinds.pop() if len(kinds) == 1 else None)
+    if name == "stack" and dim == 0 and windows.start_of(parts[0]) != windows.start_of(parts[-1]):
+        windows.note(machine.site(call.node), whole, parts[-1])
+    return whole
+
+
+def _with_unknown_pieces(machine: Machine, call: Call, pieces: list[Obj], dim: int) -> Obj:
+    """All the pieces have one rank, and the same axes but for `dim`."""
+    if not (known := [each for each in pieces if isinstance(each, Value)]):
+        unknown = all_of(Unknown, pieces)
+        rows = next(filter(None, map(first_axis, unknown)), None) if dim > 0 or dim == -1 else None
+        source = next((each for each in unknown if each.lineage), None)
+        return source.relative(rows=rows) if source and dim else machine.unknown(call.node, *pieces, rows=rows)
+    model = known[0]
+    # On axis 0, the known piece is often an empty start.
+    if len({each.rank for each in known}) > 1 or not -model.rank < dim < model.rank or not dim:
+        return machine.unknown(call.node, *pieces)
+    parts = []
+    for piece in pieces:
+        machine.need_rank(piece, model.rank, certain=False)
+        dims = [new_dim() if at == dim % model.rank else each for at, each in enumerate(model.dims)]
+        marks = piece.marks if isinstance(piece, Unknown) else None
+        parts.append(piece if isinstance(piece, Value) else Value(dims, marks))
+    return join(machine, Call(call.node, (tuple(parts), dim)), "cat")
 
 
 def common_source(parts: list[Obj]) -> Unknown | None:

@@ -1,9 +1,7 @@
 """A tensor's attributes and methods, and the way into the algebra's operations."""
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.axes import size_of
 from rnnguard.algebra.events import Backward, StateMisuse
-from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.marking import Change
 from rnnguard.algebra.marks import Attached
@@ -13,7 +11,7 @@ from rnnguard.lint.core.machine import Call, Machine, Method, bound
 from rnnguard.lint.core.objects import Array, Items, Obj, Returned, Unknown, number, truth
 from rnnguard.lint.core.symbols import new_symbol, random_symbol
 from rnnguard.lint.project.sites import Node
-from rnnguard.lint.tensors import arguments, dtypes, indexing, joins, shapes, unknowns
+from rnnguard.lint.tensors import arguments, dtypes, indexing, joins, shapes, squeezing, unknowns
 from rnnguard.lint.tensors.results import adopt, overwrite
 
 _PROPERTIES = ("T", "mT", "H", "mH", "data", "real", "imag")
@@ -44,7 +42,7 @@ def attribute_of_unknown(machine: Machine, owner: Unknown, name: str, node: Node
     if name == "shape":
         return shapes.shape(machine, owner, node)
     if is_called and name in ("astype", "copy", "to_numpy", "numpy"):
-        return Method(lambda *_: owner.relative())
+        return Method(lambda *_: owner.relative(rows=owner.rows))
     if is_called and is_member(name):
         return bound(method, owner, name)
     return owner.relative() if name == "T" else machine.child(owner, name, node, keeps_rows=not is_called)
@@ -135,16 +133,6 @@ def _needs_first(name: str, call: Call) -> bool:
     return name not in arguments.CREATES and not name.startswith("new")
 
 
-def _squeeze(machine: Machine, call: Call, name: str) -> Obj:
-    """A loader's batch of unknown size is not what a bare `squeeze()` is meant to remove."""
-    tensor = call.get(0)
-    if not isinstance(tensor, Value) or len(call.args) > 1 or call.kwargs:
-        return None
-    if all(isinstance(size_of(dim), int) or dim[0].evidence(Role.BATCH) for dim in tensor.dims):
-        return tensor.view(dim for dim in tensor.dims if size_of(dim) != 1)
-    return None
-
-
 # Where the algebra would need every size as a number. Each gives `None` to leave the call to it after all.
-_SPECIAL = {"squeeze": _squeeze, "unbind": indexing.unbind, "split": indexing.split, "chunk": indexing.split}
+_SPECIAL = {"squeeze": squeezing.squeeze, "unbind": indexing.unbind, "split": indexing.split, "chunk": indexing.split}
 _SPECIAL |= dict.fromkeys(joins.NAMES, joins.join)

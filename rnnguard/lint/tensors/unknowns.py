@@ -1,13 +1,17 @@
 """Using a value of which nothing is known as a tensor: how its rank changes, and what rank the use needs."""
 
 from rnnguard.algebra import ops
+from rnnguard.algebra.axes import Axis, Track, Window, serials
+from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.marking import Change, after
 from rnnguard.algebra.marks import Attached
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Obj, Unknown, as_size, exact_items, is_number, plain, some
+from rnnguard.lint.core.objects import Obj, ShapeOf, Unknown, as_size, exact_items, is_number, plain, some
 from rnnguard.lint.core.ranks import Assumed
+from rnnguard.lint.core.symbols import new_dim, new_symbol, with_rows
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import arguments
 from rnnguard.lint.tensors.results import adopt
@@ -15,6 +19,9 @@ from rnnguard.lint.tensors.results import adopt
 _KEEPS_RANK = (ops.pointwise.keep_axes, ops.views.same, ops.views.cast, ops.views.detach, ops.views.transpose)
 _ADDED_AXES = {"unsqueeze": 1, "embedding": 1, "one_hot": 1, "linear": 0, "softmax": 0, "log_softmax": 0, "flip": 0}
 _ADDED_AXES |= dict.fromkeys(("masked_fill", "clamp", "index_select", "pad"), 0)
+_BY_ROW = ("embedding", "one_hot", "linear", "softmax", "log_softmax", "masked_fill", "clamp")
+_SLIDES = (ops.networks.convolution, ops.networks.pool, ops.networks.adaptive_pool)
+_TAKES_DIMS = (ops.views.unsqueeze, ops.views.squeeze, ops.views.transpose, ops.views.flatten, ops.reductions.reduce)
 _USUAL_RANKS = {"t": 2, "conv1d": 3, "conv2d": 4, "conv3d": 5, "bmm": 3}
 
 
@@ -26,7 +33,10 @@ def entry(machine: Machine, owner: Unknown, index: Obj, node: Node) -> Obj:
     parts = [plain(each) for each in (index if isinstance(index, tuple) else (index,))]
     is_basic = all(isinstance(part, int | Formula | slice | None) or part is ... for part in parts)
     if is_basic and (len(parts) > 1 or isinstance(index, slice)):
-        return owner.relative(sum((part is None) - isinstance(part, int | Formula) for part in parts))
+        rows = owner.rows if parts[0] in (slice(None), ...) and len(parts) > 1 else None
+        if isinstance(cut := parts[0], slice) and isinstance(start := plain(cut.start), Formula):
+            rows = Axis(Track(), new_symbol(), window=Window(next(serials), start, machine.site(node)))
+        return owner.relative(sum((part is None) - isinstance(part, int | Formula) for part in parts), rows)
     return machine.unknown(node, owner)
 
 
@@ -36,23 +46,54 @@ def operate(machine: Machine, name: str, call: Call, tensor: Unknown) -> Obj:
         machine.need_rank(tensor, len(order) if all(isinstance(each, int) for each in order) else 0, certain=True)
     elif name in _USUAL_RANKS:
         machine.need_rank(tensor, _USUAL_RANKS[name], certain=name == "bmm")
-    if name in ("view", "reshape") and len(call.args) > 2:
-        return _reshaped(machine, name, call, tensor)
+    if name in ("view", "reshape") and isinstance(like := call.get(1), ShapeOf):
+        return like.tensor.relative(rows=like.tensor.rows)
+    if name in ("view", "reshape") and len(sizes := exact_items(call.get(1)) or call.args[1:]) > 1:
+        return _reshaped(machine, name, call, tensor, [as_size(each) for each in sizes])
+    rows = tensor.rows if tensor.rows and _spares(name, call, tensor.rows) else None
     if name == "unbind" or (name in ("split", "chunk") and (len(call.args) > 2 or "dim" in call.kwargs)):
         return some(*(tensor.relative(-(name == "unbind")) for _ in range(2)))
     if ops.OPERATIONS[name] in _KEEPS_RANK or name in _ADDED_AXES or name == "permute":
-        return tensor.relative(_ADDED_AXES.get(name, 0))
-    return machine.unknown(call.node, *call.args)
+        return tensor.relative(_ADDED_AXES.get(name, 0), rows)
+    return machine.unknown(call.node, *call.args, rows=rows)
 
 
-def _reshaped(machine: Machine, name: str, call: Call, tensor: Unknown) -> Obj:
-    sizes = [as_size(each) for each in call.args[1:]]
+def _spares(name: str, call: Call, rows: Axis) -> bool:
+    """Whether an operation leaves the first axis where it is."""
+    function, given = ops.OPERATIONS[name], [plain(each) for each in (*call.args[1:], *call.kwargs.values())]
+    dims = [each for each in given if not isinstance(each, bool)]
+    if name == "permute":
+        return (exact_items(call.get(1, "dims")) or dims)[:1] in ([0], (0,))
+    if name == "squeeze" and not dims:
+        return rows.size != 1 and rows.evidence(Role.BATCH) is not None
+    if function in _TAKES_DIMS:
+        return bool(dims) and all(isinstance(each, int) and (each > 0 or each == -1) for each in dims)
+    return function in _KEEPS_RANK or function in _SLIDES or name in _BY_ROW
+
+
+def _reshaped(machine: Machine, name: str, call: Call, tensor: Unknown, sizes: list[Size]) -> Obj:
     read: dict[Size, int] = {size: position for position, size in tensor.shape.items()}
     if 1 not in sizes and any(0 <= read.get(size, -1) != at for at, size in enumerate(sizes)):
         machine.need_rank(tensor, len(sizes), certain=False)  # its own sizes, in another order
-    result = Value.of_shape((None if size == -1 else size for size in sizes), after(tensor.marks, Change.UNKNOWN))
     context = machine.context(name, call.node, arguments.hints(machine, name, call))
+    dims = [new_dim(None if size == -1 else size) for size in sizes]
+    for at, hint in enumerate(context.hints[: len(dims)]):
+        if hint.axis:  # its size was read off a tensor that is known
+            dims[at] = (Axis(hint.axis.track, hint.axis.size),)
+    result = with_rows(_rows_kept(tensor, sizes, context.hints), dims, after(tensor.marks, Change.UNKNOWN))
     return adopt(machine, ops.creation.named(context, result), call)
+
+
+def _rows_kept(tensor: Unknown, sizes: list[Size], hints: list[Hint]) -> Axis | None:
+    """Whatever a reshape does to the rest, the entries of each row stay together."""
+    if not (rows := tensor.rows):
+        return None
+    own = {rows.size, tensor.shape.get(0, rows.size)}
+    if not own.isdisjoint(sizes[1:]) or any(hint.role is Role.BATCH for hint in hints[1:]):
+        return None
+    if sizes[0] in own:
+        return rows
+    return rows.resized(new_symbol()) if sizes[0] == -1 and len(sizes) > 2 and 1 not in (*own, sizes[1]) else None
 
 
 def may_add_axes(name: str, call: Call) -> bool:

@@ -1,0 +1,61 @@
+"""Samples that are windows of one series, as in `[series[i : i + 30] for i in range(n)]`."""
+
+import ast
+from dataclasses import dataclass
+
+from rnnguard.algebra.axes import Axis, assert_role, holds, peers_of, sole
+from rnnguard.algebra.events import LayerCall
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role
+from rnnguard.algebra.evidence.given import name_axes
+from rnnguard.algebra.evidence.names import name_of
+from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.marks import Pass, Start, Tokens
+from rnnguard.algebra.sizes import Formula, Size
+from rnnguard.algebra.values import Value
+from rnnguard.lint.core.machine import Machine
+from rnnguard.lint.core.objects import Unknown, first_axis
+from rnnguard.lint.project.sites import Node, NodeSite
+
+
+@dataclass(eq=False)
+class Windows(Mark):
+    """Each entry along `rows` is another stretch of `steps`."""
+
+    rows: Axis
+    steps: Axis
+    lost_by = Change.UNKNOWN | Change.LAYER
+
+
+def start_of(sample: Value | Unknown) -> Size:
+    """Where a sample begins in the series that it was cut from."""
+    axis = first_axis(sample)
+    return axis.window.start if axis and axis.window else None
+
+
+def note(site: NodeSite, batch: Value, sample: Value | Unknown) -> None:
+    """`sample` stands for any of the rows of `batch`."""
+    if isinstance(start_of(sample), Formula) and batch.rank > 1 and not batch.has(Pass):
+        batch.marks = batch.marked(Windows(site, batch.dims[0][0], batch.dims[1][0])).marks
+
+
+def learn(call: LayerCall) -> None:
+    """A text's windows that are one token apart read alike along both axes, and a carried state may link any."""
+    time, batch = call.time_and_batch
+    if not call.padded or call.padded.has(Tokens) or call.start is Start.CARRIED or not (rows := sole(time)):
+        return
+    for each in call.padded.all(Windows):
+        if rows.track is each.rows.track and not rows.used_as and holds([batch], each.steps):
+            assert_role(rows, Claim(Role.BATCH, Kind.CUT_WINDOWS, each.site, peers_of([batch])))
+
+
+def read_widths(machine: Machine, part: Value, node: Node) -> None:
+    """The name in `data[i : i + batch_size]` says what that axis is."""
+    if not isinstance(node, ast.Subscript) or machine.is_conditional:
+        return
+    for at, cut in enumerate(node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]):
+        if not isinstance(cut, ast.Slice):
+            return
+        match cut:
+            case ast.Slice(lower=ast.Name(id=start), upper=ast.BinOp(ast.Name(id=again), ast.Add(), width)):
+                if start == again:
+                    name_axes(part, {at: name_of(width)}, machine.site(node), Kind.NAMED_IN_SLICE)
