@@ -3,7 +3,9 @@
 PYTEST_DONT_REWRITE
 """
 
-from typing import TYPE_CHECKING
+from __future__ import annotations  # an older pytest lacks some of the names
+
+from typing import TYPE_CHECKING, cast
 
 import pytest
 
@@ -14,7 +16,8 @@ _MARKER = (
     "rnnguard(enabled=True, *, select, extend_select, ignore, warn, expect): "
     "fail this test if it misuses tensor shapes; rnnguard(False) leaves it unwatched"
 )
-_SWITCH = pytest.StashKey["_Switch"]()
+_SWITCH = "rnnguard-switch"
+_OLDEST_PYTEST = 8
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -34,14 +37,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARKER)
-    config.stash[_SWITCH] = switch = _Switch(config)
-    config.pluginmanager.register(switch, "rnnguard-switch")
+    config.pluginmanager.register(_Switch(config), _SWITCH)
 
 
 @pytest.fixture
 def rnnguard_report(request: pytest.FixtureRequest) -> "WatchedTest":
     """This test's shape findings so far, as `.findings`; `.assert_fired(rule)` asserts that a rule has fired."""
-    return request.config.stash[_SWITCH].checker().observe(request.node)
+    switch = cast(_Switch, request.config.pluginmanager.get_plugin(_SWITCH))
+    return switch.checker().observe(request.node)
 
 
 class _Switch:
@@ -60,6 +63,8 @@ class _Switch:
 
     def checker(self) -> "Checker":
         if self._checker is None:
+            if int(pytest.__version__.partition(".")[0]) < _OLDEST_PYTEST:
+                raise pytest.UsageError(f"rnnguard needs pytest {_OLDEST_PYTEST} or newer, not {pytest.__version__}")
             from rnnguard.pytest_checker import Checker
 
             self._checker = Checker(self._config, every_test=self._every_test, warn=self._warn)

@@ -17,7 +17,7 @@ from rnnguard.probing.nested import rebuilt
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.session import session, settings_here
-from rnnguard.runtime.torch_private import module_key, put_back, take_out
+from rnnguard.runtime.torch_private import module_key, put_back, running_eagerly, take_out
 from rnnguard.runtime.watching import Watch
 
 _COPIED_WHOLE = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random, set)
@@ -61,8 +61,7 @@ class Sandbox:
             stack.enter_context(torch.no_grad())
             stack.callback(_saved_random_streams())
             stack.callback(self._restore_weights)
-            if "torch._dynamo" in sys.modules:  # else nothing is compiled, and importing it takes seconds
-                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(running_eagerly())
             copies: dict[int, Any] = {id(tensor): tensor for tensor, _, _ in self._weights}
             for module in self._modules:
                 attributes = dict(vars(module))

@@ -6,11 +6,9 @@ import warnings
 from contextlib import suppress
 from types import TracebackType
 
-import torch
-
 from rnnguard.report.errors import InternalWarning, ShapeError, ShapeWarning
 from rnnguard.runtime.session import session
-from rnnguard.runtime.torch_private import UnseenByDispatch, UnseenByModes
+from rnnguard.runtime.torch_private import AcceleratorError, UnseenByDispatch, UnseenByModes
 
 
 class Barrier:
@@ -29,7 +27,7 @@ class Barrier:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
         self._dispatch.__exit__(None, None, None)
         self._modes.__exit__(None, None, None)
-        if not isinstance(error, Exception) or isinstance(error, ShapeError | ShapeWarning | torch.AcceleratorError):
+        if not isinstance(error, Exception) or isinstance(error, ShapeError | ShapeWarning | AcceleratorError):
             return False
         if os.environ.get("RNNGUARD_STRICT"):
             error.add_note(f"This is a fault in rnnguard:\n{''.join(traceback.format_tb(trace))}")

@@ -91,7 +91,9 @@ class Session:
 
     def log_axes(self, frame: FrameType | None, tensors: Iterable[object]) -> None:
         if self.axes_log:
-            self.axes_log.note(self.sites.user_site(frame), list(map(self.table.known, tensors)))
+            site = self.sites.user_site(frame)
+            site = site if frame is None or self.sites.is_users(frame) else site.indirect
+            self.axes_log.note(site, list(map(self.table.known, tensors)))
 
     def note_blind_spot(self, what: str) -> None:
         for listener in self.listeners:

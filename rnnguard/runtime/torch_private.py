@@ -1,8 +1,12 @@
-"""Everything that rnnguard asks of torch beyond its public API. `tests/runtime/test_torch_private.py` pins each."""
+"""Everything that rnnguard asks of torch beyond its public API, or that differs between releases.
+
+`tests/runtime/test_torch_private.py` pins each.
+"""
 
 import sys
 import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any
@@ -22,10 +26,14 @@ _pop_mode = torch._C._pop_torch_function_stack
 _mode_count = torch._C._len_torch_function_stack
 _mode_at = torch._C._get_function_stack_at
 
+# An older torch has no such class, and raises a plain RuntimeError.
+AcceleratorError: type[Exception] = getattr(torch, "AcceleratorError", type("NeverRaised", (Exception,), {}))
+
 NOTE = "<rnnguard>"
 
 _CALL = nn.Module._call_impl.__code__
-_HOOKED_CALL = next(code for code in _CALL.co_consts if getattr(code, "co_name", "") == "inner")
+# In torch 2.4, hooks run in the call's own frame.
+_HOOKED_CALL = next((code for code in _CALL.co_consts if getattr(code, "co_name", "") == "inner"), _CALL)
 
 
 def take_out(mode: object) -> int:
@@ -60,10 +68,21 @@ def insert_mode(mode: object) -> None:
 
 def hide_from_compiler(code: CodeType, callees_too: bool = True) -> None:
     """Like `torch.compiler.disable`, without its cost per call and its import of Dynamo, which takes seconds."""
-    frames = torch._C._dynamo.eval_frame
+    frames: Any = torch._C._dynamo.eval_frame
+    if not hasattr(frames, "set_code_exec_strategy"):  # an older torch, which can skip only the code itself
+        frames.skip_code(code)
+        return
     skip = frames._FrameAction.SKIP
     strategy = frames._FrameExecStrategy(skip, skip if callees_too else frames._FrameAction.DEFAULT)
     frames.set_code_exec_strategy(code, strategy)
+
+
+def running_eagerly() -> AbstractContextManager[object]:
+    if "torch._dynamo" not in sys.modules:  # nothing is compiled, and importing it takes seconds
+        return nullcontext()
+    if hasattr(torch.compiler, "set_stance"):
+        return torch.compiler.set_stance("force_eager")
+    return sys.modules["torch._dynamo"].config.patch(disable=True)  # this only keeps it from compiling more
 
 
 def exchange_code(function: Any, code: CodeType) -> None:
@@ -162,7 +181,9 @@ def is_full_batch(iterator: Any) -> bool:
     if iterator._num_workers:
         return iterator._send_idx > iterator._num_yielded  # a later batch has been drawn
     drawing = iterator._sampler_iter.gi_frame
-    return bool(drawing) and len(drawing.f_locals.get("batch", ())) == iterator._index_sampler.batch_size
+    variables = drawing.f_locals if drawing else {}
+    # In an older torch, the list has its full length from the start, and a counter says how much of it is filled.
+    return variables.get("idx_in_batch", len(variables.get("batch", ()))) == iterator._index_sampler.batch_size
 
 
 def version_of(tensor: Tensor) -> int:

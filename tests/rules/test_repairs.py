@@ -79,6 +79,8 @@ PROGRAMS = [
     OUT + "F.mse_loss(h[«:, -1, :→-1, :, :»], y)",
     OUT + "F.mse_loss(out.mean(dim=«0→1»), y)",
     OUT + "F.mse_loss(torch.max(out, «-3→1»)[0], y)",
+    OUT + "F.mse_loss((out[:, :, :1].softmax(«0→1») * out).sum(1), y)",
+    OUT + "F.mse_loss((out.softmax(«0→») * out).sum(1), y)",
     OUT + "axis = 0\nF.mse_loss(out.mean(«axis→»), y)",
     OUT + "F.mse_loss(«out[:, -1, :1] * 2→(out[:, -1, :1] * 2).squeeze(-1)», y[:, 0])",
     OUT + "(y[:, 0] - out[:, -1, :1]«→.squeeze(-1)»).abs().mean().backward()",

@@ -2,7 +2,7 @@
 
 import ast
 
-from rnnguard.algebra.axes import Axis, Layout
+from rnnguard.algebra.axes import Axis, Layout, factors
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.marks import BatchHit, Normalised
@@ -29,12 +29,15 @@ def spared_axis(hit: BatchHit) -> Edits:
     if hit.action == "index":
         require(hit.index == -1 or is_state)
         return _other_index(Source(hit.site), wrong, right)
-    require(hit.action in ("pooling", "softmax"))
+    # Beside a third axis, such as a mixture's components, a softmax may be meant for that one.
+    require(hit.action == "pooling" or (hit.action == "softmax" and len(factors(hit.layout)) == 2))
     return _other_dim(Source(hit.site), len(hit.layout), wrong, right)
 
 
 @repair_of_model
 def softmax_along(softmax: Normalised, right: int) -> Edits:
+    is_over_classes = softmax.layout[right][0].used_as is Role.FEATURE
+    require(is_over_classes or len(factors(softmax.layout)) <= 2)
     return _other_dim(Source(softmax.site), len(softmax.layout), _position(softmax.layout, softmax.axis), right)
 
 

@@ -14,7 +14,7 @@ from rnnguard.algebra.marks import Pass, Sampled, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value
 from rnnguard.runtime.session import session
-from rnnguard.runtime.torch_private import is_transformed
+from rnnguard.runtime.torch_private import AcceleratorError, is_transformed
 
 MAX_READS = 3
 CORNER, COLUMNS = 16, 8
@@ -36,7 +36,7 @@ def _may_read(tensor: Tensor, site: Site) -> bool:
 
 def _leaving_errors_to_the_program(tensor: Tensor) -> suppress:
     """An assert in an earlier kernel surfaces at the next read. CUDA reports it again to the program; MPS does not."""
-    return suppress(torch.OutOfMemoryError, *([] if tensor.is_mps else [torch.AcceleratorError]))
+    return suppress(torch.OutOfMemoryError, *([] if tensor.is_mps else [AcceleratorError]))
 
 
 def of_input(tensor: Tensor, value: Value, site: Site) -> list[Mark]:
