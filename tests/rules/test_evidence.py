@@ -213,7 +213,6 @@ MISSED = {
     "targets that were not shifted": {"lint": "the targets are compared with the inputs by their values"},
     "a state dropped in generation": {"lint": "it follows two turns of a loop, and the rule waits for more"},
     "padding in the values": {"lint": "only the values show the padding"},
-    "unshuffled sliding windows": {"lint": "only the values show that the rows overlap"},
 }
 REJECTED_BY_TORCH = {
     "a state pair given to a linear layer",

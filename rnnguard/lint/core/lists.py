@@ -70,6 +70,7 @@ def method(machine: Machine, items: Items, call: Call, name: str) -> Obj:
         return items.like(items.items)
     elif name in ("sort", "reverse"):
         machine.journal.refill(items, reordered(items).contents)
+        items.drawn_at = None
     elif name in ("index", "count"):
         return new_symbol()
     elif name == "insert":

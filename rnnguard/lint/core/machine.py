@@ -225,7 +225,9 @@ class Machine(ABC):
             self.grad, self.handlers = grad, handlers
 
     def method_of(self, obj: Obj, name: str, node: Node) -> Obj:
-        """A method that the user's own class defines, or `None`."""
+        """A method that the user's own class defines, or that the linter models; or `None`."""
+        if isinstance(obj, Instance) and not obj.cls and isinstance(method := obj.attributes.get(name), Method):
+            return method
         ancestry = obj.ancestry if isinstance(obj, Instance) else ()
         defined = any(isinstance(each, Class) and name in each.attributes for each in ancestry)
         return self.attribute(obj, name, node) if defined else None

@@ -129,6 +129,7 @@ class Items:
         self.serial = next(serials)
         self.track: Track | None = None  # of the axis that it would be in a tensor, shared with its slices
         self.window: Window | None = None
+        self.drawn_at: NodeSite | None = None  # there is an entry for each of some that were drawn at random there
 
     @property
     def items(self) -> tuple[Obj, ...]:
@@ -144,7 +145,16 @@ class Items:
 
     def like(self, items: Iterable[Obj], is_list: bool = True) -> Items:
         """As many as these, with another value for each sample."""
-        return Items(items, self.contents.count_of_all, is_list)
+        result = Items(items, self.contents.count_of_all, is_list)
+        result.drawn_at = self.drawn_at
+        return result
+
+
+class Alike(Items):
+    """The same thing several times. How often, only the assignment that unpacks it shows."""
+
+    def __init__(self, item: Obj) -> None:
+        super().__init__([item], new_symbol())
 
 
 class Mapping:

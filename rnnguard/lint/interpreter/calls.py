@@ -28,7 +28,7 @@ from rnnguard.lint.core.objects import (
     unlisted,
 )
 from rnnguard.lint.interpreter import containers
-from rnnguard.lint.libraries import declarations, networks
+from rnnguard.lint.libraries import declarations, lightning, networks
 
 MAX_CALL_DEPTH = 24
 MAX_RECURSION = 2
@@ -82,7 +82,7 @@ def call(machine: Machine, function: Obj, call: Call) -> Obj:
             return networks.forward(machine, function, call)
     name = name_of(call.node.func) if isinstance(call.node, ast.Call) else ""
     if name == "fit":
-        networks.fit(machine, call)
+        lightning.fit(machine, call)
     if name == "prepare" and any(isinstance(each, Instance | Native) for each in call.args):
         machine.default_dtypes = False
         return call.args if len(call.args) > 1 else call.args[0]  # as Accelerate does

@@ -4,8 +4,9 @@ from rnnguard.algebra.axes import Track, Window
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core import dicts, lists
-from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.machine import Call, Machine, Method
 from rnnguard.lint.core.objects import (
+    Alike,
     Array,
     Instance,
     Items,
@@ -74,6 +75,8 @@ def _item_of_object(machine: Machine, obj: Instance | Native, index: Obj, node: 
 
 def set_item(machine: Machine, container: Obj, index: Obj, value: Obj, node: Node) -> None:
     index = plain(index)
+    if isinstance(setter := machine.method_of(container, "__setitem__", node), Method):
+        machine.call(setter, Call(node, (index, value)))
     match unwrap(networks.members(container) if isinstance(container, Instance | Native) else container):
         case Mapping() as mapping:
             dicts.put(machine, mapping, index, value)
@@ -160,6 +163,8 @@ def unpack(machine: Machine, value: Obj, count: int, star: int | None, node: Nod
         return [item(machine, value, at, node) for at in range(count)]
     items = iterate(machine, value, node)
     parts = list(items.items)
+    if isinstance(items, Alike) and star is None:
+        return parts * count
     if items.is_exact and star is None and len(parts) == count:
         return parts
     if items.is_exact and star is not None and len(parts) >= count - 1:
@@ -173,4 +178,4 @@ def transposed(machine: Machine, rows: Items, node: Node) -> Obj:
     samples = [exact_items(each) for each in rows.items]
     if None in samples or len({len(each or ()) for each in samples}) != 1:
         return machine.unknown(node)
-    return tuple(Items(column, rows.length) for column in zip(*filter(None, samples), strict=True))
+    return tuple(rows.like(column) for column in zip(*filter(None, samples), strict=True))

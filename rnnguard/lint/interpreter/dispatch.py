@@ -8,7 +8,7 @@ from rnnguard.lint.core.objects import Items, Obj, Unknown
 from rnnguard.lint.interpreter import attributes, calls, containers, expressions, operators, statements
 
 # Importing these fills the table of library functions.
-from rnnguard.lint.libraries import builtins, distributions, einops, stdlib, torch_functions  # noqa: F401
+from rnnguard.lint.libraries import builtins, distributions, einops, stdlib, tables, torch_functions, torchtext  # noqa: F401
 from rnnguard.lint.project.sites import Node
 
 

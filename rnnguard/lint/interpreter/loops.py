@@ -41,7 +41,15 @@ def _repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
     cut_short = machine.frame.possible_exits != exits
     if cut_short or turns is not None:
         _count(machine, start, growths, None if cut_short or ending else turns)
+    _pass_on_drawing(machine, start, items)
     return ending
+
+
+def _pass_on_drawing(machine: Machine, start: Moment, items: Items) -> None:
+    """To the lists that got one entry for each item."""
+    for grown, (before, after) in machine.journal.lists_since(start).items() if items.drawn_at else ():
+        if before.length == 0 and after.length == items.length:
+            grown.drawn_at = items.drawn_at
 
 
 def _turn(machine: Machine, body: Body, item: Obj, is_last: bool) -> Exit | None:

@@ -111,6 +111,8 @@ def _of_symbols(machine: Machine, name: str, left: Obj, right: Obj, node: Node) 
     others = [each for each in (left, right) if not is_number(each)]
     if len(others) == 1 and isinstance(others[0], Unknown):
         result: Obj = others[0].relative(rows=others[0].rows)
+    elif isinstance(left, Unknown) and isinstance(right, Unknown) and left.rows and right.rows and name != "matmul":
+        result = left.relative(rows=left.rows)  # with the samples first in both, they have one rank
     else:
         result = machine.unknown(node, *others) if others else number()
     if isinstance(result, Unknown):

@@ -44,9 +44,14 @@ _AS_IN_TORCH = (
 )
 
 
+def as_array(machine: Machine, data: Obj, node: Node) -> Obj:
+    convert = machine.method_of(data, "__array__", node)
+    return machine.call(convert, Call(node)) if convert else data
+
+
 def from_data(machine: Machine, data: Obj, node: Node, depth: int = 0) -> Obj:
     """The tensor that nested lists, numbers or an array make."""
-    data = plain(unwrap(data))
+    data = plain(unwrap(as_array(machine, data, node)))
     if isinstance(data, Value):
         return data.view(data.dims if data.marks else without_products(data.dims), Change.DETACH)
     if is_number(data):
@@ -59,10 +64,8 @@ def from_data(machine: Machine, data: Obj, node: Node, depth: int = 0) -> Obj:
             if isinstance(result, Value) and result.rank == 1 and items.track:
                 result.layout = ((Axis(items.track, result.shape[0], window=items.window),),)
             return result
-        if depth == 0 and (source := joins.common_source(list(items.items))):
-            return source.relative(1)
         if depth == 0 and parts:
-            return machine.unknown_at((machine.frame.path, node), node, rows=new_dim(items.length)[0])
+            return joins.stacked_unknowns(machine, items, node)
     if isinstance(data, Unknown) and data.lineage and not depth:
         return data.relative(rows=data.rows)
     return Unknown() if depth else machine.unknown(node)
@@ -205,7 +208,9 @@ def _train_and_test(machine: Machine, call: Call, name: str) -> Obj:
 
 @models("sklearn.preprocessing", "MinMaxScaler StandardScaler RobustScaler MaxAbsScaler")
 def _scaler(machine: Machine, call: Call, name: str) -> Obj:
-    return Instance(None, dict.fromkeys(("transform", "fit_transform", "inverse_transform"), Method(_scaled)))
+    scaler = Instance(None, dict.fromkeys(("transform", "fit_transform", "inverse_transform"), Method(_scaled)))
+    scaler.attributes["fit"] = Method(lambda *_: scaler)
+    return scaler
 
 
 def _scaled(machine: Machine, call: Call) -> Obj:

@@ -8,6 +8,7 @@ from rnnguard.algebra.specs.loaders import SAMPLERS, Candidates, Reading, collat
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import Parameters, construct, models
 from rnnguard.lint.core.machine import Call, Machine
+from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     External,
     Instance,
@@ -50,6 +51,12 @@ def _tensors(machine: Machine, call: Call, kind: str) -> Obj:
         return Unknown()
     attributes: Table = {"tensors": call.args, "length": machine.length(call.get(0), call.node)}
     return Native(kind, attributes, machine.site(call.node))
+
+
+@models(_DATA, "ConcatDataset")
+def _several(machine: Machine, call: Call, kind: str) -> Obj:
+    parts = machine.iterate(call.get(0, "datasets"), call.node).items
+    return Native("Subset", {"dataset": typical(parts, looping=False)}, machine.site(call.node))
 
 
 @models(_DATA, "Subset random_split")

@@ -20,7 +20,7 @@ MODULES = {loss.module: loss for loss in LOSSES.values()}
 _ABOUT_THE_PREDICTION = ("batch-time-swap", "scrambled-reshape", "wrong-axis", "pack-layout", "bidirectional-last-step")
 
 
-@models("torch.nn", " ".join(MODULES))
+@models("torch.nn torch.nn.modules torch.nn.modules.loss", " ".join(MODULES))
 def _module(machine: Machine, call: Call, kind: str) -> Obj:
     given: Table = dict(zip(MODULES[kind].options.split(), call.args, strict=False)) | call.kwargs
     if call.more_args or call.more_kwargs:

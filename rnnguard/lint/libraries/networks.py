@@ -10,7 +10,7 @@ from rnnguard.algebra.specs.layers import LAYERS
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core import dicts, lists
 from rnnguard.lint.core.library import HANDLERS, Parameters, construct, models
-from rnnguard.lint.core.machine import Call, Machine, bound
+from rnnguard.lint.core.machine import Call, Machine, Method, bound
 from rnnguard.lint.core.merging import merge
 from rnnguard.lint.core.objects import (
     MISSING,
@@ -27,13 +27,12 @@ from rnnguard.lint.core.objects import (
     Unknown,
     as_size,
     exact_items,
-    number,
     plain,
     some,
     truth,
 )
 from rnnguard.lint.core.symbols import with_symbols
-from rnnguard.lint.libraries import declarations, losses, recurrent
+from rnnguard.lint.libraries import declarations, losses, pretrained, recurrent
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import dtypes, methods
 from rnnguard.lint.tensors.results import adopt
@@ -41,7 +40,8 @@ from rnnguard.lint.tensors.results import adopt
 _ENTRYWISE = (
     "Identity Dropout Dropout1d Dropout2d Dropout3d AlphaDropout ReLU ReLU6 LeakyReLU PReLU ELU SELU CELU GELU SiLU "
     "Mish Tanh Sigmoid LogSigmoid Softplus Softsign Hardtanh Hardswish LayerNorm RMSNorm GroupNorm BatchNorm1d "
-    "BatchNorm2d BatchNorm3d InstanceNorm1d InstanceNorm2d"
+    "BatchNorm2d BatchNorm3d InstanceNorm1d InstanceNorm2d InstanceNorm3d SyncBatchNorm LocalResponseNorm "
+    "RReLU Hardsigmoid Threshold Tanhshrink Softshrink Hardshrink"
 )
 _WINDOW: Parameters = {"kernel_size": ..., "stride": None, "padding": 0, "dilation": 1}
 _PARAMETERS: dict[str, Parameters] = {
@@ -80,7 +80,7 @@ def is_specific(kind: str) -> bool:
     return kind in _PARAMETERS or kind in LAYERS
 
 
-@models("torch.nn", " ".join(_PARAMETERS))
+@models("torch.nn torch.nn.modules", " ".join(_PARAMETERS))
 def _module(machine: Machine, call: Call, kind: str) -> Obj:
     return construct(machine, call, kind, _PARAMETERS[kind])
 
@@ -92,7 +92,7 @@ def _pretrained(machine: Machine, call: Call, name: str) -> Obj:
     return construct(machine, Call(call.node, (Unknown(), width)), "Embedding", _PARAMETERS["Embedding"])
 
 
-@models("torch.nn", "Sequential ModuleList ParameterList ModuleDict")
+@models("torch.nn torch.nn.modules", "Sequential ModuleList ParameterList ModuleDict")
 def _container(machine: Machine, call: Call, kind: str) -> Obj:
     held: Obj
     if kind == "ModuleDict":
@@ -114,7 +114,7 @@ def members(module: Instance | Native) -> Obj:
 
 def initialise_base(machine: Machine, instance: Instance, call: Call, name: str) -> None:
     bases = (base for base in instance.ancestry if isinstance(base, External) and base.name in HANDLERS)
-    if (base := next(bases, None)) and base.name.startswith("torch.nn."):
+    if (base := next(bases, None)) and base.name.startswith(("torch.nn.", "torchtext.")):
         machine.journal.store(instance.traits, Trait.BASE, machine.call(base, call))
 
 
@@ -185,15 +185,13 @@ def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
     if isinstance(module, Instance):
         own = machine.method_of(module, "__call__", call.node)
         function = own or machine.attribute(module, "forward", call.node)
-        is_callable = isinstance(function, Partial | Native)
+        is_callable = isinstance(function, Partial | Native | Method)
         return machine.call(function, call) if is_callable else machine.unknown(call.node, *call.args)
     kind, settings, source = module.kind, module.attributes, call.get(0, "input")
     if recurrent.is_layer(module):
         return recurrent.run(machine, module, call)
-    if kind in losses.MODULES:
-        return losses.run(machine, module, call)
-    if kind in ATTENTION:
-        return _attend(machine, kind, call)
+    if kind in _FORWARDS:
+        return _FORWARDS[kind](machine, module, call)
     if kind == "Sequential" and isinstance(held := members(module), Items):
         return _in_turn(machine, held, source, call.node)
     if kind not in _PARAMETERS:
@@ -203,8 +201,8 @@ def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
     return _apply(machine, kind, settings, source, call.node)
 
 
-def _attend(machine: Machine, kind: str, call: Call) -> Obj:
-    attention = ATTENTION[kind]
+def _attend(machine: Machine, module: Native, call: Call) -> Obj:
+    attention = ATTENTION[module.kind]
     given = {name: call.get(at, name) for at, name in enumerate(attention.parameters.split())}
     query = given[attention.query]
     output = query.relative() if isinstance(query, Unknown) else adopt(machine, attended(attention, given), call)
@@ -217,6 +215,9 @@ def _in_turn(machine: Machine, layers: Items, source: Obj, node: Node) -> Obj:
         result = machine.call(layer, Call(node, (source,)))
         source = result if layers.is_exact or not at else merge(source, result, looping=True)
     return source
+
+
+_FORWARDS = dict.fromkeys(losses.MODULES, losses.run) | dict.fromkeys(ATTENTION, _attend) | pretrained.FORWARDS
 
 
 def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node) -> Obj:
@@ -279,18 +280,3 @@ def _slid_size(size: Size, kernel: Obj, stride: Obj, padding: Obj, dilation: Obj
     if isinstance(room, int) and isinstance(stride, int):
         return room // stride + 1 if room >= 0 and stride > 0 else None
     return add(room, 1) if stride == 1 and isinstance(kernel, int) and isinstance(padding, int | str) else None
-
-
-def fit(machine: Machine, call: Call) -> None:
-    """`trainer.fit(model, loader)`, as in Lightning."""
-    model = call.get(0, "model")
-    source = call.get(1, "datamodule" if "datamodule" in call.kwargs else "train_dataloaders", None)
-    if not (step := machine.method_of(model, "training_step", call.node)):
-        return
-    machine.default_dtypes = False  # the trainer may convert the model
-    if setup := machine.method_of(source, "setup", call.node):
-        machine.call(setup, Call(call.node, ("fit",)))
-    if provide := machine.method_of(source or model, "train_dataloader", call.node):
-        source = machine.call(provide, Call(call.node))
-    for batch in machine.iterate(source, call.node).items[:2]:
-        methods.backward(machine, Call(call.node, (machine.call(step, Call(call.node, (batch, number()))),)))

@@ -29,7 +29,7 @@ from rnnguard.lint.core.objects import (
     truth,
 )
 from rnnguard.lint.core.ranks import Assumed
-from rnnguard.lint.core.symbols import new_dim, symbols_in, with_symbols
+from rnnguard.lint.core.symbols import new_dim, symbols_in, with_rows, with_symbols
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import methods, windows
 from rnnguard.lint.tensors.results import adopt
@@ -107,9 +107,13 @@ def _input(machine: Machine, given: Obj, layer: Layer, state: State, node: Node)
         if isinstance(each, Value) and each.layout
     ]
     rank = layer.batched_rank - (ranks[:1] == [layer.batched_rank - 1])
+    return _assumed(machine, given, rank, node)
+
+
+def _assumed(machine: Machine, given: Obj, rank: int, node: Node) -> Value:
     machine.need_rank(given, rank, certain=False)
-    marks = given.marks if isinstance(given, Unknown) else None
-    return Value([new_dim() for _ in range(rank)], marks).marked(Assumed(machine.site(node)))
+    rows, marks = (given.rows, given.marks) if isinstance(given, Unknown) else (None, None)
+    return with_rows(rows, [new_dim() for _ in range(rank)], marks).marked(Assumed(machine.site(node)))
 
 
 def _if_settled(due: Size, found: Size) -> Size:
@@ -175,6 +179,8 @@ def _pad(machine: Machine, call: Call, name: str) -> Obj:
     if not parts or not all(0 < part.rank == parts[0].rank for part in parts):
         # Only the first two axes are known: its use shows how many follow.
         whole = machine.unknown(call.node)
+        if isinstance(whole, Unknown) and name == "pad_sequence":
+            whole.rows = with_symbols(sequences.padded(context, [], items.length, batch_first).dims)[0][0]
         if not isinstance(whole, Value) or whole.rank < 2:
             return whole
         parts = [whole.view(whole.dims[1:])]
@@ -192,8 +198,7 @@ def _pack(machine: Machine, call: Call, name: str) -> Obj:
     if isinstance(source, Returned):
         return methods.misused(machine, "`pack_padded_sequence`", call.node)
     if isinstance(source, Unknown) and batch_first is not None:
-        machine.need_rank(source, 3, certain=False)
-        source = Value([new_dim(), new_dim(), new_dim()], source.marks).marked(Assumed(machine.site(call.node)))
+        source = _assumed(machine, source, 3, call.node)
     if not isinstance(source, Value) or source.rank < 2 or batch_first is None:
         return Unknown()
     count = machine.length(lengths, call.node) if isinstance(lengths, Value | Array | Items) else None

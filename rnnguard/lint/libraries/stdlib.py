@@ -103,4 +103,6 @@ def _choose(machine: Machine, call: Call, name: str) -> Obj:
     items = machine.iterate(call.get(0), call.node)
     chosen = typical(items.items, looping=not items.is_exact)
     count = as_size(call.get(1 if name == "sample" else None, "k"))
-    return chosen if name == "choice" else Items([chosen] * 2, count or new_symbol())
+    drawn = Items([chosen] * 2, count or new_symbol())
+    drawn.drawn_at = machine.site(call.node)
+    return chosen if name == "choice" else drawn

@@ -8,6 +8,8 @@ from rnnguard.lint.core.objects import Array, External, Measured, Native, Obj, U
 from rnnguard.lint.libraries import arrays, networks
 from rnnguard.lint.tensors import dtypes, methods
 
+_INITIALISERS = "uniform normal trunc_normal constant ones zeros eye orthogonal sparse xavier_uniform xavier_normal"
+_INITIALISERS += " kaiming_uniform kaiming_normal"
 _NAMES = " ".join(
     name for name in ops.OPERATIONS if name not in ("float", "double", "half", "long", "int", "bool", "short")
 )
@@ -55,6 +57,11 @@ def _legacy(machine: Machine, call: Call, name: str) -> Obj:
 @models("torch.nn torch.nn.parameter", "Parameter")
 def _variable(machine: Machine, call: Call, name: str) -> Obj:
     return methods.operate(machine, "detach", Call(call.node, (call.get(0, "data"),)))
+
+
+@models("torch.nn.init", " ".join(f"{name} {name}_" for name in _INITIALISERS.split()))
+def _initialise(machine: Machine, call: Call, name: str) -> Obj:
+    return call.get(0, "tensor")
 
 
 @models("torch", "eye")

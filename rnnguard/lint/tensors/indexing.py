@@ -32,6 +32,7 @@ def entries(machine: Machine, tensor: Value, dim: int, node: Node) -> Items:
     indices = positions(Range(0, tensor.shape[dim], 1))
     if tensor.rank == 1 and (tensor.origin in ("randint", "randperm") or tensor.dtype == "int64") and not tensor.marks:
         make = random_symbol if tensor.origin in ("randint", "randperm") else new_symbol
+        indices.drawn_at = machine.site(node) if tensor.origin == "randint" else None
         return indices.like(make() for _ in indices.items)
     parts = [indexed(machine, tensor, _along(tensor, dim, at), node) for at in indices.items]
     return indices.like(parts, is_list=False)

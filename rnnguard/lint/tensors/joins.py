@@ -1,12 +1,14 @@
 """Stacking and concatenating lists of which only a few entries were made."""
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.axes import Axis, resized
+from rnnguard.algebra.axes import Axis, Dim, assert_role, peers_of, resized
+from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.sizes import Size, equal, multiply
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Items, Obj, Unknown, all_of, first_axis, unwrap
 from rnnguard.lint.core.symbols import new_dim, with_symbols
+from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import dtypes, windows
 
 NAMES = ("cat", "concat", "concatenate", "stack", "hstack", "vstack")
@@ -18,6 +20,9 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
         return machine.unknown(call.node, given)
     items = machine.iterate(given, call.node)
     entries = [unwrap(each) for each in items.items]
+    is_data = all(isinstance(each, Unknown) and not each.marks for each in entries)
+    if name == "stack" and dim == 0 and entries and is_data:
+        return stacked_unknowns(machine, items, call.node)
     if name != "hstack" and name != "vstack" and (source := common_source(entries)):
         return source.relative(int(name == "stack"))
     is_partly_unknown = items.is_exact and any(isinstance(each, Unknown) for each in entries)
@@ -31,6 +36,16 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
     result = ops.apply(machine.context(name, call.node), [parts, dim], {})
     if not isinstance(result, Value):
         return machine.unknown(call.node, *parts)
+    dims = _all_joined(name, items, parts, result, dim)
+    machine.step(8 * len(parts))
+    kinds = {dtypes.named(call.kwargs["dtype"])} if "dtype" in call.kwargs else {part.dtype for part in parts}
+    whole = Value(with_symbols(tuple(dims)), result.marks, dtype=kinds.pop() if len(kinds) == 1 else None)
+    if name == "stack":
+        _note_origin(machine, call, items, whole, dim)
+    return whole
+
+
+def _all_joined(name: str, items: Items, parts: list[Value], result: Value, dim: int) -> list[Dim]:
     dims = list(result.dims)
     if not items.is_exact:
         sizes: list[Size] = [1] if name == "stack" else [part.shape[dim] for part in parts if part.rank == result.rank]
@@ -38,12 +53,26 @@ def join(machine: Machine, call: Call, name: str) -> Obj:
     for at in range(-result.rank, 0) if name == "stack" and dim == 0 else ():
         if at > -result.rank and len({part.shape[at] for part in parts}) > 1:
             dims[at] = resized(dims[at], None)
-    machine.step(8 * len(parts))
-    kinds = {dtypes.named(call.kwargs["dtype"])} if "dtype" in call.kwargs else {part.dtype for part in parts}
-    whole = Value(with_symbols(tuple(dims)), result.marks, dtype=kinds.pop() if len(kinds) == 1 else None)
-    if name == "stack" and dim == 0 and windows.start_of(parts[0]) != windows.start_of(parts[-1]):
-        windows.note(machine.site(call.node), whole, parts[-1])
-    return whole
+    return dims
+
+
+def _note_origin(machine: Machine, call: Call, items: Items, stacked: Value, dim: int) -> None:
+    """The way in which the entries were chosen says what the new axis is."""
+    parts, rows = all_of(Value, map(unwrap, items.items)), stacked.dims[dim][0]
+    if dim == 0 and windows.start_of(parts[0]) != windows.start_of(parts[-1]):
+        windows.note(machine.site(call.node), stacked, parts[-1])
+    if items.drawn_at and not rows.role and not machine.is_conditional:
+        assert_role(rows, Claim(Role.BATCH, Kind.DRAWN, items.drawn_at, peers_of(stacked.dims)))
+
+
+def stacked_unknowns(machine: Machine, items: Items, node: Node) -> Obj:
+    """The stack of entries of which nothing is known."""
+    (rows,) = new_dim(items.length)
+    if items.drawn_at and not machine.is_conditional:
+        assert_role(rows, Claim(Role.BATCH, Kind.DRAWN, items.drawn_at))
+    elif source := common_source(list(items.items)):
+        return source.relative(1, rows)
+    return machine.unknown_at((machine.frame.path, node), node, rows=rows)
 
 
 def _with_unknown_pieces(machine: Machine, call: Call, pieces: list[Obj], dim: int) -> Obj:

@@ -100,6 +100,9 @@ def may_add_axes(name: str, call: Call) -> bool:
     """An unknown operand is taken for a scale or a mask only where broadcasting is unlikely to change the shape."""
     if all(isinstance(each, Value) or is_number(each) for each in call.args):
         return False
+    firsts = {each.dims[0][0].track for each in call.tensors if each.rank and 1 not in each.shape}
+    if any(isinstance(each, Unknown) and each.rows and each.rows.track in firsts for each in call.args):
+        return False  # with the same axis first in both, they have one rank
     if name.startswith(("masked_fill", "clamp", "clip", "pow", "copy")) and isinstance(call.args[0], Value):
         return False
     return not any((each.rank >= 3 or "div" in name) and 1 not in each.shape for each in call.tensors)

@@ -34,7 +34,8 @@ def start_of(sample: Value | Unknown) -> Size:
 
 def note(site: NodeSite, batch: Value, sample: Value | Unknown) -> None:
     """`sample` stands for any of the rows of `batch`."""
-    if isinstance(start_of(sample), Formula) and batch.rank > 1 and not batch.has(Pass):
+    was_cut = isinstance(sample, Value) and any(holds(sample.dims[:1], each.steps) for each in sample.all(Windows))
+    if (was_cut or isinstance(start_of(sample), Formula)) and batch.rank > 1 and not batch.has(Pass):
         batch.marks = batch.marked(Windows(site, batch.dims[0][0], batch.dims[1][0])).marks
 
 
