@@ -197,6 +197,12 @@ SNIPPETS = {
         for t in range(12):
             h.data.copy_(gru(torch.ones(1, 2, 3), h)[1])
     """,
+    "the old Variable wrapper": """
+        from torch.autograd import Variable
+        for x in DataLoader(torch.ones(8, 7, 3), batch_size=4, shuffle=True):
+            x = Variable(x)
+            nn.GRU(3, 4)(x)  # RG101
+    """,
     "a rule that gives advice": """
         out, _ = nn.GRU(3, 4, batch_first=True, bidirectional=True)(torch.ones(6, 5, 3))
         F.mse_loss(out[:, -1], torch.ones(6, 8))

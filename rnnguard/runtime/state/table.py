@@ -2,6 +2,7 @@
 
 import operator
 import weakref
+from collections.abc import Hashable
 from functools import cache, lru_cache
 from types import EllipsisType, NoneType
 from typing import Any, TypeGuard
@@ -9,11 +10,13 @@ from typing import Any, TypeGuard
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from rnnguard.algebra.axes import Dim, fresh, size_of
 from rnnguard.algebra.values import Other, Value, origin_of
-from rnnguard.runtime.torch_private import untransformed
+from rnnguard.runtime.torch_private import is_transformed, untransformed
 
+MAX_RECENT = 256
 MAX_INDEX_ITEMS = 64  # a longer sequence that does not start with a tensor is data
 
 _PLAIN = {int, bool, float, complex, str, range, NoneType, EllipsisType, torch.dtype, torch.device}
@@ -56,6 +59,8 @@ class _Entry(weakref.ref):
 class Table:
     def __init__(self) -> None:
         self._entries: dict[int, _Entry] = {}
+        # `Variable(x)` is unseen, and gives a new tensor on the same memory, often after `x` itself has gone.
+        self._by_memory: dict[Hashable, Value] = {}
 
     def _drop(self, entry: _Entry) -> None:
         if self._entries.get(entry.key) is entry:
@@ -63,6 +68,7 @@ class Table:
 
     def clear(self) -> None:
         self._entries.clear()
+        self._by_memory.clear()
 
     def forget(self, *tensors: object) -> None:
         for tensor in tensors:
@@ -79,7 +85,8 @@ class Table:
         if value := self.known(tensor):
             return value
         inner = untransformed(tensor)
-        return self.label(tensor, (inner is not tensor and self.known(inner)) or Value(None))
+        twin = self.known(inner) if inner is not tensor else self._by_memory.get(_memory_of(tensor))
+        return self.label(tensor, twin or Value(None))
 
     def label(self, tensor: Tensor, value: Value) -> Value:
         """Record `value` for a tensor. The real shape has the last word on sizes."""
@@ -96,6 +103,11 @@ class Table:
             entry = _Entry(tensor, self._drop)
             entry.key, entry.geometry, entry.value = id(tensor), (shape, tensor.stride()), value
             self._entries[entry.key] = entry
+            if (memory := _memory_of(tensor)) is not None:
+                self._by_memory.pop(memory, None)
+                self._by_memory[memory] = value
+                if len(self._by_memory) > MAX_RECENT:
+                    self._by_memory.pop(next(iter(self._by_memory)), None)
         return value
 
     def abstract(self, argument: Any) -> Any:
@@ -122,6 +134,12 @@ class Table:
     def _bound(self, bound: Any) -> Any:
         # On a GPU too: to cut the slice, torch has just waited for this number.
         return operator.index(bound) if type(bound) is Tensor else self.abstract(bound)
+
+
+def _memory_of(tensor: Tensor) -> Hashable:
+    if type(tensor) is not Tensor or not is_ordinary(tensor) or is_transformed(tensor) or not tensor.numel():
+        return None
+    return StorageWeakRef(tensor.untyped_storage()), tensor.storage_offset(), tensor.shape, tensor.stride()
 
 
 def _sized(dim: Dim, size: int) -> Dim:
