@@ -100,6 +100,10 @@ class Source:
         """Anywhere in this source."""
         return any(isinstance(each, ast.Attribute) and each.attr == name for each in self._parents)
 
+    def is_followed_by(self, method: str) -> bool:
+        parent = self._parents[self.node]
+        return isinstance(parent, ast.Attribute) and parent.attr == method
+
     def assigned(self, node: ast.expr) -> ast.expr:
         """For a variable, the expression last assigned to it. Any other expression stands for itself."""
         if not isinstance(node, ast.Name):

@@ -100,6 +100,14 @@ def test_a_mistake_that_the_first_one_hid_is_repaired_with_it(lint, script):
     assert text(script) == REPAIRED + loss.format(".movedim(-1, 1)")
 
 
+def test_what_may_only_follow_from_an_unrepaired_swap_is_left(lint, script):
+    source = SWAPPED.replace("GRU(3, 5)", "GRU(3, 5, batch_first=bool(0))")
+    source += "torch.nn.GRU(3, 5, batch_first=True)(名.tanh(), torch.zeros(4, 1, 5))\n"
+    script.write_text(source, encoding="utf-8")
+    assert "RG201 at a.py:5; it may only follow from RG101 at a.py:4" in lint("--fix").stderr
+    assert text(script) == source
+
+
 @pytest.mark.parametrize("as_lines", [True, False])
 @pytest.mark.parametrize("style", [{"indent": 1, "ensure_ascii": False}, {"separators": (",", ":")}])
 def test_a_notebook_keeps_every_other_byte(lint, tmp_path, as_lines, style):

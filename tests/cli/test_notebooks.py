@@ -96,6 +96,8 @@ def test_a_kernel_shows_each_finding_under_its_cell(run_cell):
 
     run_cell("%unload_ext rnnguard")
     assert run_cell("Net()(steps);") == ""
-    shown = run_cell(f"import rnnguard\nnet = rnnguard.guard(Net())\nsteps = {padded}\nnet(steps)")
+    shown = run_cell(
+        f"import rnnguard\nnet = rnnguard.guard(Net(), 'time batch feature')\nsteps = {padded}\nnet(steps)"
+    )
     assert shown.startswith("Cell In[14], line 4: net(steps)\nCell In[8], line 7: return self.gru")
     assert "ShapeError: error[RG101]" in shown and ".py" not in shown

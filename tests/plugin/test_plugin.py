@@ -40,6 +40,20 @@ def test_idle_it_imports_neither_torch_nor_the_checker(pytester):
     pytester.runpytest_subprocess("--rnnguard-select", "RG1").assert_outcomes(failed=1)  # the probe can fail
 
 
+def test_an_old_pytest_gets_a_clear_error_and_only_when_asked(pytester):
+    pytester.makepyfile(
+        old="""
+            import pytest
+            pytest.__version__ = "6.2.5"
+            del pytest.StashKey, pytest.Parser, pytest.Config, pytest.TestReport
+        """,
+        test_nothing="def test_nothing(): pass",
+    )
+    pytester.runpytest_subprocess("-p", "old", "-p", "no:xdist", "-p", "no:anyio").assert_outcomes(passed=1)
+    asked = pytester.runpytest_subprocess("-p", "old", "-p", "no:xdist", "-p", "no:anyio", "--rnnguard")
+    asked.stderr.fnmatch_lines(["ERROR: rnnguard needs pytest 8 or newer, not 6.2.5"])
+
+
 def test_importing_rnnguard_before_pytest_causes_no_warning(pytester):
     pytester.makepyfile("def test_nothing(): pass")
     result = pytester.run(sys.executable, "-c", "import rnnguard, pytest; exit(pytest.main(['-W', 'error']))")

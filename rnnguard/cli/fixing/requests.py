@@ -45,7 +45,8 @@ def _on_repairs(changes: trying.Changes) -> list[str]:
     if any(each.fix_needs_training for each in changes.made):
         lines.append(TRAIN_AGAIN)
     by_hand = [each for each in changes.results.findings if not each.fix]
-    return lines + [f"{each.code} at {line_place(each.location)} has no safe edit: see its help" for each in by_hand]
+    lines += [f"{each.code} at {line_place(each.location)} has no safe edit: see its help" for each in by_hand]
+    return list(dict.fromkeys(lines))
 
 
 def as_text(lines: list[str]) -> str:

@@ -1,6 +1,7 @@
 """Which changes to keep: those after which the finding is gone, and nothing else has become worse."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from rnnguard.cli.fixing.draft import Draft, Refused
@@ -11,6 +12,8 @@ from rnnguard.report.suppression import ignoring_comment
 from rnnguard.report.text import line_place
 
 _MOST_ROUNDS = 5  # one mistake can hide the next
+# After these the axes are not what the code takes them for. Each can lead to those behind it, and to any other rule.
+_CAUSES = ("RG106", "RG102", "RG101", "RG105", "RG107", "RG103")
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,33 @@ class Changes:
 
 
 def repairs(results: Results, check: Check) -> Changes:
-    """All at once, which takes one check; failing that, one at a time."""
+    """Causes first, since repairing one may cure other findings, whose own edits would then do harm."""
     changes = Changes(results)
-    offered = [each for each in results.findings if each.fix]
+    for code in sorted({each.code for each in results.findings if each.fix}, key=lambda code: (_rank(code), code)):
+        offered = []
+        for finding in [each for each in changes.results.findings if each.code == code and each.fix]:
+            if cause := _possible_cause(finding, changes.results):
+                place = line_place(cause.location)
+                changes.refused.append((finding, f"it may only follow from {cause.code} at {place}; repair that first"))
+            else:
+                offered.append(finding)
+        changes = _together_or_singly(changes, offered, check)
+    return changes
+
+
+def _rank(code: str) -> int:
+    return _CAUSES.index(code) if code in _CAUSES else len(_CAUSES)
+
+
+def _possible_cause(finding: Finding, results: Results) -> Finding | None:
+    earlier = (each for each in results.findings if _rank(each.code) < _rank(finding.code))
+    return next((each for each in earlier if each.path == finding.path), None)
+
+
+def _together_or_singly(changes: Changes, offered: list[Finding], check: Check) -> Changes:
     if len(offered) > 1:
-        try:
+        with suppress(Refused):
             return _repaired(changes, offered, check)
-        except Refused:
-            pass
     for key in map(identity, offered):
         # An earlier repair may have cured this finding too, or have changed its line.
         for finding in [each for each in changes.results.findings if identity(each) == key and each.fix]:
@@ -68,6 +90,8 @@ def _repaired(before: Changes, findings: Sequence[Finding], check: Check) -> Cha
             raise Refused(after.objection)
         if not findings:
             return Changes(after.results, draft, [*before.made, *made], before.refused)
+        first = min(_rank(each.code) for each in findings)
+        findings = [each for each in findings if _rank(each.code) == first]
         if not all(each.fix for each in findings):
             break
     raise Refused(led_to(next((each for each in findings if not each.fix), findings[0])))

@@ -6,7 +6,7 @@ from rnnguard.algebra.axes import Axis, Layout, factors
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.marks import BatchHit, Normalised
-from rnnguard.algebra.sizes import differ
+from rnnguard.algebra.sizes import differ, is_many
 from rnnguard.rules.edits import Edits, Source, Unclear, integer, repair_of_model, require
 
 _ALONG_ONE_AXIS = {"softmax", "log_softmax", "mean", "sum", "max", "min", "amax", "amin", "logsumexp"}
@@ -24,7 +24,7 @@ def spared_axis(hit: BatchHit) -> Edits:
     # With equal sizes and no evidence, it may as well be the layer that is the wrong way round.
     is_certain = hit.hit.evidence(Role.BATCH) or hit.spared.evidence(Role.TIME) or differ(hit.hit.size, hit.spared.size)
     is_state = hit.spared.used_as is Role.LAYERS
-    require(is_certain or is_state)
+    require(is_state or (is_certain and is_many(hit.spared.size)))  # one step alone suggests a swap too
     wrong, right = _position(hit.layout, hit.hit), _position(hit.layout, hit.spared)
     if hit.action == "index":
         require(hit.index == -1 or is_state)

@@ -32,7 +32,7 @@ def move_axes(cut: Cut) -> Edits:
         require(len(_moved(order)) == 2 and not source.calls_method("view"))
         return source.rename_method(method, f"swapaxes({_listed(_moved(order))}).reshape")
     if all_equal(tuple(before[at] for at in order), cut.after) and call.end_lineno == method.end_lineno:
-        return source.replace_method_call(call, method, f"{_moving(order)}.contiguous()")
+        return source.replace_method_call(call, method, _moving_as_last(source, order))
     return source.rename_method(method, f"{_moving(order)}.contiguous().{method.attr}")
 
 
@@ -82,7 +82,7 @@ def _unfolded_in_order(source: Source, cut: Cut, written: list[ast.expr]) -> Edi
     order = _only_order(entries, cut.after)
     require(all_equal(tuple(entries[at] for at in order), cut.after))
     unfolded = source.reorder(written, [order.index(at) for at in range(len(order))])
-    return *unfolded, *source.append(source.call, f".{_moving(order)}.contiguous()")
+    return *unfolded, *source.append(source.call, f".{_moving_as_last(source, order)}")
 
 
 def _moved(order: Order) -> list[int]:
@@ -91,6 +91,11 @@ def _moved(order: Order) -> list[int]:
 
 def _moving(order: Order) -> str:
     return f"transpose({_listed(_moved(order))})" if len(_moved(order)) == 2 else f"permute({_listed(order)})"
+
+
+def _moving_as_last(source: Source, order: Order) -> str:
+    """Later code may `view` the result, as it could the reshape's."""
+    return _moving(order) + ("" if source.is_followed_by("contiguous") else ".contiguous()")
 
 
 def _listed(numbers: Sequence[int]) -> str:
