@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -29,7 +30,10 @@ MAX_STEPS = 100_000  # for one run of one script, function or class
 MAX_VARIANT_STEPS = 100_000  # for all the runs with other settings than the defaults
 MAX_CHOICES = 3  # in one such run
 MAX_MODEL_DEPTH = 5
-MAX_DISTANCE = 1  # a definition that is further from a layer is followed only from a caller
+MAX_DISTANCE = 1  # a definition that is further from a layer is followed only from a caller, unless it trains
+
+_TRAINS = re.compile(r"\.backward\(|\.fit\(|DataLoader\(|^def main\(")
+_ENTRY_METHODS = ("training_step", "forward", "fit", "train", "run")
 
 # Sizes often have to be changed along with a setting, but the layout of the data does not.
 _ABOUT_LAYOUT = ("batch-time-swap", "scrambled-reshape", "wrong-axis", "pack-layout", "state-batch-first")
@@ -131,8 +135,11 @@ class Survey:
         return 0 if path in self._in_library else MAX_DISTANCE
 
     def _starting_points(self, path: Path, kind: type[Definition]) -> Iterator[tuple[Unit, Definition]]:
-        names = {name for name, distance in self.project.leading_names[path].items() if distance <= self._reach(path)}
-        return ((unit, node) for unit, node in self._definitions(path, names) if isinstance(node, kind))
+        distances = self.project.leading_names[path]
+        names = {name for name, distance in distances.items() if not distance or path not in self._in_library}
+        for unit, node in self._definitions(path, names):
+            if isinstance(node, kind) and (distances[node.name] <= MAX_DISTANCE or _TRAINS.search(_text(unit, node))):
+                yield unit, node
 
     def _definitions(self, path: Path, names: set[str]) -> Iterator[tuple[Unit, Definition]]:
         for unit, tree in self.project.trees(path) if names else ():
@@ -208,19 +215,30 @@ def _finish(machine: Machine) -> None:
 
 
 def _call_alone(machine: Machine, model: Instance) -> None:
-    for name in ("training_step", "forward"):
+    for name in (*_ENTRY_METHODS, *_layer_methods(model)):
         method = machine.method_of(model, name, model.cls.node) if model.cls else None
         if isinstance(method, Partial) and isinstance(function := method.function, Function):
-            scored = machine.losses
-            machine.model_depth += 1
+            scored, layer_calls = machine.losses, len(machine.layer_uses)
+            is_forward = name in ("training_step", "forward")
+            machine.model_depth += is_forward
             result = machine.call(method, Call(function.node))
-            machine.model_depth -= 1
-            if machine.losses == scored:
+            machine.model_depth -= is_forward
+            if machine.losses == scored and is_forward:
                 losses.suppose_trained(
                     machine, result, NodeSite(function.unit, function.node, f"the caller of `{name}`")
                 )
-            if model in machine.followed:
+            if model in machine.followed or (name != "training_step" and len(machine.layer_uses) > layer_calls):
                 return
+
+
+def _layer_methods(model: Instance) -> Iterator[str]:
+    """The names of the methods that call one of the model's own layers, such as `encode`."""
+    layers = [name for name, each in model.attributes.items() if isinstance(each, Native) and recurrent.is_layer(each)]
+    for name, method in model.cls.attributes.items() if model.cls and layers else ():
+        if isinstance(method, Function) and isinstance(method.node, ast.FunctionDef) and name not in _ENTRY_METHODS:
+            text = _text(method.unit, method.node)
+            if any(f"self.{layer}(" in text for layer in layers):
+                yield str(name)
 
 
 def _holds_layer(machine: Machine, obj: Obj, depth: int) -> bool:

@@ -85,3 +85,34 @@ Net(args)(x)
 )
 def test_a_setting_may_change_the_data_too(linter, program):
     linter.check(f"{BATCH}{MODEL.replace('  # RG101', '')}{program}")
+
+
+WRAPPED = (
+    MODEL
+    + """
+class Whole(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = Net()
+
+    def forward(self, x):
+        return self.net(x)
+"""
+)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        f"def experiment():\n    {BATCH}    Whole()(x)",
+        f"class Solver:\n    def __init__(self):\n        self.model = Whole()\n"
+        f"    def train(self):\n        {BATCH}        self.model(x)",
+    ],
+    ids=["function", "class"],
+)
+def test_training_code_that_nothing_calls_is_a_starting_point(linter, entry):
+    linter.check(WRAPPED + entry)
+
+
+def test_a_layer_that_forward_does_not_call_is_reached_through_its_own_method(linter):
+    linter.check(MODEL.replace("forward(self, x):", "encode(self, x):\n        batch_size, steps, _ = x.shape"))
