@@ -79,6 +79,21 @@ PROGRAMS = {
             nn.GRU(8, 4, batch_first=True)(nn.Embedding(9, 8)(words))
             nn.GRU(8, 4)(nn.Embedding(9, 8)(words))  # RG101
     """,
+    "a torchtext batch that is unpacked, or turned in place": """
+        from torchtext import data
+        fields = {"Text": ("text", data.Field()), "Label": ("label", data.LabelField())}
+        for x, y in data.Iterator(data.TabularDataset("a.csv", "csv", fields), 8):
+            nn.GRU(8, 4, batch_first=True)(nn.Embedding(9, 8)(x))  # RG101
+            x.data.t_()
+            nn.GRU(8, 4, batch_first=True)(nn.Embedding(9, 8)(x))
+    """,
+    "a collate function that masks what it has padded": """
+        def collate(samples):
+            x = pad_sequence([torch.tensor(each) for each in samples], batch_first=True)
+            return x * (x != -1)
+        for x in DataLoader(load(), 16, collate_fn=collate):
+            nn.GRU(8, 4)(nn.Embedding(9, 8)(x))  # RG101
+    """,
     "a tokenizer": """
         from transformers import AutoTokenizer
         batch = AutoTokenizer.from_pretrained("any")(texts, padding=True, return_tensors="pt").to("cuda")

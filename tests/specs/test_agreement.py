@@ -95,6 +95,14 @@ PROGRAMS = {
         nn.GRU(8, 3)(attention(key=memory, value=memory, query=x)[0])  # RG101
         nn.GRU(8, 3)(nn.TransformerDecoderLayer(8, 2, 16, batch_first=True)(x, memory))  # RG101
     """,
+    "a pooling window as long as the axis": """
+        for x, y in DataLoader(TensorDataset(torch.randn(6, 6, 3), torch.randn(6, 4)), 6, True):
+            out, _ = nn.GRU(3, 4, batch_first=True)(x)
+            right, wrong = out.permute(0, 2, 1), out.permute(1, 2, 0)
+            F.mse_loss(F.max_pool1d(right, right.size(2)).squeeze(2), y)
+            F.mse_loss(F.max_pool1d(wrong, wrong.size(2)).squeeze(2), y)  # RG103
+            F.mse_loss(nn.AdaptiveAvgPool1d(1)(wrong).squeeze(2), y)  # RG103
+    """,
     "truth values that are counted": """
         out, _ = nn.GRU(3, 8, batch_first=True)(x := torch.randn(4, 7, 3))
         F.cross_entropy(out[:, -1], (x.sum((1, 2)) > 0) * 1)

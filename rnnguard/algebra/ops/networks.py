@@ -6,11 +6,12 @@ from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, si
 from rnnguard.algebra.events import ConvolutionCall, LinearCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.marking import Change
-from rnnguard.algebra.marks import Tokens
+from rnnguard.algebra.marks import Pooled, Tokens
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.creation import as_size
+from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation, unpacked
-from rnnguard.algebra.sizes import Size
+from rnnguard.algebra.sizes import Size, equal
 from rnnguard.algebra.values import Unfollowable, Value, derive
 
 
@@ -130,10 +131,25 @@ def convolution(context: Context, input: Value, weight: Value, *_: Any, **__: An
 
 
 @operation("max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d lp_pool1d lp_pool2d")
-def pool(context: Context, input: Value, *_: Any, return_indices: bool = False, **__: Any) -> Value:
+def pool(context: Context, input: Value, *args: Any, return_indices: bool = False, **options: Any) -> Value:
     if return_indices:
         raise Unfollowable
-    return _slide(context, input, None, [None] * _spatial_rank(context))
+    spatial, kernel = _spatial_rank(context), options.get("kernel_size", args[0] if args else None)
+    kernels = kernel if isinstance(kernel, tuple | list) else [kernel] * spatial
+    is_plain = len(args) < 3 and not options.get("padding") and "lp" not in context.name and len(kernels) == spatial
+    wholes = [is_plain and equal(as_size(kernels[at]), size_of(dim_at(input, at))) for at in range(-spatial, 0)]
+    return _pooled(context, input, [1 if is_whole else None for is_whole in wholes])
+
+
+def _pooled(context: Context, input: Value, sizes: list[Size]) -> Value:
+    """A window that covers all of one axis reduces it, as `mean` or `max` would."""
+    result = _slide(context, input, None, sizes)
+    places = [at for at, size in enumerate(sizes, input.rank - len(sizes)) if size == 1 and sole(input.dims[at])]
+    if len(places) != 1:
+        return result
+    (at,) = places
+    dims = (*result.dims[:at], fresh(1), *result.dims[at + 1 :])
+    return result.view(dims).marked(Pooled(context.site, input.dims[at][0]), *batch_hit(context, input, at, "pooling"))
 
 
 @operation(
@@ -144,7 +160,7 @@ def adaptive_pool(context: Context, input: Value, output_size: Any, return_indic
     if return_indices:
         raise Unfollowable
     sizes = output_size if isinstance(output_size, tuple | list) else [output_size] * _spatial_rank(context)
-    return _slide(context, input, None, [as_size(size) for size in sizes])
+    return _pooled(context, input, [as_size(size) for size in sizes])
 
 
 @operation("interpolate")

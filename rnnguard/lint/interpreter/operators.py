@@ -132,6 +132,8 @@ def compare(machine: Machine, op: ast.cmpop, left: Obj, right: Obj, node: Node) 
     name, left, right = _ORDER.get(type(op)), plain(left), plain(right)
     if name and (isinstance(left, Value | Array) or isinstance(right, Value | Array)):
         return _of_tensors(machine, name, left, right, node)
+    if name and isinstance(left, Unknown) and left.rows and is_number(right):
+        return left.relative(rows=left.rows)  # a mask
     if isinstance(op, ast.In | ast.NotIn):
         result = _contains(right, left)
     elif isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot):

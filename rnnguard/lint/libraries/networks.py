@@ -235,7 +235,7 @@ def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node
         kernel = [as_size(_along(settings["kernel_size"], at)) for at in range(-int(kind[-2]), 0)]
         result = operate(name, Value.of_shape([as_size(settings["out_channels"]), None, *kernel]))
     elif "Pool" in kind:
-        result = operate(name)
+        result = operate(name, settings["kernel_size"] if settings["padding"] == 0 else None)
     else:
         return operate("relu")
     return _slid(source, result, int(kind[-2]), settings) if "stride" in _PARAMETERS[kind] else result

@@ -36,6 +36,7 @@ def _field(machine: Machine, call: Call, kind: str) -> Obj:
     if len(call.args) > 1 or call.more_kwargs or "postprocessing" in call.kwargs:
         return Unknown()
     settings: Table = {name: call.get(None, name, False) for name in ("batch_first", "include_lengths")}
+    settings["is_target"] = kind == "LabelField" or call.get(None, "is_target", False)
     settings["sequential"] = kind == "Field" and call.get(0, "sequential", True)
     return Native("Field", settings, machine.site(call.node))
 
@@ -96,7 +97,15 @@ def _iterators(machine: Machine, call: Call, name: str) -> Obj:
 
 def _batch(fields: Mapping, samples: Dim) -> Instance:
     known = {name: field for name, field in fields.entries.items() if isinstance(field, Native)}
-    return Instance(None, {name: _tensor(field, samples) for name, field in known.items()})
+    tensors: Table = {name: _tensor(field, samples) for name, field in known.items()}
+
+    def side(is_target: bool) -> Obj:
+        chosen = [tensors[name] for name, field in known.items() if field.attributes.get("is_target") is is_target]
+        return chosen[0] if len(chosen) == 1 else tuple(chosen) or None
+
+    is_whole = all(field is None or name in known for name, field in fields.entries.items())
+    sides = Items([side(False), side(True)]) if is_whole else some()
+    return Instance(None, tensors | {"__iter__": Method(lambda *_: sides)})
 
 
 def _tensor(field: Native, samples: Dim) -> Obj:

@@ -1,5 +1,7 @@
 """A tensor's attributes and methods, and the way into the algebra's operations."""
 
+import ast
+
 from rnnguard.algebra import ops
 from rnnguard.algebra.events import Backward, StateMisuse
 from rnnguard.algebra.evidence.names import Hint
@@ -68,7 +70,16 @@ def method(machine: Machine, tensor: Value | Unknown, call: Call, name: str) -> 
         if ops.canonical(name) not in ops.OPERATIONS and not name.startswith(("resize", "set", "as_strided")):
             return tensor  # new numbers in the same places
         overwrite(machine, tensor, result, call.node)
+        _turn_owner(machine, result, call.node)
     return result
+
+
+def _turn_owner(machine: Machine, result: Obj, node: Node) -> None:
+    """`x.data.t_()` turned `x` too, in the torch for which such code was written."""
+    match node:
+        case ast.Call(ast.Attribute(ast.Attribute(ast.Name() as name, "data"), "t_" | "transpose_")):
+            if isinstance(owner := machine.evaluate(name), Value):
+                overwrite(machine, owner, result, node)
 
 
 def backward(machine: Machine, call: Call) -> None:
