@@ -26,6 +26,11 @@ PROGRAMS = {
         nn.GRU(4, 3, batch_first=True)(hands)
         nn.GRU(4, 3)(torch.stack(random.sample(cards, 5)).unsqueeze(1))
     """,
+    "a window whose width is called a batch size": """
+        hours, batch_size = torch.ones(200, 20, 2), 16
+        for i in range(0, 180, 4):
+            nn.GRU(2, 4)(hours[i : i + batch_size])
+    """,
     "windows as the features of a step": """
         series = np.ones(100, dtype="float32")
         x = torch.tensor(np.array([series[i : i + 5] for i in range(90)]))
@@ -90,7 +95,8 @@ PROGRAMS = {
     "a collate function that masks what it has padded": """
         def collate(samples):
             x = pad_sequence([torch.tensor(each) for each in samples], batch_first=True)
-            return x * (x != -1)
+            y = pad_sequence([torch.tensor(each[1:]) for each in samples], batch_first=True)
+            return x * (y != -1)
         for x in DataLoader(load(), 16, collate_fn=collate):
             nn.GRU(8, 4)(nn.Embedding(9, 8)(x))  # RG101
     """,

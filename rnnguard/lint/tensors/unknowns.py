@@ -6,10 +6,10 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.marking import Change, after
 from rnnguard.algebra.marks import Attached
-from rnnguard.algebra.sizes import Formula, Size
+from rnnguard.algebra.sizes import Formula, Size, equal
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Obj, ShapeOf, Unknown, as_size, exact_items, is_number, plain, some
+from rnnguard.lint.core.objects import Obj, ShapeOf, Unknown, as_size, exact_items, first_axis, is_number, plain, some
 from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, new_symbol, with_rows
 from rnnguard.lint.project.sites import Node
@@ -100,12 +100,16 @@ def may_add_axes(name: str, call: Call) -> bool:
     """An unknown operand is taken for a scale or a mask only where broadcasting is unlikely to change the shape."""
     if all(isinstance(each, Value) or is_number(each) for each in call.args):
         return False
-    firsts = {each.dims[0][0].track for each in call.tensors if each.rank and 1 not in each.shape}
-    if any(isinstance(each, Unknown) and each.rows and each.rows.track in firsts for each in call.args):
+    firsts = [first_axis(each) for each in call.args if not (isinstance(each, Value) and 1 in each.shape)]
+    if len(firsts) == 2 and firsts[0] and firsts[1] and _are_same_rows(firsts[0], firsts[1]):
         return False  # with the same axis first in both, they have one rank
     if name.startswith(("masked_fill", "clamp", "clip", "pow", "copy")) and isinstance(call.args[0], Value):
         return False
     return not any((each.rank >= 3 or "div" in name) and 1 not in each.shape for each in call.tensors)
+
+
+def _are_same_rows(one: Axis, other: Axis) -> bool:
+    return one.track is other.track or (one.role is other.role is Role.BATCH and equal(one.size, other.size))
 
 
 def combined(machine: Machine, name: str, call: Call) -> Obj:

@@ -2,12 +2,13 @@
 
 import ast
 from dataclasses import dataclass
+from functools import lru_cache
 
 from rnnguard.algebra.axes import Axis, assert_role, holds, peers_of, sole
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.evidence.given import name_axes
-from rnnguard.algebra.evidence.names import name_of
+from rnnguard.algebra.evidence.names import name_of, role_of_name
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import Pass, Start, Tokens
 from rnnguard.algebra.sizes import Formula, Size
@@ -58,5 +59,25 @@ def read_widths(machine: Machine, part: Value, node: Node) -> None:
             return
         match cut:
             case ast.Slice(lower=ast.Name(id=start), upper=ast.BinOp(ast.Name(id=again), ast.Add(), width)):
-                if start == again:
-                    name_axes(part, {at: name_of(width)}, machine.site(node), Kind.NAMED_IN_SLICE)
+                name = name_of(width)
+                if start == again and (role_of_name(name) is not Role.BATCH or _strides(machine, start, name)):
+                    name_axes(part, {at: name}, machine.site(node), Kind.NAMED_IN_SLICE)
+
+
+def _strides(machine: Machine, counter: str, width: str) -> bool:
+    """Minibatches lie end to end. Slices that start anywhere are windows, whatever their width is called."""
+    trees = (tree for unit, tree in machine.project.trees(machine.frame.unit.path) if unit is machine.frame.unit)
+    scope = machine.frame.function.node if machine.frame.function else next(trees)
+    return (counter, width) in _counted_loops(scope)
+
+
+@lru_cache(maxsize=256)
+def _counted_loops(scope: ast.AST) -> set[tuple[str, str]]:
+    """The variable and the step of each loop over a `range`, which a progress bar may wrap."""
+    loops = (node for node in ast.walk(scope) if isinstance(node, ast.For | ast.comprehension))
+    return {
+        (name_of(loop.target), name_of(call.args[2]))
+        for loop in loops
+        for call in ast.walk(loop.iter)
+        if isinstance(call, ast.Call) and name_of(call.func).endswith("range") and len(call.args) == 3
+    }
