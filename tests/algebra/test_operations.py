@@ -20,7 +20,7 @@ from rnnguard.algebra.axes import fresh, size_of
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import multiply, symbol
 from rnnguard.algebra.values import Origin, Value
-from rnnguard.runtime import table
+from rnnguard.runtime.session import session
 
 with torch.random.fork_rng(devices=[]), torch.backends.__allow_nonbracketed_mutation():
     from torch.testing._internal.common_methods_invocations import op_db
@@ -30,8 +30,8 @@ ROUNDS = int(os.environ.get("RNNGUARD_FUZZ_ROUNDS", "300"))
 
 def followed(name, *args, **kwargs):
     context = ops.Context(ops.canonical(name), "here", lambda event: False)
-    options = {key: table.abstract(each) for key, each in kwargs.items()}
-    return ops.apply(context, [table.abstract(each) for each in args], options)
+    options = {key: session.table.abstract(each) for key, each in kwargs.items()}
+    return ops.apply(context, [session.table.abstract(each) for each in args], options)
 
 
 def table_name(name):
@@ -196,9 +196,9 @@ def assert_axes_are_where_claimed(shape, program):
     claims = 0
     for position, indices in enumerate(coordinates(shape)):
         with rnnguard.watch():
-            track = table.value_of(indices).dims[position][0].track
+            track = session.table.value_of(indices).dims[position][0].track
             result = program(indices)
-            dims = table.value_of(result).dims
+            dims = session.table.value_of(result).dims
         assert tuple(map(size_of, dims)) == result.shape
         axes = [axis for dim in dims for axis in dim]
         unfolded = result.reshape([axis.size for axis in axes])
