@@ -65,6 +65,13 @@ PROGRAMS = {
             nn.GRU(8, 4, batch_first=True)(nn.Embedding(9, 8)(x))
             nn.GRU(8, 4)(nn.Embedding(9, 8)(x))  # RG101
     """,
+    "a column of lists that is set by label": """
+        import pandas as pd
+        table = pd.read_csv("reviews.csv")
+        table.loc[:, "ids"] = encode(table)
+        x = torch.tensor(table["ids"].values[0]).unsqueeze(0)
+        nn.GRU(8, 4, batch_first=True)(nn.Embedding(9, 8)(x), torch.zeros(1, 1, 4))
+    """,
     "torchtext's fields": """
         from torchtext.legacy import data, datasets
         train, test = datasets.IMDB.splits(data.Field(), data.LabelField())
