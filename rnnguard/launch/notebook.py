@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import traceback
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,6 +29,7 @@ def load_notebook(path: Path, cells: Mapping[int, str], arguments: Sequence[str]
         os.environ.setdefault("MPLBACKEND", "Agg")  # or `plt.show()` would wait for a window to be closed
         for number, text in cells.items():
             if ending := shell.run_as(cell_filename(str(path), number), _TIMED_OR_CAPTURED.sub(r"\1", text)):
+                sys.excepthook = traceback.print_exception  # Python's own would look for the cell's text on disk
                 return ending
         return None
 

@@ -5,19 +5,41 @@
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils import _device
 from torch.utils.data.dataloader import _BaseDataLoaderIter, _DatasetKind
 
 LoaderIterator = _BaseDataLoaderIter
 UnseenByModes = torch._C.DisableTorchFunction
-UnseenByDispatch = torch._C._DisableTorchDispatch
+
+_FRAMES: Any = torch._C._dynamo.eval_frame
+_CAN_HIDE_CALLEES = hasattr(_FRAMES, "set_code_exec_strategy")
+
+
+class _UnseenByDispatchOrCompiler:
+    """An older Dynamo would compile what our handlers call, and fail where dispatch is off."""
+
+    def __enter__(self) -> None:
+        self._compiler = _FRAMES.set_eval_frame(None)
+        self._dispatch = torch._C._DisableTorchDispatch()
+        self._dispatch.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._dispatch.__exit__(None, None, None)
+        del self._dispatch
+        _FRAMES.set_eval_frame(self._compiler)
+
+
+UnseenByDispatch: Any = torch._C._DisableTorchDispatch if _CAN_HIDE_CALLEES else _UnseenByDispatchOrCompiler
+# An older torch keeps the default device on top of the modes, and pops whatever is there to change it.
+_IS_DEVICE_LOWEST = hasattr(_device, "_len_torch_function_stack")
 
 LIST_WRITERS = {torch._foreach_add_, torch._foreach_sub_, torch._foreach_addcdiv_}
 
@@ -61,20 +83,31 @@ def put_back(mode: object, place: int) -> None:
 
 def insert_mode(mode: object) -> None:
     """Go under the modes of open `with` blocks, which pop whatever is on top. The default device must stay lowest."""
-    default_device = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
+    default_device = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None) if _IS_DEVICE_LOWEST else None
     count = _mode_count()
     put_back(mode, count + (not count or _mode_at(0) is not default_device))
 
 
 def hide_from_compiler(code: CodeType, callees_too: bool = True) -> None:
     """Like `torch.compiler.disable`, without its cost per call and its import of Dynamo, which takes seconds."""
-    frames: Any = torch._C._dynamo.eval_frame
-    if not hasattr(frames, "set_code_exec_strategy"):  # an older torch, which can skip only the code itself
-        frames.skip_code(code)
+    if not _CAN_HIDE_CALLEES:
+        _FRAMES.skip_code(code)
+        for name, module in list(sys.modules.items()):
+            if name.startswith("rnnguard.runtime."):
+                _hide_each_function(vars(module), name)
         return
-    skip = frames._FrameAction.SKIP
-    strategy = frames._FrameExecStrategy(skip, skip if callees_too else frames._FrameAction.DEFAULT)
-    frames.set_code_exec_strategy(code, strategy)
+    skip = _FRAMES._FrameAction.SKIP
+    strategy = _FRAMES._FrameExecStrategy(skip, skip if callees_too else _FRAMES._FrameAction.DEFAULT)
+    _FRAMES.set_code_exec_strategy(code, strategy)
+
+
+def _hide_each_function(namespace: Mapping[str, object], module: str) -> None:
+    """For an older torch, which can skip a function, but not what that one calls."""
+    for item in list(namespace.values()):
+        if type(item) is FunctionType and item.__module__ == module:
+            _FRAMES.skip_code(item.__code__)
+        elif isinstance(item, type) and item.__module__ == module:
+            _hide_each_function(vars(item), module)
 
 
 def running_eagerly() -> AbstractContextManager[object]:

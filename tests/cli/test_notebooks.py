@@ -52,7 +52,7 @@ def test_an_error_ends_the_run_at_its_cell(shell, source, error):
     done = shell.rnnguard("run", "work/book.ipynb")
     assert (done.returncode, done.stdout, book.read_bytes()) == (1, "", before)
     assert re.findall(r'File ".*/(.*)", line (\d+)', done.stderr) == [("book.ipynb:cell 2", "2")]
-    assert f"ended with {error}" in done.stderr
+    assert f"ended with {error}" in done.stderr and source.splitlines()[1] in done.stderr
 
 
 @pytest.fixture

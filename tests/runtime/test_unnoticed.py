@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.data import DataLoader
 
 import rnnguard
+from rnnguard.runtime import torch_private
 from rnnguard.runtime.hooks.patches import DIVERSIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -222,7 +223,7 @@ def test_a_traceback_holds_none_of_our_frames(name):
 
 def test_a_device_error_is_left_for_the_program_to_meet(monkeypatch):
     def tolist(_):
-        raise torch.AcceleratorError("CUDA error: device-side assert triggered")
+        raise torch_private.AcceleratorError("CUDA error: device-side assert triggered")
 
     batches = list(loader())
     monkeypatch.setattr(torch.Tensor, "tolist", tolist)

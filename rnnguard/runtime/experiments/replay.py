@@ -154,7 +154,8 @@ def quietly() -> Iterator[None]:
     filters: Any = warnings.filters
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
-        for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps", "xpu")):
+        devices = filter(torch.amp.is_autocast_available, ("cpu", "cuda", "mps", "xpu"))
+        for device in filter(torch.is_autocast_enabled, devices):
             stack.enter_context(torch.autocast(device, enabled=False))
         filters.insert(0, _OUR_WARNINGS)  # `catch_warnings` would make Python show each old warning once more
         stack.callback(filters.remove, _OUR_WARNINGS)
