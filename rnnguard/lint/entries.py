@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
 from rnnguard.lint.core.objects import Class, Function, Instance, Items, Mapping, Module, Native, Obj, Partial, Table
 from rnnguard.lint.core.ranks import Ranks
 from rnnguard.lint.coverage import Tally
-from rnnguard.lint.interpreter import imports
+from rnnguard.lint.interpreter import alternatives, imports
 from rnnguard.lint.interpreter.dispatch import Interpreter
 from rnnguard.lint.libraries import losses, recurrent
 from rnnguard.lint.project.modules import Project, module_of
@@ -75,7 +76,7 @@ class Survey:
             for path in files:
                 self._run_leftovers(path, kind)
         for path in files:
-            self._run_bidirectional(path)
+            self._run_switches(path)
         self._run_offers()
         self.project.gaps.passed_over += self.tally.unchecked(files)
         self.project.gaps.passed_over += self._unfollowed(scripts, files)
@@ -112,13 +113,23 @@ class Survey:
             if node not in self._entered and node not in self._judged:
                 self.findings += [each.finding for each in self._run(path, _starter(unit, node, {}))]
 
-    def _run_bidirectional(self, path: Path) -> None:
-        """A model that branches on `bidirectional` is meant to work both ways: judge the code that only it reaches."""
+    def _run_switches(self, path: Path) -> None:
+        """A model with a switch is meant to work both ways: judge the code that only the other way reaches."""
         for unit, node in self._starting_points(path, ast.ClassDef):
-            if "bidirectional" in _text(unit, node) and _branches_on(node, "bidirectional"):
+            for name, value in self._switches(node):
                 seen = set(self._visited)
-                remarks = self._run(path, _starter(unit, node, {"bidirectional": True}))
+                remarks = self._run(path, _starter(unit, node, {name: value}))
                 self.findings += [each.finding for each in remarks if each.node not in seen]
+
+    def _switches(self, node: Definition) -> Iterator[tuple[str, bool]]:
+        """`bidirectional`, and the settings under which a layer is built that no run has come to."""
+        branches = [each for each in ast.walk(node) if isinstance(each, ast.If)]
+        tested = (part for each in branches for part in ast.walk(each.test) if isinstance(part, ast.expr))
+        if "bidirectional" in map(name_of, tested):
+            yield "bidirectional", True
+        for branch, arm in product(branches, (True, False)):
+            if name_of(branch.test) and not alternatives.layers_in(branch, arm) <= self._reached:
+                yield name_of(branch.test), arm
 
     def _run_offers(self) -> None:
         """Start again with other settings, where they lead to a model that no run has come to."""
@@ -262,8 +273,3 @@ def _parameters(function: Function) -> set[str]:
 
 def _text(unit: Unit, node: Definition) -> str:
     return "\n".join(unit.lines[node.lineno - 1 : node.end_lineno])
-
-
-def _branches_on(node: Definition, setting: str) -> bool:
-    tests = (each.test for each in ast.walk(node) if isinstance(each, ast.If))
-    return any(name_of(each) == setting for test in tests for each in ast.walk(test) if isinstance(each, ast.expr))

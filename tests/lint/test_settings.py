@@ -116,3 +116,24 @@ def test_training_code_that_nothing_calls_is_a_starting_point(linter, entry):
 
 def test_a_layer_that_forward_does_not_call_is_reached_through_its_own_method(linter):
     linter.check(MODEL.replace("forward(self, x):", "encode(self, x):\n        batch_size, steps, _ = x.shape"))
+
+
+def test_a_layer_that_the_script_switches_off_is_judged_with_its_model_alone(linter):
+    linter.check("""
+class Net(nn.Module):
+    def __init__(self, is_small=True):
+        super().__init__()
+        if is_small:
+            self.rnn = nn.GRU(3, 8, batch_first=True)
+        else:
+            self.big = nn.LSTM(3, 80)
+        self.small = is_small
+
+    def forward(self, x):
+        batch_size, steps, _ = x.shape
+        if self.small:
+            return self.rnn(x)
+        return self.big(x)  # RG101
+
+Net()(torch.ones(4, 7, 3))
+""")

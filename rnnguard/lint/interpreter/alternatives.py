@@ -45,6 +45,10 @@ def at_lookup(machine: Machine, table: Obj, key: ast.expr, current: Obj) -> None
             machine.choices.offer([Choice(name, value, current if isinstance(current, str) else None)], {goal})
 
 
+def layers_in(branch: ast.If, arm: bool) -> frozenset[ast.AST]:
+    return _uses(branch, arm).layers
+
+
 @lru_cache(maxsize=4096)
 def _uses(branch: ast.If | ast.IfExp, arm: bool) -> _Uses:
     code = branch.body if arm else branch.orelse
