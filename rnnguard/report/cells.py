@@ -26,7 +26,8 @@ def path_and_cell(filename: str) -> tuple[str, int | None]:
 
 
 def name_in_kernel(filename: str) -> str | None:
-    shell = sys.modules["IPython"].get_ipython() if "IPython.core.getipython" in sys.modules else None
+    ipython = sys.modules.get("IPython.core.getipython")
+    shell = ipython and ipython.get_ipython()
     describe = getattr(getattr(shell, "compile", None), "format_code_name", None)  # new in IPython 8
     if not describe or not (words := describe(filename)):
         return None

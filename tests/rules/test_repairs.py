@@ -71,6 +71,8 @@ PROGRAMS = [
     BATCH + "first = False\nnn.GRU(3, 5, batch_first=«first→»)(x)",
     BATCH + "options = {}\nnn.GRU(3, 5, «**options→»)(x)",
     BATCH + "nn.GRU(3, 5)(x, «torch.zeros(1, x.size(1), 5)→»)",
+    "nn.GRU(3, 5)(torch.ones(4, 7, 3).tanh(), «torch.zeros(1, 4, 5)→»)",
+    "out, _ = nn.GRU(3, 5)(torch.ones(4, 7, 3).tanh())\nnn.GRU(5, 2, batch_first=«True→»)(out)",
     BATCH + "gru = nn.GRU(3, 5)\nfor each in (x.transpose(0, 1), x):\n    «gru(each)→»",
     BATCH + "nn.GRU(3, 5)(x.«view(7, 4, 3)→transpose(0, 1).contiguous()»)",
     BATCH + "nn.GRU(3, 5)(x.«view→transpose(0, 1).contiguous().view»(\n    7, 4, 3))",

@@ -35,7 +35,10 @@ def _flipped(layer: Layer) -> Edits:
 @repair_of_model
 def other_layout(call: LayerCall) -> Edits:
     require(not call.worked_before)  # the earlier calls may need the layout that it has
-    steps = size_of(call.time_and_batch[0])
+    # Where the layer only disagrees with its state or with another layer, either of the two may be the wrong one.
+    time, batch = call.time_and_batch
+    require(any(axis.evidence(Role.BATCH) for axis in time) or any(axis.evidence(Role.TIME) for axis in batch))
+    steps = size_of(time)
     for _, state in call.batched_states:
         require(equal(state.shape[1], steps) or not equal(state.shape[1], call.batch_size))
     return _flipped(call.layer)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise, permutations
 
 from rnnguard.algebra.axes import Cut, factors, size_of
-from rnnguard.algebra.evidence.names import size_arguments, size_read
+from rnnguard.algebra.evidence.names import name_of, size_arguments, size_read
 from rnnguard.algebra.sizes import Size, all_equal, equal, is_many, multiply
 from rnnguard.rules.edits import Edits, Source, Unclear, repair_of_model, require
 
@@ -37,7 +37,7 @@ def move_axes(cut: Cut) -> Edits:
 
 
 def _is_tensor(cut: Cut, method: ast.Attribute, written: list[ast.expr]) -> bool:
-    calls_size = any(isinstance(each, ast.Call) and isinstance(each.func, ast.Attribute) for each in written)
+    calls_size = any(isinstance(each, ast.Call) and name_of(each.func) == "size" for each in written)
     return method.attr == "view" or calls_size or any(axis.used_as for axis in factors(cut.before))
 
 
