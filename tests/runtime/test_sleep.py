@@ -1,5 +1,6 @@
 """The tracer sleeps once steps repeat. What is new must wake it, and contracts must not need it."""
 
+import copy
 import gc
 import sys
 import tracemalloc
@@ -181,3 +182,31 @@ def test_memory_is_flat(steps, awake):
     finally:
         tracemalloc.stop()
     assert end - middle < 20_000
+
+
+def generating():
+    gru, state = nn.GRU(3, 3), None
+    for _ in range(400):
+        state = gru(torch.ones(1, 1, 3).relu(), state)[1].tanh()
+
+
+def copying_an_actor():
+    learner, state = nn.GRUCell(3, 3), None
+    for _ in range(100):
+        actor = copy.deepcopy(learner)
+        for _ in range(4):
+            state = actor(torch.ones(1, 3), state).tanh()
+
+
+def making_new_datasets():
+    model, kept = Tagger(), []
+    for _ in range(12):
+        kept.append(loader(rows=4))
+        train(model, kept[-1])
+
+
+@pytest.mark.parametrize("program", [generating, copying_an_actor, making_new_datasets])
+def test_it_tires_of_code_whatever_the_objects(program):
+    with rnnguard.watch(), torch.set_grad_enabled(program is making_new_datasets):
+        program()
+        assert session.vigil.patience <= 0

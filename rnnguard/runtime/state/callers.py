@@ -18,12 +18,13 @@ _HOUSEKEEPING = ("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._forea
 
 
 class Caller:
-    __slots__ = ("call", "code", "is_new", "is_traced", "module")
+    __slots__ = ("call", "code", "is_new", "is_traced", "module", "times_traced")
 
     def __init__(self, frame: FrameType) -> None:
         self.code = frame.f_code  # kept alive, so that its id stays its own
         self.module = str(frame.f_globals.get("__name__"))
         self.is_traced = self.is_new = not self.module.startswith(_HOUSEKEEPING)
+        self.times_traced = 0
         # torch's warnings name the calling frame, and filters match on it: that must not become ours.
         code = _CALL.replace(
             co_filename=self.code.co_filename,

@@ -13,6 +13,7 @@ from rnnguard.runtime.state.table import dtype_name
 from rnnguard.runtime.torch_private import module_key, own_parameters, when_module_is_gone
 
 RECURRENT = (nn.RNNBase, nn.RNNCellBase)
+_SETTINGS = ("input_size", "hidden_size", "num_layers", "bidirectional", "batch_first", "proj_size")
 MAX_SIGNATURES = 4096
 
 
@@ -29,6 +30,7 @@ class Passed(set[Hashable]):
 class LayerRecord:
     """It is also the layer's identity."""
 
+    likeness: Hashable  # the same for its copies, which are nothing new
     built: Site | None = None
     history: History = field(default_factory=History)
 
@@ -40,7 +42,8 @@ class LayerRecords:
     def of(self, module: nn.Module) -> LayerRecord:
         key = module_key(module)
         if (record := self._records.get(key)) is None:
-            record = self._records[key] = LayerRecord()
+            likeness: tuple[Any, ...] = type(module), *map(vars(module).get, _SETTINGS)
+            record = self._records[key] = LayerRecord(likeness)
             when_module_is_gone(module, self._records.pop, key, None).atexit = False
         return record
 

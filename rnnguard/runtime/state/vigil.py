@@ -12,6 +12,7 @@ from rnnguard.runtime.state.sites import MAX_REMEMBERED
 # The tracer sleeps when it has spent this much without meeting anything new: about six training steps.
 PATIENCE = 50_000
 OPERATION, STEP_CALL, SEQUENCE_CALL, BATCH, BACKWARD = 1, 10, 500, 500, 7000
+FAMILIAR = 128
 # Asleep, it still traces one step now and then. Each wait is half as long again as the last.
 FIRST_WAIT, LONGEST_WAIT = 32, 1000
 
@@ -47,6 +48,11 @@ class Vigil:
                 self._met.clear()
             self._met.add(key)
             self.wake()
+
+    def count_operation(self, caller: Caller, has_gradients: bool) -> None:
+        """A long loop is followed to its loss. Without gradients none is coming, so it soon becomes tiring."""
+        caller.times_traced += 1
+        self.patience -= OPERATION if has_gradients or caller.times_traced < FAMILIAR else FAMILIAR
 
     def end_traced_step(self, loss: Value) -> None:
         """A rare branch wakes the tracer too late to see what goes into it. So wait for it, longer each time."""

@@ -52,7 +52,7 @@ def _quick_signature(module: nn.Module, input: Any, state: Any) -> Hashable:
     """For the commonest calls, written out: this is all that a Cell loop pays while the tracer sleeps."""
     if type(input) is not Tensor:
         return None
-    call = session.layers.of(module), session.sites.user_site(), module.training
+    call = session.layers.of(module).likeness, session.sites.user_site(), module.training
     with UnseenByModes():
         if input.is_nested:
             return None
@@ -74,8 +74,8 @@ def _examine(module: Any, input: Any, state: Any, result: Any, rejection: Except
         session.note_blind_spot("a layer call on a tensor that is nested, sparse, or of a class with sizes of its own")
         return
     record, site = session.layers.of(module), session.sites.user_site()
-    session.vigil.meet((record, site, module.training))
-    signature = record, _packed_batch_size(input), fingerprint(tensor), fingerprint(state)
+    session.vigil.meet((record.likeness, site, module.training))
+    signature = record.likeness, _packed_batch_size(input), fingerprint(tensor), fingerprint(state)
     fits = signature in session.passed or layer_accepts(session.layers.settings(module), input, state)
     if rejection and fits and _suits_weights(module, tensor, state):
         return  # out of memory, or the like
@@ -171,7 +171,9 @@ def train(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
     module = original(*args, **kwargs)
     if issubclass(type(module), RECURRENT):
         with Barrier():
-            session.vigil.meet((session.layers.of(module), session.sites.user_site(), "train", module.training))
+            session.vigil.meet(
+                (session.layers.of(module).likeness, session.sites.user_site(), "train", module.training)
+            )
     return module
 
 

@@ -19,7 +19,12 @@ def is_worth_tracing(iterator: LoaderIterator, caller: FrameType) -> bool:
     loader = loader_settings(iterator)
     collate = loader.collate.__code__ if type(loader.collate) is FunctionType else loader.collate
     session.vigil.meet(
-        (session.sites.user_site(caller), id(loader.dataset), id(collate), shuffles(loader.batch_sampler, _describe))
+        (
+            session.sites.user_site(caller),
+            id(type(loader.dataset)),
+            id(collate),
+            shuffles(loader.batch_sampler, _describe),
+        )
     )
     # Default collation is known without looking, but a sample's own axes may have been named.
     return session.vigil.patience > 0 and (loader.batches_yielded == 0 or not _is_default(loader))

@@ -5,7 +5,7 @@ from itertools import repeat
 from types import FrameType
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, is_grad_enabled
 
 from rnnguard.algebra import ops
 from rnnguard.algebra.events import Compared
@@ -38,7 +38,7 @@ def _canonical(name: str) -> tuple[str, bool]:
 
 
 def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    session.vigil.patience -= OPERATION
+    session.vigil.count_operation(caller, is_grad_enabled())
     name = getattr(func, "__name__", "")
     if name in ("__get__", "__set__"):
         name = getattr(func.__self__, "__name__", "")
