@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -139,8 +140,7 @@ class Survey:
                 self._tried.add((start, variant))
                 machine = self._settle(path, start, variant)
                 self.tally.add_variant(machine)
-                found = (each.finding for each in machine.conditions.certain)
-                self.findings += [each for each in found if each.rule in _ABOUT_LAYOUT]
+                self.findings += _under(variant, (each.finding for each in machine.conditions.certain))
 
     def _reach(self, path: Path) -> int:
         return 0 if path in self._in_library else MAX_DISTANCE
@@ -192,6 +192,12 @@ class Survey:
         offered = machine.choices.offered.items()
         self._offers += (_Offer(path, start, each, goals) for each, goals in offered if len(each) <= MAX_CHOICES)
         return machine
+
+
+def _under(variant: Variant, findings: Iterable[Finding]) -> list[Finding]:
+    """With no fix, which might break the program's default settings."""
+    note = f"this happens when {' and '.join(sorted(map(str, variant)))}"
+    return [replace(each, notes=(*each.notes, note), fix=None) for each in findings if each.rule in _ABOUT_LAYOUT]
 
 
 def _starter(unit: Unit, node: Definition, settings: Table) -> Start:

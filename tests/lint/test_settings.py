@@ -137,3 +137,9 @@ class Net(nn.Module):
 
 Net()(torch.ones(4, 7, 3))
 """)
+
+
+def test_a_finding_says_which_setting_leads_to_it(linter):
+    program = f"{BATCH}{MODEL}{KIND}model = Net() if args.kind == 'gru' else nn.Identity()\nmodel(x)"
+    (finding,) = linter.findings(linter.prelude + program)
+    assert finding.notes[-1] == "this happens when `kind` is `'gru'`" and finding.fix is None

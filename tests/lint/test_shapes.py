@@ -49,6 +49,9 @@ def test_the_batch_is_followed_to_the_layer(linter, making):
         ROWS + "x = x.unsqueeze(0) if flat() else x",
         ROWS + "x = x.squeeze(0)",
         ROWS + "x = x.mean(0)",
+        ROWS.replace("4", "config.rows") + "x = x.squeeze()",
+        "series = torch.randn(500, 3)\nif 1:\n    x = torch.stack([series[k : k + 400] for k in range(20)])",
+        "series = read()\nif 1:\n    x = torch.stack([series[k : k + len(series) - lags] for k in range(lags)])",
         ROWS + "x = x.squeeze(1).transpose(0, 1)",
         ROWS + "x = x.view(-1, 1, 3)",
         ROWS + "x = torch.cat([earlier(), x])",
@@ -78,6 +81,10 @@ def test_a_squeeze_hides_no_mistake(linter, prediction):
 
 def test_a_squeeze_may_remove_a_batch_of_unknown_size(linter):
     linter.check(f"out, _ = {BATCH_FIRST}(load())\nF.mse_loss(out.squeeze()[-1], target())")
+
+
+def test_the_last_of_one_step_may_be_that_of_one_sample(linter):
+    linter.check(f"out, _ = {BATCH_FIRST}(load().view(-1, 1, 3))\nF.mse_loss(out[-1], target())")
 
 
 def test_the_last_sample_is_not_the_last_of_one_step(linter):

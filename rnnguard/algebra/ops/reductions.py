@@ -28,8 +28,9 @@ def batch_hit(
     others = [axis for other, dim in enumerate(input.dims) if other != at for axis in dim]
     if any(axis.role is Role.BATCH and is_many(axis.size) for axis in others):
         return []  # folded into the batch, like sentences or beams; or every sample against every other
-    # Even a single step has a last one.
-    steps = (a for a in others if a.used_as is Role.TIME and (is_many(a.size) or index == -1))
+    # Even a single step has a last one. But then a single sample would be right too, so there must be several.
+    takes_last = index == -1 and (isinstance(hit.size, int) or hit.evidence(Role.BATCH))
+    steps = (a for a in others if a.used_as is Role.TIME and (is_many(a.size) or takes_last))
     spared = (*steps, *(a for a in others if a.used_as is Role.LAYERS))
     return [BatchHit(context.site, action, hit, axis, input.dims, index) for axis in spared][:1]
 

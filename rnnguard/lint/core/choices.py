@@ -14,6 +14,11 @@ class Choice(NamedTuple):
     value: Constant
     replaces: str | None = None  # the setting's default, which may go by other names too
 
+    def __str__(self) -> str:
+        if isinstance(self.subject, ast.expr):
+            return f"`{ast.unparse(self.subject)[:60]}` is {'true' if self.value else 'false'}"
+        return f"`{self.subject}` {'has another value' if self.value == ANY_OTHER else f'is `{self.value!r}`'}"
+
 
 Variant = frozenset[Choice]
 

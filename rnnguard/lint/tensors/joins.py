@@ -59,7 +59,7 @@ def _all_joined(name: str, items: Items, parts: list[Value], result: Value, dim:
 def _note_origin(machine: Machine, call: Call, items: Items, stacked: Value, dim: int) -> None:
     """The way in which the entries were chosen says what the new axis is."""
     parts, rows = all_of(Value, map(unwrap, items.items)), stacked.dims[dim][0]
-    if dim == 0 and windows.start_of(parts[0]) != windows.start_of(parts[-1]):
+    if dim == 0 and windows.are_many(parts, items.length):
         windows.note(machine.site(call.node), stacked, parts[-1])
     if items.drawn_at and not rows.role and not machine.is_conditional:
         assert_role(rows, Claim(Role.BATCH, Kind.DRAWN, items.drawn_at, peers_of(stacked.dims)))

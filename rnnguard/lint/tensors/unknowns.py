@@ -65,7 +65,7 @@ def _spares(name: str, call: Call, rows: Axis) -> bool:
     if name == "permute":
         return (exact_items(call.get(1, "dims")) or dims)[:1] in ([0], (0,))
     if name == "squeeze" and not dims:
-        return rows.size != 1 and rows.evidence(Role.BATCH) is not None
+        return isinstance(rows.size, int) and rows.size > 1  # a batch of one may be what it is there to remove
     if function in _TAKES_DIMS:
         return bool(dims) and all(isinstance(each, int) and (each > 0 or each == -1) for each in dims)
     return function in _KEEPS_RANK or function in _SLIDES or name in _BY_ROW

@@ -33,6 +33,17 @@ def start_of(sample: Value | Unknown) -> Size:
     return axis.window.start if axis and axis.window else None
 
 
+def are_many(parts: list[Value], count: Size) -> bool:
+    """Many short stretches are samples. A few long ones, each a step later than the last, are the steps."""
+    if start_of(parts[0]) == start_of(parts[-1]):
+        return False
+    width = parts[-1].shape[0] if parts[-1].rank else None
+    if isinstance(width, int):
+        return not isinstance(count, int) or count > width
+    # As in `range(len(series) - width)`.
+    return isinstance(width, Formula) and isinstance(count, Formula) and len(count.terms) > len(width.terms)
+
+
 def note(site: NodeSite, batch: Value, sample: Value | Unknown) -> None:
     """`sample` stands for any of the rows of `batch`."""
     was_cut = isinstance(sample, Value) and any(holds(sample.dims[:1], each.steps) for each in sample.all(Windows))
