@@ -8,6 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from rnnguard.algebra.evidence.claims import Claim, Reach, Role, Strength, resolve
+from rnnguard.algebra.orders import Order
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, is_many, product, show
 
@@ -63,6 +64,7 @@ class Axis(NamedTuple):
     window: Window | None = None
     piece: Piece | None = None
     ragged: tuple[Axis, ...] = ()  # packed or masked rows, which run through these axes in this order
+    order: Order | None = None  # of the samples along it; any other choice of entries loses it
 
     @property
     def role(self) -> Role | None:
@@ -117,7 +119,7 @@ def resized(dim: Dim, size: Size, window: Window | None = None) -> Dim:
 
 
 def unsliced(dim: Dim) -> Dim:
-    return tuple(axis._replace(window=None) for axis in dim)
+    return tuple(axis._replace(window=None, order=None) for axis in dim)
 
 
 def factors(dims: Iterable[Dim]) -> list[Axis]:
@@ -128,6 +130,14 @@ def factors(dims: Iterable[Dim]) -> list[Axis]:
 def sole(dim: Dim) -> Axis | None:
     """The dimension's one axis, unless it is a product or has size 1."""
     return dim[0] if len(dim) == 1 and is_many(dim[0].size) else None
+
+
+def order_of(dim: Dim) -> Order | None:
+    return dim[0].order if len(dim) == 1 else None
+
+
+def in_order(dim: Dim, order: Order | None) -> Dim:
+    return (dim[0]._replace(order=order),) if len(dim) == 1 else dim
 
 
 def holds(dims: Iterable[Dim], axis: Axis) -> bool:

@@ -11,6 +11,7 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import Pass, Sampled, Start
+from rnnguard.algebra.orders import Order
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ
 from rnnguard.algebra.specs.layers import Layer
@@ -125,6 +126,7 @@ class PackCall(Event):
     count: Size  # how many lengths there are
     lengths: list[int] | None = None
     enforce_sorted: bool | None = None
+    order_of_lengths: Order | None = None
 
     @property
     def time_and_batch(self) -> tuple[Dim, Dim]:
@@ -170,6 +172,17 @@ class LossCall(Event):
         if self.kind == "ctc":
             return left[1:at], right[:1] if len(right) == 2 else ()
         return left[:at] + left[at + 1 :], right[:at] + right[at + 1 :] if self.has_soft_targets else right
+
+
+@dataclass
+class LossInput(Event):
+    """The first operand of one of torch's losses, whatever the target."""
+
+    name: str
+    kind: LossKind
+    input: Value
+    is_reduced: bool
+    is_trained: bool
 
 
 @dataclass

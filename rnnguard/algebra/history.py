@@ -18,6 +18,7 @@ class History:
     idle_calls: int = 0  # the latest in a row that were one step from a blank state
     stepped_batches: set[Size] = field(default_factory=set)  # the batch sizes of single steps that carried on
     has_carried: bool = False  # it has been handed its own state
+    is_state_edited: bool = False  # perhaps in place, through an alias
     calls_at: Counter[Site] = field(default_factory=Counter)  # that torch accepted
 
     def note_sizes(self, steps: Size, batch: Size) -> None:

@@ -15,6 +15,7 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.grids import Grid
 from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.orders import Sort
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.layers import Layer
@@ -198,6 +199,22 @@ class Normalised(Mark):
     axis: Axis
     layout: Layout
     log: bool
+
+
+@dataclass(eq=False)
+class Squashed(Mark):
+    """A sigmoid."""
+
+    lost_by = Change.UNKNOWN | Change.MIX | Change.LAYER
+
+
+@dataclass(eq=False)
+class Ranking(Mark):
+    """The indices that a sort gave, or their inverse."""
+
+    sort: Sort
+    times: int  # -1 for the inverse
+    lost_by = Change.UNKNOWN | Change.SELECT | Change.JOIN | Change.MIX | Change.LAYER
 
 
 @dataclass(eq=False)

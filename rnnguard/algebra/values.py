@@ -13,7 +13,7 @@ from rnnguard.algebra.marking import Change, Mark, Marks, after, merged
 from rnnguard.algebra.sizes import Size
 
 M = TypeVar("M", bound=Mark)
-Origin = Literal["arange", "randperm", "randint", "order", "filled"]
+Origin = Literal["arange", "randperm", "randint", "order", "filled", "state", "linear", "softmax", "sigmoid"]
 
 
 MIN_IRREGULAR = 4  # fewer numbers can look irregular by design
@@ -79,6 +79,9 @@ class Value:
 
     def marked(self, *marks: Mark) -> Value:
         return Value(self.layout, self.marks | {mark.key: mark for mark in marks}, self.origin, self.dtype, self.device)
+
+    def made_by(self, origin: Origin | None) -> Value:
+        return Value(self.layout, self.marks, origin, self.dtype, self.device)
 
     def all(self, kind: type[M]) -> list[M]:
         """Its marks of one kind, earliest first."""

@@ -13,6 +13,8 @@ from rnnguard.algebra.axes import (
     claimed,
     factors,
     fresh,
+    in_order,
+    order_of,
     peers_of,
     resized,
     size_of,
@@ -22,12 +24,14 @@ from rnnguard.algebra.axes import (
 from rnnguard.algebra.events import Compared, LossCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.marking import Change, Mark
-from rnnguard.algebra.marks import BatchHit, BothWays, FirstStep, LastStep, Misaligned, OneWay, Pick
+from rnnguard.algebra.marks import BatchHit, BothWays, FirstStep, LastStep, Misaligned, OneWay, Pick, Ranking
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.creation import as_size
+from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position
+from rnnguard.algebra.orders import Draw, Order
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Formula, Size, add, differ, divide, equal, subtract
 from rnnguard.algebra.values import Unfollowable, Value, origin_of
@@ -176,6 +180,18 @@ def _masked(dims: Layout, mask: Layout) -> Dim:
 def _rows(context: Context, input: Value, at: int, index: Value) -> Dim:
     """The dimension that results from picking entries by a 1-D index."""
     dim, chosen = input.dims[at], index.dims[0]
+    order, rankings = None, index.all(Ranking) if index.origin == "order" else []
+    if rankings and (before := order_of(dim)):
+        order = before.through(rankings[-1].sort, rankings[-1].times)
+    elif index.origin == "randperm" and (cut := chosen[0].window) and differ(size_of(chosen), size_of(dim)):
+        order = Order(Draw(chosen[0].track.serial, cut.start))
+    elif not order_of(dim):
+        order = order_of(chosen)  # an entry of a table for each sample
+    return in_order(_chosen_rows(context, input, at, index), order)
+
+
+def _chosen_rows(context: Context, input: Value, at: int, index: Value) -> Dim:
+    dim, chosen = input.dims[at], index.dims[0]
     size, whole = size_of(chosen), size_of(dim)
     if index.origin in ("randperm", "randint") and at == 0 and sole(dim) and dim[0].role in (None, Role.BATCH):
         # All the rows in a new order may be scrambled steps; a random few of them are a minibatch.
@@ -230,11 +246,12 @@ def _crossed_order(context: Context, input: Value, tensors: list[tuple[int, Valu
 @operation("setitem")
 def setitem(context: Context, input: Value, index: Any, value: Any) -> Value:
     """Filling a buffer shows what its axes are."""
+    note_edit(input)
     if not isinstance(value, Value):
         # With whole steps blanked out, it is no longer the plain shift of another tensor.
         blanked = {at for at, item in _items(input, index) if isinstance(item, slice) and item != slice(None)}
         return input.view(unsliced(dim) if at in blanked else dim for at, dim in enumerate(input.dims))
-    result = joined(input.layout, [input, value])
+    result = joined(input.layout and [in_order(dim, None) for dim in input.dims], [input, value])
     items = _items(input, index)
     if not all(isinstance(item, int | Formula | slice) for _, item in items):
         return result

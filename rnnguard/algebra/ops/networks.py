@@ -25,7 +25,7 @@ def linear(context: Context, input: Value, weight: Value, bias: Any = None) -> V
         return derive(None, input)
     if weight.layout and weight.rank == 1:
         return derive(input.dims[:-1], input, weight)
-    result = derive((*input.dims[:-1], _features(weight, 0)), input, weight)
+    result = derive((*input.dims[:-1], _features(weight, 0)), input, weight).made_by("linear")
     return context.check(LinearCall(context.site, input), result) if dim_at(input, -1)[0].piece else result
 
 

@@ -2,30 +2,36 @@
 
 from typing import Any
 
-from rnnguard.algebra.axes import unsliced
+from rnnguard.algebra.axes import in_order, unsliced
 from rnnguard.algebra.events import Compared, LossCall, Metric
 from rnnguard.algebra.marking import Change
-from rnnguard.algebra.marks import Attached, Pass, Reported
+from rnnguard.algebra.marks import Attached, Pass, Reported, Squashed
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
+from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.losses import is_faulty
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
 from rnnguard.algebra.sizes import all_equal
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in
 
+_WRITING_ENTRIES = ("scatter", "scatter_add", "scatter_reduce", "index_fill", "index_add", "index_copy", "index_put")
+
 
 @operation(
     "abs absolute neg negative pos positive sign sgn exp exp2 expm1 log log2 log10 log1p sqrt rsqrt square reciprocal "
     "sin cos tan asin acos atan sinh cosh tanh erf erfc lgamma digamma floor ceil round trunc frac angle conj real "
-    "imag sigmoid expit logit logsigmoid log_sigmoid relu relu6 leaky_relu prelu rrelu elu selu celu gelu silu mish "
+    "imag logit logsigmoid log_sigmoid relu relu6 leaky_relu prelu rrelu elu selu celu gelu silu mish "
     "softplus softsign hardtanh hardsigmoid hardswish hardshrink softshrink tanhshrink threshold nan_to_num isnan "
     "isinf isfinite invert logical_not bitwise_not dropout dropout1d dropout2d dropout3d alpha_dropout "
     "feature_alpha_dropout bernoulli layer_norm rms_norm batch_norm group_norm instance_norm normalize cumsum cumprod "
-    "logcumsumexp tril triu fill zero uniform scatter scatter_add scatter_reduce index_fill index_add index_copy "
-    "index_put"
+    "logcumsumexp tril triu fill zero uniform sigmoid expit " + " ".join(_WRITING_ENTRIES)
 )
 def keep_axes(context: Context, input: Value, *args: Any, **kwargs: Any) -> Value:
     """Other tensors, such as weights or an index, have no say in the result's axes."""
-    return derive(input.layout, input, args, list(kwargs.values()))
+    result = derive(input.layout, input, args, list(kwargs.values()))
+    if context.name in ("fill", "zero", "uniform", *_WRITING_ENTRIES):
+        note_edit(input)
+        result.layout = input.layout and tuple(in_order(dim, None) for dim in input.dims)
+    return result.marked(Squashed(context.site)).made_by("sigmoid") if context.name in ("sigmoid", "expit") else result
 
 
 @operation(
@@ -35,6 +41,7 @@ def keep_axes(context: Context, input: Value, *args: Any, **kwargs: Any) -> Valu
 )
 def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
     values = only_tensors(list(values_in(args, list(kwargs.values()))))
+    note_edit(values[0])
     if len(values) == 1:
         if context.name == "where" and len(args) + len(kwargs) == 1:
             raise Unfollowable  # the positions of the true entries

@@ -2,14 +2,15 @@
 
 from typing import Any, Literal
 
-from rnnguard.algebra.axes import fresh, resized, sole, unsliced
+from rnnguard.algebra.axes import fresh, in_order, order_of, resized, sole, unsliced
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marking import Change
-from rnnguard.algebra.marks import BatchHit, Normalised, Pooled
+from rnnguard.algebra.marks import BatchHit, Normalised, Pooled, Ranking
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.pointwise import arithmetic
 from rnnguard.algebra.ops.registry import Context, operation, position, unpacked
+from rnnguard.algebra.orders import Sort
 from rnnguard.algebra.sizes import Size, is_many
 from rnnguard.algebra.values import Value, derive
 
@@ -91,15 +92,22 @@ def softmax(context: Context, input: Value, dim: Any = None, *_: Any, **__: Any)
         dim = 0 if input.rank in (0, 1, 3) else 1  # torch's deprecated choice
     at = position(dim, input.rank)
     result = derive(input.dims, input).marked(*batch_hit(context, input, at, "softmax"))
+    result.origin = "softmax" if context.name == "softmax" else None
     axes = input.dims[at]
     return result.marked(Normalised(context.site, axes[0], input.dims, "log" in context.name)) if axes else result
 
 
 @operation("sort argsort")
-def sort(context: Context, input: Value, *_: Any, **__: Any) -> Any:
+def sort(context: Context, input: Value, dim: Any = -1, descending: Any = False, **_: Any) -> Any:
     ordered = derive(map(unsliced, input.dims), input)
-    indices = ordered.view(ordered.dims, Change.DETACH)
-    indices.origin = "order"
+    ordered.marks = {key: mark for key, mark in ordered.marks.items() if not isinstance(mark, Ranking)}
+    indices = ordered.view(ordered.dims, Change.DETACH).made_by("order")
+    if input.rank == 1 and input.origin == "order":
+        inverses = [Ranking(context.site, each.sort, -each.times) for each in input.all(Ranking)]
+        indices = indices.marked(*inverses) if descending is False else indices
+    elif input.rank == 1 and (order := order_of(input.dims[0])):
+        ranking = Ranking(context.site, Sort(context.site), 1)
+        indices, ordered.layout = indices.marked(ranking), (in_order(ordered.dims[0], order.through(ranking.sort, 1)),)
     return indices if context.name == "argsort" else (ordered, indices)
 
 

@@ -4,7 +4,7 @@ import ast
 from dataclasses import replace
 from typing import Any
 
-from rnnguard.algebra.axes import Axis, Dim, Track, assert_role, factors, fresh, peers_of, size_of
+from rnnguard.algebra.axes import Axis, Dim, Track, assert_role, factors, fresh, order_of, peers_of, size_of
 from rnnguard.algebra.events import LayerCall, LoopStep, PackCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.evidence.names import name_of, role_of_name
@@ -66,6 +66,8 @@ def pack(context: Context, call: PackCall) -> Value:
     faulty = context.judge(call)
     dims = call.input.dims
     time, batch = call.time_and_batch
+    if (order := order_of(batch)) and order.sort:
+        order.sort.is_for_packing = True
     rows = Axis(Track(), None, ragged=_used_as(time, Role.TIME) + _used_as(batch, Role.BATCH))
     data = call.input.view(((rows,), *dims[2:]), Change.PACK).marked(PackedAs(context.site, call.batch_first))
     return data.marked(Reported(context.site)) if faulty else data
@@ -117,6 +119,7 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
     lead = [] if layer.is_cell else [fresh(layer.state_rows, Role.LAYERS)]
     lead += [batch] if batch else []
     states = [base.view([*lead, fresh(width, Role.FEATURE)], Change.SELECT) for width in layer.state_widths]
+    states = [each.made_by("state") for each in states]
     if layer.is_cell:
         return None, states
     steps: list[Dim]

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from rnnguard.algebra.axes import Axis, assert_role, peers_of, sole
+from rnnguard.algebra.axes import Axis, assert_role, peers_of, serials, sole
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
+from rnnguard.algebra.orders import Draw, Order
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.values import Value
@@ -36,6 +37,10 @@ class Reading(NamedTuple):
 
     site: Site
     is_shuffled: bool
+    may_sort: bool = False  # while it collates
+
+    def draw(self) -> Order | None:
+        return Order(Draw(next(serials)), may_be_sorted=self.may_sort) if self.is_shuffled else None
 
     def claim(self, peers: frozenset[int], if_shuffled: Kind = Kind.SHUFFLED) -> Claim:
         return Claim(Role.BATCH, if_shuffled if self.is_shuffled else Kind.LOADER, self.site, peers)
@@ -46,20 +51,22 @@ def collated(values: list[Value], reading: Reading) -> None:
     values = [value for value in values if value.layout]
     if not values:
         return
-    track = values[0].dims[0][0].track
+    track, order = values[0].dims[0][0].track, reading.draw()
     for value in values:
-        value.layout = ((Axis(track, value.shape[0]),), *value.dims[1:])
+        value.layout = ((Axis(track, value.shape[0], order=order),), *value.dims[1:])
     assert_role(values[0].dims[0][0], reading.claim(peers_of(dim for value in values for dim in value.dims)))
 
 
 def gathered(values: list[Value], samples: Size, candidates: Candidates, reading: Reading) -> None:
     """A custom `collate_fn` may put the samples anywhere, and cannot always be followed. Sizes may tell."""
     other_counts = {value.shape[0] for value in values if value.rank == 1} - {samples}
+    order = reading.draw()
     for position, value in enumerate(values):
         axes = [sole(dim) for dim in value.dims[:2]]
         padded = [axis for axis in axes if axis and any(map(_is_padding, axis.track.claims))]
         if padded and padded[0].size == samples:
             assert_role(padded[0], reading.claim(peers_of(value.dims)))
+            _set_order(value, padded[0], order)
         if padded or other_counts & set(value.shape[:2]):
             continue  # there is something else of which the batch holds one for each row
         fitting = {at for at, axis in enumerate(axes) if axis and axis.size == samples}
@@ -70,6 +77,11 @@ def gathered(values: list[Value], samples: Size, candidates: Candidates, reading
                 candidates[position] = set()
             else:
                 assert_role(axis, reading.claim(peers_of(value.dims), Kind.COUNTED))
+                _set_order(value, axis, order)
+
+
+def _set_order(value: Value, rows: Axis, order: Order | None) -> None:
+    value.layout = tuple((rows._replace(order=order),) if dim == (rows,) else dim for dim in value.dims)
 
 
 def _may_count(size: Size, samples: Size) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from rnnguard.algebra.axes import fresh
-from rnnguard.algebra.events import LossCall, LossKind
+from rnnguard.algebra.events import LossCall, LossInput, LossKind
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.site import Site
@@ -69,6 +69,13 @@ def prediction_of(loss: Loss, given: Arguments) -> Value | None:
         return None
     sizes = weight.shape[:-1] if isinstance(weight, Value) and weight.rank > 1 else (None,)
     return derive((*input.dims[:-1], fresh(sizes[0], Role.FEATURE), *map(fresh, sizes[1:])), input)
+
+
+def input_of(loss: Loss, given: Arguments, site: Site, is_trained: bool) -> LossInput | None:
+    input = given.get(loss.sides[0])
+    if not isinstance(input, Value) or not input.origin:
+        return None
+    return LossInput(site, loss.name, loss.kind, input, is_reduced(given) is True, is_trained)
 
 
 def call_of(loss: Loss, given: Arguments, site: Site, count: Size = None) -> LossCall | None:

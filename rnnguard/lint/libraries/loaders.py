@@ -1,8 +1,10 @@
 """Datasets and `DataLoader`."""
 
+import ast
 from collections.abc import Iterator
 
 from rnnguard.algebra.axes import assert_role
+from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.specs.loaders import SAMPLERS, Candidates, Reading, collated, gathered, shuffles
 from rnnguard.algebra.values import Value
@@ -11,6 +13,7 @@ from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     External,
+    Function,
     Instance,
     Items,
     Key,
@@ -112,8 +115,15 @@ def batches(machine: Machine, loader: Native, node: Node) -> Items:
         sizes = sizes[: total // size] + ([total % size] if is_short else []) or sizes
     is_shuffled = truth(settings["shuffle"]) is True or shuffles(batcher or sampler, _describe)
     candidates: Candidates = {}
-    readings = [(each, Reading(machine.site(node), is_shuffled and each != 1)) for each in sizes]
+    may_sort = _may_sort(settings["collate_fn"])
+    readings = [(each, Reading(machine.site(node), is_shuffled and each != 1, may_sort)) for each in sizes]
     return some(*(_batch(machine, settings, each, reading, candidates, node) for each, reading in readings))
+
+
+def _may_sort(collate: Obj) -> bool:
+    if not isinstance(collate, Function):
+        return collate is not None
+    return any("sort" in name_of(each) for each in ast.walk(collate.node) if isinstance(each, ast.expr))
 
 
 def _samples(machine: Machine, dataset: Obj, sampler: Obj, node: Node) -> tuple[Obj, ...]:

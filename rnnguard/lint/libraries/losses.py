@@ -1,12 +1,14 @@
 """Losses and `backward()`, in sight or supposed."""
 
+from dataclasses import replace
+
 from rnnguard.algebra.axes import Axis, holds
 from rnnguard.algebra.events import Event, LossCall
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import BatchHit, Pass, Reported
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.ops import losses as algebra
-from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of, is_reduced, prediction_of
+from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of, input_of, is_reduced, prediction_of
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
@@ -45,6 +47,8 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
     machine.losses += 1
     if isinstance(given.get(loss.sides[0]), Returned):
         return methods.misused(machine, f"`{name}`", call.node)
+    if operand := input_of(loss, given, context.site, machine.grad):
+        machine.judge(replace(operand, is_reduced=bool(reduced)))
     event = call_of(loss, given, context.site, machine.length(given.get("input_lengths"), call.node))
     if machine.is_conditional:
         if event:

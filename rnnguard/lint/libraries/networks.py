@@ -237,7 +237,7 @@ def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node
     elif "Pool" in kind:
         result = operate(name, settings["kernel_size"] if settings["padding"] == 0 else None)
     else:
-        return operate("relu")
+        return operate("sigmoid" if kind == "Sigmoid" else "relu")
     return _slid(source, result, int(kind[-2]), settings) if "stride" in _PARAMETERS[kind] else result
 
 

@@ -3,7 +3,7 @@
 import ast
 from dataclasses import replace
 
-from rnnguard.algebra.axes import resized, size_of
+from rnnguard.algebra.axes import order_of, resized, size_of
 from rnnguard.algebra.events import LayerCall, PackCall, State
 from rnnguard.algebra.marks import Attached, Stale
 from rnnguard.algebra.ops import sequences
@@ -205,7 +205,9 @@ def _pack(machine: Machine, call: Call, name: str) -> Obj:
     count = count or None  # a list that seems empty was filled out of sight
     known = all_of(int, map(plain, exact_items(lengths) or ())) or None
     is_sorted = truth(call.get(3, "enforce_sorted", True))
-    return _packed(machine, PackCall(machine.site(call.node), source, batch_first, count, known, is_sorted), call)
+    order = order_of(lengths.dims[0]) if isinstance(lengths, Value) and lengths.rank else None
+    event = PackCall(machine.site(call.node), source, batch_first, count, known, is_sorted, order)
+    return _packed(machine, event, call)
 
 
 def _packed(machine: Machine, event: PackCall, call: Call) -> Obj:

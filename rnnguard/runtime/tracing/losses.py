@@ -11,7 +11,7 @@ from torch.nn import functional
 from rnnguard.algebra.events import Backward, LossCall
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops.losses import backward, score
-from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of
+from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of, input_of
 from rnnguard.algebra.values import derive
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
@@ -75,6 +75,8 @@ def _examine_loss(
             value = score(judging.context(loss.name, site, rejection), call)
             if not isinstance(result, Exception):
                 session.table.label(result, value)
+        if operand := input_of(loss, values, site, input.requires_grad):
+            judging.judge(operand)
     if fits:
         session.passed.add(signature)
     return fits

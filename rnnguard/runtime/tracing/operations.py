@@ -61,7 +61,9 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
             given = before or [session.table.abstract(each) for each in args]
             value = _follow(caller, frame, canonical, given, options, result)
             session.log_axes(frame, items_of(result) or [result])
-            if value and args and type(args[0]) is Tensor:
+            if canonical in ("sort", "argsort"):
+                samples.read_ranking((items_of(result) or [result])[-1])
+            elif value and args and type(args[0]) is Tensor:
                 _read_values(frame, canonical, args, result, value)
         elif name == "data":
             session.table.forget(*args[:1])  # as in `x.data = y`

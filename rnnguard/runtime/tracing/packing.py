@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from rnnguard.algebra.axes import order_of
 from rnnguard.algebra.events import PackCall
 from rnnguard.algebra.ops.sequences import pack
 from rnnguard.runtime import judging
@@ -43,7 +44,10 @@ def _event(
     if session.vigil.patience > 0:
         declare_running_forwards()
     value = session.table.value_of(input)
-    return PackCall(site, value, bool(batch_first), len(numbers), list(map(int, numbers)), bool(enforce_sorted))
+    call = PackCall(site, value, bool(batch_first), len(numbers), list(map(int, numbers)), bool(enforce_sorted))
+    if type(lengths) is Tensor and (known := session.table.known(lengths)):
+        call.order_of_lengths = order_of(known.dims[0])
+    return call
 
 
 def _numbers(item: Any) -> Any:

@@ -10,7 +10,7 @@ from rnnguard.algebra.axes import Axis, factors, fresh
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.grids import Grid
 from rnnguard.algebra.marking import Mark
-from rnnguard.algebra.marks import Pass, Sampled, Tokens
+from rnnguard.algebra.marks import Pass, Ranking, Sampled, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value
 from rnnguard.runtime.session import session
@@ -106,3 +106,13 @@ def may_be_distributions_along_axis_1(target: Tensor, site: Site) -> bool:
     with _leaving_errors_to_the_program(target):
         return adds_up(1) or not adds_up(-1)
     return True
+
+
+def read_ranking(indices: Tensor) -> None:
+    """A batch that was in order already stays as it is."""
+    value = session.table.known(indices)
+    for sort in (each.sort for each in (value.all(Ranking) if value else ()) if each.site == each.sort.site):
+        sort.moves_rows = False
+        if _may_read(indices, sort.site):
+            with _leaving_errors_to_the_program(indices):
+                sort.moves_rows = bool((indices.diff() != 1).any())

@@ -1,0 +1,103 @@
+"""Rows were sorted, and meet lengths, states or labels that were not.
+
+## Why it hurts
+
+Sorting a batch by length for packing moves its rows. Whatever is not moved with them, or back, then belongs to another
+sample. All the sizes fit, and a model whose labels are mixed up stays at chance.
+
+## Wrong
+
+```python
+gru, head = nn.GRU(3, 8, batch_first=True), nn.Linear(8, 2)
+data = TensorDataset(torch.randn(12, 12, 3), torch.arange(1, 13), torch.randint(2, (12,)))
+for x, lengths, y in DataLoader(data, batch_size=12, shuffle=True):
+    lengths, order = lengths.sort(descending=True)
+    _, h = gru(pack_padded_sequence(x[order], lengths, batch_first=True))
+    loss = F.cross_entropy(head(h[-1]), y)
+```
+
+## Right
+
+```python
+gru, head = nn.GRU(3, 8, batch_first=True), nn.Linear(8, 2)
+data = TensorDataset(torch.randn(12, 12, 3), torch.arange(1, 13), torch.randint(2, (12,)))
+for x, lengths, y in DataLoader(data, batch_size=12, shuffle=True):
+    _, h = gru(pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False))
+    loss = F.cross_entropy(head(h[-1]), y)
+```
+
+## Limits
+
+The batch must come from a shuffled `DataLoader` or from `torch.randperm`, and then be sorted with torch's `sort` or
+`argsort`, and packed. Rows that are moved in any other way, or by two different sorts, are not followed.
+"""
+
+from rnnguard.algebra.axes import Axis, factors, order_of
+from rnnguard.algebra.events import LayerCall, LossCall, Metric, PackCall
+from rnnguard.algebra.orders import Order, sort_between
+from rnnguard.algebra.site import Site
+from rnnguard.rules.registry import Depth, Diagnosis, Rule
+
+RULE = Rule("RG604", "row-order", __doc__)
+
+_NO_SORT = "or do not sort at all, and pack with `enforce_sorted=False`"
+
+
+@RULE.on(PackCall, Depth.REST)
+def at_packing(call: PackCall) -> Diagnosis | None:
+    orders = order_of(call.time_and_batch[1]), call.order_of_lengths
+    return _mismatch(call.site, "the sequences and their lengths", orders, "index both with the sort's indices")
+
+
+@RULE.on(LayerCall, Depth.REST)
+def at_layer(call: LayerCall) -> Diagnosis | None:
+    for _, state in call.batched_states:
+        orders = order_of(call.time_and_batch[1]), order_of(state.dims[-2])
+        help = "sort the state too, as in `h0[:, order]`"
+        if _is_for_packing(orders) and (found := _mismatch(call.site, "the input and the state", orders, help)):
+            return found
+    return None
+
+
+@RULE.on(LossCall, Depth.REST)
+@RULE.on(Metric, Depth.REST)
+def at_loss(loss: LossCall) -> Diagnosis | None:
+    predicted, wanted = (_drawn(factors(rows)) for rows in loss.rows)
+    if len(predicted) != 1 or len(wanted) != 1 or not _is_for_packing(orders := (predicted[0], wanted[0])):
+        return None
+    help = "put the results back in the first order, with `out[order.argsort()]` along the batch axis"
+    if orders[1].times:
+        help = "leave the targets as they came" if not orders[0].times else help
+    return _mismatch(loss.site, "the predictions and the targets", orders, help, is_at_sort=True)
+
+
+def _drawn(axes: list[Axis]) -> list[Order]:
+    return [axis.order for axis in axes if axis.order]
+
+
+def _is_for_packing(orders: tuple[Order | None, Order | None]) -> bool:
+    """Other sorts may rank or shuffle on purpose."""
+    return any(order and order.sort and order.sort.is_for_packing for order in orders)
+
+
+def _mismatch(
+    site: Site, what: str, orders: tuple[Order | None, Order | None], help: str, is_at_sort: bool = False
+) -> Diagnosis | None:
+    if not (sort := sort_between(*orders)):
+        return None
+    first, second = (_state_of(order.times) for order in orders if order)
+    return Diagnosis(
+        sort.site if is_at_sort else site,
+        f"{what} have their rows in different orders",
+        "the rows are sorted here" if is_at_sort else "",
+        (f"where they meet, at {site}, the first are {first} and the second {second}", f"the sort is at {sort.site}"),
+        f"{help}; {_NO_SORT}",
+        "warning",
+        related=((site, "they meet here"),) if is_at_sort else ((sort.site, "the rows are sorted here"),),
+    )
+
+
+def _state_of(times: int) -> str:
+    if times < 0:
+        return "put through the inverse of the sort"
+    return ("as they were drawn", "sorted", "put through the sort again, which does not undo it,")[min(times, 2)]
