@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
+from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.lint.core.choices import Variant
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
@@ -260,7 +261,7 @@ def _layer_methods(model: Instance) -> Iterator[str]:
 
 def _holds_layer(machine: Machine, obj: Obj, depth: int) -> bool:
     machine.step()
-    if isinstance(obj, Native) and recurrent.is_layer(obj):
+    if isinstance(obj, Native) and (recurrent.is_layer(obj) or obj.kind in ATTENTION):
         return True
     return depth > 0 and any(_holds_layer(machine, each, depth - 1) for each in _held(obj))
 

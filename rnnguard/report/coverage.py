@@ -51,7 +51,7 @@ class Coverage:
     def gaps(self) -> list[str]:
         """A clause for each kind of thing that went unchecked."""
         unknown = sum(not layer.layout_known for layer in self.layers)
-        gaps = [] if self.layers else ["no recurrent layer was checked"]
+        gaps = [] if self.layers else ["no layer was checked"]
         if unknown:
             gaps.append(f"the layout is unknown at {unknown} of {count(len(self.layers), 'layer call')}")
         if self.skipped:

@@ -11,7 +11,8 @@ __all__ = ["Verdict", "catalogue", "verdicts"]
 for _file in sorted(os.listdir(__path__[0])):
     if _file.startswith(("rg", "shifts")) and _file.endswith(".py"):
         import_module(f"{__name__}.{_file.removesuffix('.py')}")
-import_module(f"{__name__}.experiments")  # further checks for several of those
+for _name in ("attention", "experiments", "suspicions"):  # further checks for several of those
+    import_module(f"{__name__}.{_name}")
 
 
 def catalogue() -> tuple[RuleInfo, ...]:

@@ -59,9 +59,9 @@ def _swaps_at(call: LayerCall) -> Iterator[Diagnosis]:
         return
     (time, batch), dims = call.time_and_batch, call.padded.dims
     if axis := swap_evidence(time, batch, call.start is not Start.BLANK):
-        yield _swap(call.site, call.layer, dims, axis, severity_of_swap(axis, call.site, batch))
+        yield swapped(call.site, call.layer, dims, axis, severity_of_swap(axis, call.site, batch))
     if axis := is_fed_again(call):
-        yield _swap(call.site, call.layer, dims, axis, "warning", FED_AGAIN)
+        yield swapped(call.site, call.layer, dims, axis, "warning", FED_AGAIN)
     yield from _shown_by_state(call, dims)
     if sole(batch) and not any(axis.evidence(Role.BATCH) for axis in batch) and not time[0].evidence(Role.TIME):
         yield from _shown_by_other_calls(call, dims)
@@ -75,11 +75,11 @@ def _shown_by_other_calls(call: LayerCall, dims: Layout) -> Iterator[Diagnosis]:
         # A second pass across the first is meant where the axes were moved for it.
         if is_crossed and lower.layer.batch_first is (not call.layer.batch_first) and not lower.walked_at:
             why = f"it comes straight from {lower.layer.name} at {lower.site}, which expects {lower.layer.expects}"
-            found = _swap(call.site, call.layer, dims, time[0], "warning", why)
+            found = swapped(call.site, call.layer, dims, time[0], "warning", why)
             yield replace(found, help=f"give both layers the `batch_first` that suits the data of {lower.layer.name}")
     if call.history.is_exchanged(size_of(time), size_of(batch)) and (sole(time) or call.is_idle):
         why = f"every earlier call of this layer had {show(size_of(batch))} steps, and now that is the batch's size"
-        found = _swap(call.site, call.layer, dims, time[0], "warning", why)
+        found = swapped(call.site, call.layer, dims, time[0], "warning", why)
         yield replace(
             found, help="give it the layout of the earlier calls: transpose this data with `.transpose(0, 1)`"
         )
@@ -98,11 +98,11 @@ def _shown_by_state(call: LayerCall, dims: Layout) -> Iterator[Diagnosis]:
     if not time[0].evidence(Role.BATCH) and call.layer.batch_first:
         return
     if may_be_swapped(call, state):
-        found = _swap(call.site, call.layer, dims, time[0], "error", why)
+        found = swapped(call.site, call.layer, dims, time[0], "error", why)
         otherwise = f"only if the input really is {call.layer.expects}, {resize_state(call)} instead"
         yield replace(found, help=f"{found.help}\n{otherwise}")
     elif sole(time) and sole(batch) and holds(state.dims[1:2], time[0]) and not time[0].used_as:
-        yield _swap(call.site, call.layer, dims, time[0], "warning", why)
+        yield swapped(call.site, call.layer, dims, time[0], "warning", why)
 
 
 @RULE.on(LoopStep, Depth.LAYOUT)
@@ -112,7 +112,7 @@ def in_loop(step: LoopStep) -> Diagnosis | None:
         # The loop already walks time, yet each call is given the batch beside that axis as a sequence.
         claim = step.steps[0].evidence(Role.BATCH)
         is_swap = claim and walk.time[0].track.serial in claim.peers and step.input.rank == 3
-        return _swap(step.site, walk.layer, step.input.dims, step.steps[0], severity_of(claim)) if is_swap else None
+        return swapped(step.site, walk.layer, step.input.dims, step.steps[0], severity_of(claim)) if is_swap else None
     axis = swap_evidence(walk.time, walk.batch, stateful=True)
     return _loop(walk, axis, severity_of_swap(axis, walk.site, walk.batch)) if axis else None
 
@@ -135,7 +135,7 @@ def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
             if source.walked_at:
                 yield _loop(source, axis, severity)
             else:
-                found = _swap(source.site, source.layer, source.layout, axis, severity)
+                found = swapped(source.site, source.layer, source.layout, axis, severity)
                 yield replace(found, fix=layers.other_layout_after(source))
 
 
@@ -149,7 +149,7 @@ def _as_evidenced(layout: Layout) -> Layout:
     return tuple(tuple(a._replace(used_as=None) if a.track.claim else a for a in dim) for dim in layout)
 
 
-def _swap(site: Site, layer: Layer, layout: Layout, axis: Axis, severity: Severity, why: str = "") -> Diagnosis:
+def swapped(site: Site, layer: Layer, layout: Layout, axis: Axis, severity: Severity, why: str = "") -> Diagnosis:
     fault = "time axis as the batch" if axis.evidence(Role.TIME) else "batch axis as time"
     setting = "with `batch_first=True`" if layer.batch_first else "without `batch_first`"
     change = "remove `batch_first=True`" if layer.batch_first else "pass `batch_first=True` where the layer is built"

@@ -20,7 +20,7 @@ from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.runtime.hooks.patches import start_listening, stop_if_unheard
 from rnnguard.runtime.session import session, settings_here
-from rnnguard.runtime.state.layer_records import RECURRENT
+from rnnguard.runtime.state.layer_records import LAYER_CLASSES
 from rnnguard.runtime.state.listener import Guard
 from rnnguard.runtime.torch_private import module_key, modules_in, when_module_is_gone
 
@@ -32,7 +32,7 @@ class _Guard(Guard):
         super().__init__(settings)
         self.raises, self.inputs, self.site = raises, inputs, session.sites.user_site()
         self._model, self._pid = weakref.ref(model), os.getpid()
-        self._has_layers = any(isinstance(module, RECURRENT) for module in modules_in(model))
+        self._has_layers = any(isinstance(module, LAYER_CLASSES) for module in modules_in(model))
         self._remarks: dict[Hashable, Finding] = {}
         self._has_spoken = False
         when_module_is_gone(model, _end, module_key(model))  # or at exit
@@ -40,7 +40,7 @@ class _Guard(Guard):
     def covers(self, layers: set[Hashable], running: set[int]) -> bool:
         model = self._model()
         return model is not None and any(
-            module_key(module) in running or (isinstance(module, RECURRENT) and session.layers.of(module) in layers)
+            module_key(module) in running or (isinstance(module, LAYER_CLASSES) and session.layers.of(module) in layers)
             for module in modules_in(model)
         )
 
@@ -80,7 +80,7 @@ def guard(
     select: Selectors | None = None,
     ignore: Selectors | None = None,
 ) -> M:
-    """Check a model, one recurrent layer or a loss module from now on, and return it unchanged.
+    """Check a model, one recurrent or attention layer, or a loss module from now on, and return it unchanged.
 
     The loaders that feed it and the losses on its outputs are seen too. A proved mistake raises `ShapeError`, and an
     inferred one issues `ShapeWarning`; with `on_finding="warn"` both are warnings. `inputs` names the axes of the
@@ -112,8 +112,10 @@ def _require_something_to_guard(model: object) -> None:
             f"`guard` takes an `nn.Module`, not a `{type(model).__name__}`; for other code, use `rnnguard.watch()`"
         )
     kinds = [kind for module in modules_in(model) for kind in type(module).__mro__]
-    if any(kind in RECURRENT or kind.__module__ == nn.MSELoss.__module__ for kind in kinds):
+    if any(kind in LAYER_CLASSES or kind.__module__ == nn.MSELoss.__module__ for kind in kinds):
         return
     if torch.jit.ScriptModule in kinds:
         raise UsageError("rnnguard cannot see inside TorchScript: guard the model before it is scripted or traced")
-    raise UsageError(f"`{type(model).__name__}` has no RNN, GRU or LSTM layer and no loss: there is nothing to guard")
+    raise UsageError(
+        f"`{type(model).__name__}` has no recurrent or attention layer and no loss: there is nothing to guard"
+    )

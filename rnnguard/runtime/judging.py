@@ -34,7 +34,7 @@ def judge(event: Event, rejection: Exception | None = None, about: nn.Module | N
         outcome = listener.hearing.hear(event, session.vigil.missed_start or session.vigil.patience <= 0)
         is_faulty |= outcome.is_faulty
         for verdict, finding in outcome.remarks:
-            if not isinstance(listener, Guard) or listener.covers(_layers(event, verdict), _running(about)):
+            if not isinstance(listener, Guard) or listener.covers(_layers(event, verdict), running_modules(about)):
                 is_proved = rejection and not verdict.is_advice
                 finding = replace(finding, severity="error", torch_raises=True) if is_proved else finding
                 heard.setdefault(listener, []).append(finding)
@@ -51,7 +51,7 @@ def _layers(event: Event, verdict: Verdict | None) -> set[Hashable]:
     return {layer.identity} if layer else session.layers_at.get(event.site, set())
 
 
-def _running(about: nn.Module | None) -> set[int]:
+def running_modules(about: nn.Module | None = None) -> set[int]:
     if about is not None:
         return {module_key(about)}
     keys = set()
@@ -73,7 +73,9 @@ def _broken_declaration(event: Declaration, about: nn.Module | None) -> Finding 
     if session.watches and not (session.watches[-1].contracts_raise and event.violation is not None):
         return None
     remarks = Hearing(lambda verdict: settings_here().reported(verdict.finding())).hear(event).remarks
-    if not remarks or any(guard.covers(_layers(event, None), _running(about)) for guard in session.listening_guards):
+    if not remarks or any(
+        guard.covers(_layers(event, None), running_modules(about)) for guard in session.listening_guards
+    ):
         return None
     return next((finding for _, finding in remarks if finding.severity == "error"), None)
 

@@ -32,6 +32,7 @@ from rnnguard.runtime.torch_private import LoaderIterator
 class _PerThread(threading.local):
     only_watch: list[Watcher] | None = None
     membership: object = None  # keeps the mode on this thread's stack
+    is_attending = False  # inside one of torch's attention layers
     suspended_at = 0  # the mode's place on the stack, while it is out
 
 

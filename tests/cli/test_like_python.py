@@ -10,7 +10,7 @@ import zipapp
 import pytest
 
 SUMMARY = re.compile(
-    r"rnnguard: no findings, but no recurrent layer was checked.*\n(  not checked: .*\n)?"
+    r"rnnguard: no findings, but no layer was checked.*\n(  not checked: .*\n)?"
     r"  the script never imported torch\n"
 )
 INTROSPECTION = """

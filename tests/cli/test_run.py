@@ -118,7 +118,10 @@ def test_strict_fails_a_run_that_checked_nothing(shell, flags, status):
     shell.write("train.py", "")
     result = shell.rnnguard("run", *flags.split(), "--output-format", "json", "train.py")
     document = json.loads(result.stderr)
-    assert (result.returncode, document["headline"]) == (status, "no findings, but no recurrent layer was checked")
+    assert (result.returncode, document["headline"]) == (
+        status,
+        "no findings, but no layer was checked",
+    )
     assert document["notes"] == ["the script never imported torch"]
 
 

@@ -160,7 +160,7 @@ def test_recurrent_code_that_is_left_out_by_default_is_named(run):
 @pytest.mark.parametrize("options", [["--statistics"], *(["--output-format", each] for each in FORMATS)])
 def test_every_format_says_that_nothing_was_read(run, options):
     result = run(*options)
-    assert result.exit_code == 0 and "no findings in 0 files, but no recurrent layer was checked" in result.output
+    assert result.exit_code == 0 and "no findings in 0 files, but no layer was checked" in result.output
     assert [run("--strict", *options, *more).exit_code for more in ([], ["--exit-zero"])] == [1, 0]
 
 

@@ -342,7 +342,10 @@ def test_advice_is_listed_and_fails_nothing(project):
 
 @pytest.mark.parametrize(
     ("body", "gap"),
-    [("pass", "no recurrent layer was checked"), ("nn.GRU(4, 8)(torch.zeros(5, 3, 4))", "the layout is unknown at *")],
+    [
+        ("pass", "no layer was checked"),
+        ("nn.GRU(4, 8)(torch.zeros(5, 3, 4))", "the layout is unknown at *"),
+    ],
 )
 def test_strict_fails_a_session_with_something_unchecked(project, body, gap):
     pytester = project(f"def test_it(): {body}")

@@ -83,7 +83,7 @@ def test_the_headline_says_what_went_unchecked():
     assert "no findings, but the layout is unknown at 1 of 1 layer call" in str(unknown)
     assert [layer.layout_known for layer in (*unknown.coverage.layers, *known.coverage.layers)] == [False, True]
     assert known.summary.startswith("no findings\n")
-    assert "no findings, but no recurrent layer was checked" in explain(nn.Tanh(), TOKENS)._repr_html_()
+    assert "no findings, but no layer was checked" in explain(nn.Tanh(), TOKENS)._repr_html_()
 
 
 class LastStep(nn.Module):

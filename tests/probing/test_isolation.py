@@ -96,7 +96,7 @@ def test_an_enclosing_watch_hears_only_the_programs_own_calls(probe):
         x = next(iter(DataLoader(torch.randn(9, 5, 6), batch_size=3, shuffle=True)))
         assert finding_of(probe, model, x).code == "RG101"
         assert not report.findings
-        assert "no recurrent layer was checked" in report.summary()
+        assert "no layer was checked" in report.summary()
         model(x)
     assert [finding.code for finding in report.findings] == ["RG101"]
 

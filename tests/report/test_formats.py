@@ -121,7 +121,7 @@ def test_sarif(make_finding, catalogue, tmp_path):
 @pytest.mark.parametrize(
     ("coverage", "gap"),
     [
-        (Coverage(), "no recurrent layer was checked"),
+        (Coverage(), "no layer was checked"),
         (CHECKED | Coverage((CheckedLayer("a.py", 2, "GRU", False),)), "the layout is unknown at 1 of 2 layer calls"),
         (CHECKED | Coverage((), (Skipped("a\n::error::b.py", "too large"),)), "1 part went unchecked"),
     ],

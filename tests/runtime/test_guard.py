@@ -256,7 +256,7 @@ def test_a_guard_is_silent_only_if_it_checked_everything(capsys):
     assert capsys.readouterr().err == ""
     train(copy.deepcopy(rnnguard.guard(model)), loader())
     rnnguard.unguard(model)
-    assert "no recurrent layer was checked" in capsys.readouterr().err
+    assert "no layer was checked" in capsys.readouterr().err
 
 
 def test_advice_neither_raises_nor_warns(capsys):

@@ -87,7 +87,18 @@ def compares_statistics(hit: BatchHit, loss: LossCall) -> bool:
 
 def shifted_axes(source: Pass, loss: LossCall) -> tuple[Axis, Axis] | None:
     """The axis of a layer's input, and of the target, along which the target is that input one step later."""
-    for axis in factors(source.layout):
+    if pair := shifted_by_slices(factors(source.layout), loss):
+        return pair
+    if loss.target_sample:
+        for sample in source.input.all(Sampled):
+            for by in range(1, LONGEST_HORIZON + 1):
+                if pair := shift_in_values(sample, loss.target_sample, by):
+                    return pair
+    return None
+
+
+def shifted_by_slices(axes: list[Axis], loss: LossCall) -> tuple[Axis, Axis] | None:
+    for axis in axes:
         for other in factors(loss.target.dims):
             a, b = axis.window, other.window
             same_cut = a and b and a.base == b.base and axis.track is other.track and equal(axis.size, other.size)
@@ -96,11 +107,6 @@ def shifted_axes(source: Pass, loss: LossCall) -> tuple[Axis, Axis] | None:
         for predicted, other in _one_step_apart(loss):
             if not axis.window and not loss.target.has(Pass) and axis.track is predicted.track is other.track:
                 return axis, other
-    if loss.target_sample:
-        for sample in source.input.all(Sampled):
-            for by in range(1, LONGEST_HORIZON + 1):
-                if pair := shift_in_values(sample, loss.target_sample, by):
-                    return pair
     return None
 
 

@@ -1,6 +1,17 @@
 """One function for each kind of tensor operation. An operation that is not here yields unknown axes."""
 
-from rnnguard.algebra.ops import creation, indexing, joining, losses, networks, pointwise, reductions, sequences, views
+from rnnguard.algebra.ops import (
+    attention,
+    creation,
+    indexing,
+    joining,
+    losses,
+    networks,
+    pointwise,
+    reductions,
+    sequences,
+    views,
+)
 from rnnguard.algebra.ops.registry import OPERATIONS, TAKES_SIZES, Context, apply, canonical
 
 __all__ = [
@@ -8,6 +19,7 @@ __all__ = [
     "TAKES_SIZES",
     "Context",
     "apply",
+    "attention",
     "canonical",
     "creation",
     "indexing",

@@ -32,6 +32,7 @@ from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position
 from rnnguard.algebra.orders import Draw, Order
+from rnnguard.algebra.padding import Contact, MetPadding, padding_along
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Formula, Size, add, differ, divide, equal, subtract
 from rnnguard.algebra.values import Unfollowable, Value, origin_of
@@ -109,6 +110,8 @@ def picked(context: Context, input: Value, at: int, index: Size) -> list[Mark]:
     marks: list[Mark] = [Pick(context.site, axis, index, input.dims), *batch_hit(context, input, at, "index", index)]
     if index == -1 and axis.used_as is Role.TIME:
         marks += [LastStep(context.site, whole.source) for whole in input.all(BothWays)]
+        if not axis.window and (padded := padding_along(input, (axis,))):
+            marks.append(MetPadding(context.site, padded, Contact.LAST_STEP))
     if index == 0 and axis.used_as is Role.TIME and not input.has(BothWays) and _has_literal_zero(context.site):
         marks += [FirstStep(context.site, whole.source, input.dims) for whole in input.all(OneWay)[-1:]]
     return marks
@@ -302,6 +305,7 @@ def gather(context: Context, input: Value, dim: int, index: Value, **_: Any) -> 
     pairs = [pair for other, pair in enumerate(zip(input.dims, index.dims, strict=True)) if other != at]
     dims = [best([own, theirs]) if equal(size_of(own), size_of(theirs)) else theirs for own, theirs in pairs]
     source = input.marked(*batch_hit(context, input, at, "index"))
+    note_edit(input)
     taken = fresh(1) if index.shape[at] == 1 else index.dims[at]
     result = source.view((*dims[:at], taken, *dims[at:]), Change.SELECT)
     if input.dims[at][-1].used_as is Role.FEATURE and index.shape[at] == 1:

@@ -1,13 +1,14 @@
-"""Products and the layers around a recurrent one: linear, embedding, convolution, pooling, attention."""
+"""Products and the layers around a recurrent one: linear, embedding, convolution, pooling."""
 
 from typing import Any
 
-from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, size_of, sole
+from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, sole
 from rnnguard.algebra.events import ConvolutionCall, LinearCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.marking import Change
 from rnnguard.algebra.marks import Pooled, Tokens
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
+from rnnguard.algebra.ops.attention import multiplied
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation, unpacked
@@ -64,7 +65,7 @@ def matmul(context: Context, input: Value, other: Value) -> Value:
     dims = (*broadcast([left[:-2], right[:-2]]), left[-2], right[-1])
     result = derive(dims, input, other, change=_contraction([left[-1], right[-2]]))
     pairs = list(zip(left[-3::-1], right[-3::-1], strict=False))
-    return result.marked(*misaligned(context, input, other, pairs))
+    return multiplied(context, result.marked(*misaligned(context, input, other, pairs)), input, other)
 
 
 @operation("rmatmul")
@@ -103,7 +104,7 @@ def einsum(context: Context, equation: str, *operands: Any) -> Value:
     pairs = [(found[0], found[-1]) for found in by_letter.values()]
     summed = [dim for letter, found in by_letter.items() if letter not in output for dim in found]
     result = derive(dims, values, change=Change.PERMUTE | _contraction(summed))
-    return result.marked(*misaligned(context, values[0], values[-1], pairs))
+    return multiplied(context, result.marked(*misaligned(context, values[0], values[-1], pairs)), *values)
 
 
 def _slide(context: Context, input: Value, channels: Dim | None, sizes: list[Size]) -> Value:
@@ -166,15 +167,3 @@ def adaptive_pool(context: Context, input: Value, output_size: Any, return_indic
 @operation("interpolate")
 def interpolate(context: Context, input: Value, *_: Any, **__: Any) -> Value:
     return _slide(context, input, None, [None] * (input.rank - 2))
-
-
-@operation("scaled_dot_product_attention")
-def attention(context: Context, query: Value, key: Value, value: Value, *_: Any, **__: Any) -> Value:
-    lead = broadcast([query.dims[:-2], key.dims[:-2]]) if key.rank > query.rank else query.dims[:-2]
-    return derive((*lead, dim_at(query, -2), dim_at(value, -1)), query, key, value, change=Change.SELECT)
-
-
-@operation("multi_head_attention_forward")
-def multi_head_attention(context: Context, query: Value, key: Any, value: Any, *_: Any, **__: Any) -> Any:
-    dims = (*query.dims[:-1], fresh(size_of(dim_at(query, -1)), Role.FEATURE))
-    return derive(dims, query, key, value, change=Change.SELECT), None

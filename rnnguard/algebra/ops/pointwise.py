@@ -4,13 +4,15 @@ from typing import Any
 
 from rnnguard.algebra.axes import in_order, unsliced
 from rnnguard.algebra.events import Compared, LossCall, Metric
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marking import Change
 from rnnguard.algebra.marks import Attached, Pass, Reported, Squashed
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
+from rnnguard.algebra.ops.attention import numbered
 from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.losses import is_faulty
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
-from rnnguard.algebra.sizes import all_equal
+from rnnguard.algebra.sizes import all_equal, is_many
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in
 
 _WRITING_ENTRIES = ("scatter", "scatter_add", "scatter_reduce", "index_fill", "index_add", "index_copy", "index_put")
@@ -41,7 +43,9 @@ def keep_axes(context: Context, input: Value, *args: Any, **kwargs: Any) -> Valu
 )
 def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
     values = only_tensors(list(values_in(args, list(kwargs.values()))))
-    note_edit(values[0])
+    if not _leaves_padding(context, args, values[0]):
+        for value in values:
+            note_edit(value)
     if len(values) == 1:
         if context.name == "where" and len(args) + len(kwargs) == 1:
             raise Unfollowable  # the positions of the true entries
@@ -52,12 +56,23 @@ def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
         map(unsliced, dims) if context.name in ("masked_fill", "where") else dims, values, change=Change.MIX
     )
     left, right = values[:2]
+    if context.name == "add" and (tables := numbered(context, left, right) or numbered(context, right, left)):
+        result = result.marked(*tables)
     if not left.marks and not right.marks:
         return result
     if context.name in ("sub", "subtract", "rsub", "mul", "multiply") and (loss := _as_loss(context, left, right)):
         result = result.marked(Compared(context.site, loss))
     suspicions = misaligned(context, left, right, list(zip(left.dims[::-1], right.dims[::-1], strict=False)))
     return result.marked(*suspicions) if suspicions else result
+
+
+def _leaves_padding(context: Context, args: tuple[Any, ...], first: Value) -> bool:
+    """A positional encoding, a residual or a scale is no mask."""
+    if first.origin == "state":
+        return False
+    if context.name == "add" and first.layout:
+        return first.dims[-1][0].used_as is Role.FEATURE and is_many(first.shape[-1])
+    return context.name in ("mul", "div", "truediv") and any(isinstance(each, int | float) for each in args)
 
 
 def _as_loss(context: Context, left: Value, right: Value) -> LossCall | None:

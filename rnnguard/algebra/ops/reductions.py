@@ -5,12 +5,13 @@ from typing import Any, Literal
 from rnnguard.algebra.axes import fresh, in_order, order_of, resized, sole, unsliced
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marking import Change
-from rnnguard.algebra.marks import BatchHit, Normalised, Pooled, Ranking
+from rnnguard.algebra.marks import BatchHit, Normalised, Pass, Pooled, Ranking
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.pointwise import arithmetic
 from rnnguard.algebra.ops.registry import Context, operation, position, unpacked
 from rnnguard.algebra.orders import Sort
+from rnnguard.algebra.padding import Contact, MetPadding, padding_along
 from rnnguard.algebra.sizes import Size, is_many
 from rnnguard.algebra.values import Value, derive
 
@@ -36,6 +37,13 @@ def batch_hit(
     return [BatchHit(context.site, action, hit, axis, input.dims, index) for axis in spared][:1]
 
 
+def _over_padding(context: Context, input: Value, at: int) -> list[MetPadding]:
+    padded = padding_along(input, input.dims[at])
+    if not padded or not input.has(Pass) or (padded.is_unpacked and context.name == "sum"):
+        return []
+    return [MetPadding(context.site, padded, Contact.POOLING, f"`{context.name}`")]
+
+
 @operation("sum mean nansum nanmean prod amax amin logsumexp all any count_nonzero")
 def reduce(context: Context, input: Value, dim: Any = None, keepdim: bool = False, **_: Any) -> Value:
     if dim is None and not keepdim:
@@ -45,7 +53,11 @@ def reduce(context: Context, input: Value, dim: Any = None, keepdim: bool = Fals
     result = derive(dims, input, change=Change.SELECT)
     if len(chosen) != 1 or not (axis := sole(input.dims[chosen[0]])):
         return result
-    return result.marked(Pooled(context.site, axis), *batch_hit(context, input, chosen[0], "pooling"))
+    return result.marked(
+        Pooled(context.site, axis),
+        *batch_hit(context, input, chosen[0], "pooling"),
+        *_over_padding(context, input, chosen[0]),
+    )
 
 
 @operation("argmax argmin")
@@ -91,7 +103,9 @@ def softmax(context: Context, input: Value, dim: Any = None, *_: Any, **__: Any)
     if dim is None:
         dim = 0 if input.rank in (0, 1, 3) else 1  # torch's deprecated choice
     at = position(dim, input.rank)
-    result = derive(input.dims, input).marked(*batch_hit(context, input, at, "softmax"))
+    result = derive(input.dims, input).marked(
+        *batch_hit(context, input, at, "softmax"), *_over_padding(context, input, at)
+    )
     result.origin = "softmax" if context.name == "softmax" else None
     axes = input.dims[at]
     return result.marked(Normalised(context.site, axes[0], input.dims, "log" in context.name)) if axes else result

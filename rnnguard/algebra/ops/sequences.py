@@ -28,6 +28,7 @@ from rnnguard.algebra.marks import (
 from rnnguard.algebra.ops.aligning import best
 from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation
+from rnnguard.algebra.padding import MetPadding
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, multiply, subtract
 from rnnguard.algebra.values import Packed, Value, derive
@@ -93,6 +94,8 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
     source = call.input.data if isinstance(call.input, Packed) else call.input
     source = source if isinstance(source, Value) else Value(None)
     state = derive(None, call.state)
+    # A decoder learns to live with a state that has been through padding.
+    state.marks = {key: mark for key, mark in state.marks.items() if not isinstance(mark, MetPadding)}
     time, batch = call.time_and_batch
     earlier = [each for each in state.all(Pass) if each.layer.identity == layer.identity]
     origins: Marks = {

@@ -9,6 +9,7 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import Exchanged, Flipped, Folded, Pass
 from rnnguard.algebra.ops.creation import as_size, named, sizes_of
+from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked
 from rnnguard.algebra.reshaping import reshape
@@ -192,6 +193,7 @@ def repeat_interleave(context: Context, input: Value, repeats: Any, dim: Any = N
 def reorder(context: Context, input: Value, *args: Any, **kwargs: Any) -> Value:
     if context.name == "roll" and len(args) + len(kwargs) < 2:
         raise Unfollowable  # rolls the flattened tensor
+    note_edit(input)
     return input.view(map(unsliced, input.dims), Change.SELECT)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, multiply
@@ -25,7 +25,7 @@ class Layer:
     """A setting that is `None` is unknown, and nothing is concluded from it."""
 
     identity: Hashable
-    kind: Literal["RNN", "GRU", "LSTM"]
+    kind: str  # "RNN", "GRU" or "LSTM"; for attention, the name that torch has for it
     input_size: Size
     hidden_size: Size
     is_cell: bool = False

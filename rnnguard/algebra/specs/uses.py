@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.marks import Pass
-from rnnguard.algebra.values import Packed, Value
+from rnnguard.algebra.values import Value
 
 
 class LayerUse(NamedTuple):
@@ -17,7 +16,9 @@ class LayerUse(NamedTuple):
         return self.was_shown or self.source.shows_layout
 
 
-def use_of(call: LayerCall, result: Value, is_faulty: bool) -> LayerUse:
-    layer = call.layer
+def use_of(result: Value, was_shown: bool) -> LayerUse:
+    """For the latest layer that `result` came through."""
+    source = result.all(Pass)[-1]
+    layer = source.layer
     name = f"{layer.name} ({layer.class_name})" if layer.callee else layer.class_name
-    return LayerUse(name, result.all(Pass)[-1], is_faulty or isinstance(call.input, Packed))
+    return LayerUse(name, source, was_shown)

@@ -7,7 +7,7 @@ from rnnguard.algebra.values import Packed
 from rnnguard.lint.core.ranks import Assumed
 from rnnguard.rules import Verdict
 
-_ABOUT_RANK = ("unbatched-input", "loss-class-axis", "loss-target", "contract-violation")
+_ABOUT_RANK = ("unbatched-input", "loss-class-axis", "loss-target", "contract-violation", "attention-mask")
 
 
 def rests_on_a_guess(verdict: Verdict, event: Event) -> bool:

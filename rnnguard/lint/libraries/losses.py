@@ -14,12 +14,21 @@ from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Native, Obj, Returned, Table, Unknown, as_size, tensors_in
 from rnnguard.lint.core.symbols import new_dim
+from rnnguard.lint.libraries import padding
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.tensors import methods
 from rnnguard.lint.tensors.results import adopt
 
 MODULES = {loss.module: loss for loss in LOSSES.values()}
-_ABOUT_THE_PREDICTION = ("batch-time-swap", "scrambled-reshape", "wrong-axis", "pack-layout", "bidirectional-last-step")
+_ABOUT_THE_PREDICTION = (
+    "batch-time-swap",
+    "scrambled-reshape",
+    "wrong-axis",
+    "pack-layout",
+    "bidirectional-last-step",
+    "padded-last-step",
+    "padding-leak",
+)
 
 
 @models("torch.nn torch.nn.modules torch.nn.modules.loss", " ".join(MODULES))
@@ -54,6 +63,8 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
         if event:
             machine.judge(event)  # and nothing is learnt from it
     elif event:
+        if reduced:
+            padding.before_loss(event, given)
         result = algebra.score(context, event)
         return machine.unknown(call.node, result) if reduced is None else adopt(machine, result, call)
     elif prediction := _only_side(loss, given):

@@ -5,7 +5,7 @@ import re
 from rnnguard.algebra.axes import fresh, resized
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import Size, add, multiply, subtract
-from rnnguard.algebra.specs.attention import ATTENTION, attended
+from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.algebra.specs.layers import LAYERS
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core import dicts, lists
@@ -32,10 +32,9 @@ from rnnguard.lint.core.objects import (
     truth,
 )
 from rnnguard.lint.core.symbols import with_symbols
-from rnnguard.lint.libraries import declarations, losses, pretrained, recurrent
+from rnnguard.lint.libraries import attention, declarations, losses, pretrained, recurrent
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import dtypes, methods
-from rnnguard.lint.tensors.results import adopt
 
 _ENTRYWISE = (
     "Identity Dropout Dropout1d Dropout2d Dropout3d AlphaDropout ReLU ReLU6 LeakyReLU PReLU ELU SELU CELU GELU SiLU "
@@ -52,7 +51,7 @@ _PARAMETERS: dict[str, Parameters] = {
     "Unflatten": {"dim": ..., "unflattened_size": ...},
     "Softmax": {"dim": None},
     "LogSoftmax": {"dim": None},
-    **{kind: {} for kind in (*_ENTRYWISE.split(), *ATTENTION)},
+    **{kind: {} for kind in _ENTRYWISE.split()},
     **{f"Conv{n}d": {"in_channels": ..., "out_channels": ..., **_WINDOW, "stride": 1} for n in "123"},
     **{f"ConvTranspose{n}d": {"in_channels": ..., "out_channels": ..., "kernel_size": ...} for n in "123"},
     **{f"MaxPool{n}d": {**_WINDOW, "return_indices": False, "ceil_mode": False} for n in "123"},
@@ -77,7 +76,7 @@ _METHODS = (
 
 def is_specific(kind: str) -> bool:
     """Whether it is a class that no other modelled class derives from."""
-    return kind in _PARAMETERS or kind in LAYERS
+    return kind in _PARAMETERS or kind in LAYERS or kind in ATTENTION
 
 
 @models("torch.nn torch.nn.modules", " ".join(_PARAMETERS))
@@ -198,15 +197,8 @@ def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
         return machine.unknown(call.node, *call.args)
     if kind == "Identity":
         return source
-    return _apply(machine, kind, settings, source, call.node)
-
-
-def _attend(machine: Machine, module: Native, call: Call) -> Obj:
-    attention = ATTENTION[module.kind]
-    given = {name: call.get(at, name) for at, name in enumerate(attention.parameters.split())}
-    query = given[attention.query]
-    output = query.relative() if isinstance(query, Unknown) else adopt(machine, attended(attention, given), call)
-    return (output, machine.unknown(call.node)) if attention.gives_weights else output
+    result = _apply(machine, kind, settings, source, call.node)
+    return attention.after_convolution(machine, source, result, module, call) if kind == "Conv1d" else result
 
 
 def _in_turn(machine: Machine, layers: Items, source: Obj, node: Node) -> Obj:
@@ -217,7 +209,7 @@ def _in_turn(machine: Machine, layers: Items, source: Obj, node: Node) -> Obj:
     return source
 
 
-_FORWARDS = dict.fromkeys(losses.MODULES, losses.run) | dict.fromkeys(ATTENTION, _attend) | pretrained.FORWARDS
+_FORWARDS = dict.fromkeys(losses.MODULES, losses.run) | dict.fromkeys(ATTENTION, attention.run) | pretrained.FORWARDS
 
 
 def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node) -> Obj:

@@ -30,6 +30,7 @@ from rnnguard.lint.core.objects import (
 )
 from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, symbols_in, with_rows, with_symbols
+from rnnguard.lint.libraries import padding
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import methods, windows
 from rnnguard.lint.tensors.results import adopt
@@ -59,6 +60,12 @@ def is_layer(module: Native) -> bool:
     return module.kind in LAYERS or module.kind == ANY_RECURRENT
 
 
+def callee_of(machine: Machine, module: Native, node: Node) -> str | None:
+    """In a `Sequential`, the line names the container and not the layer."""
+    callee = node.func if isinstance(node, ast.Call) and machine.called.get(node) is module else None
+    return ast.unparse(callee)[:60] if isinstance(callee, ast.Attribute | ast.Name | ast.Subscript) else None
+
+
 def _layer(machine: Machine, module: Native, state: Obj, node: Node) -> Layer:
     settings, kind = module.attributes, module.kind
     if kind == ANY_RECURRENT:
@@ -68,15 +75,13 @@ def _layer(machine: Machine, module: Native, state: Obj, node: Node) -> Layer:
         is_open = name == "proj_size" and not isinstance(plain(settings[name]), int)  # it may well be zero
         return None if is_open else as_size(settings[name])
 
-    # In a `Sequential`, the line names the container and not the layer.
-    callee = node.func if isinstance(node, ast.Call) and machine.called.get(node) is module else None
     return layer_of(
         kind,
         size,
         lambda name: truth(settings[name]),
         identity=module,
         built=module.sites[-1],
-        callee=ast.unparse(callee)[:60] if isinstance(callee, ast.Attribute | ast.Name | ast.Subscript) else None,
+        callee=callee_of(machine, module, node),
     )
 
 
@@ -142,13 +147,13 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
         windows.learn(event)
     remarks = len(machine.conditions.certain)
     try:
-        output, states = sequences.recur(context, event)
+        output, states = padding.after_layer(event, *sequences.recur(context, event))
     except Unfollowable:
         return machine.unknown(call.node)
     is_faulty = any(not each.finding.is_advice for each in machine.conditions.certain[remarks:])
     if is_faulty:
         event.history.calls_at[event.site] -= 1  # as if torch had rejected it
-    use = use_of(event, states[0], is_faulty)
+    use = use_of(states[0], is_faulty or isinstance(source, Packed))
     machine.layer_uses.append(LayerSeen(use, machine.site(call.node), module.sites, not machine.is_conditional))
     event.history.has_carried |= isinstance(given, Unknown)
     finals = [_result(machine, each, call) for each in states]
@@ -187,7 +192,7 @@ def _pad(machine: Machine, call: Call, name: str) -> Obj:
     result = sequences.padded(context, parts, items.length, batch_first)
     result.layout, result.dtype = with_symbols(result.dims), parts[0].dtype
     if name == "pad_sequence":
-        return result
+        return padding.of_sequences(machine, call, result, parts, batch_first)
     return _packed(machine, PackCall(context.site, result, False, items.length), call)
 
 
@@ -223,4 +228,5 @@ def _unpack(machine: Machine, call: Call, name: str) -> Obj:
     padded, lengths = sequences.unpack(machine.context(name, call.node), packed.data, None, batch_first)
     if (total := as_size(call.get(3, "total_length", None))) is not None:
         padded.layout = tuple(resized(dim, total) if at == batch_first else dim for at, dim in enumerate(padded.dims))
+    padded = padding.of_unpacked(machine, call, padded, batch_first)
     return adopt(machine, padded, call), adopt(machine, lengths, call)

@@ -1,6 +1,7 @@
 """The functions of `torch` and `torch.nn.functional`."""
 
 from rnnguard.algebra import ops
+from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
@@ -11,7 +12,7 @@ from rnnguard.lint.tensors import dtypes, methods
 _INITIALISERS = "uniform normal trunc_normal constant ones zeros eye orthogonal sparse xavier_uniform xavier_normal"
 _INITIALISERS += " kaiming_uniform kaiming_normal"
 _NAMES = " ".join(
-    name for name in ops.OPERATIONS if name not in ("float", "double", "half", "long", "int", "bool", "short")
+    name for name in ops.OPERATIONS if name not in ("float", "double", "half", "long", "int", "bool", "short", FUNCTION)
 )
 
 

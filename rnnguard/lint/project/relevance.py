@@ -1,4 +1,4 @@
-"""What can lead to a recurrent layer, told from the text alone, so that the rest need not be parsed or followed."""
+"""What can lead to a layer, told from the text alone, so that the rest need not be parsed or followed."""
 
 import re
 from collections import Counter, defaultdict
@@ -15,6 +15,13 @@ MAX_PACKAGE_CHARACTERS = 500_000  # in the files that can lead to a layer
 
 Distances = dict[str, int]  # for each name, how many definitions lie between it and a layer
 
+_ATTENTION_SIGNS = ("MultiheadAttention", "nn.Transformer", "coderLayer(", "scaled_dot_product_attention")
+_BLOCKS = r"MultiheadAttention|Transformer(?:En|De)coderLayer"
+_ATTENTION = re.compile(rf"\b(?:{_BLOCKS}|nn\.Transformer\w*|scaled_dot_product_attention)\(")
+_ATTENTION_FROM_TORCH = re.compile(
+    rf"nn\.(?:{_BLOCKS}|Transformer)|F\.scaled_dot_product_attention|functional\.scaled_dot_product_attention"
+    rf"|from torch\.nn[\w.]* import (?:\([^()]{{0,2000}}|[^\n]{{0,400}})\b(?:{_BLOCKS})"
+)
 _SIGNS = ("LSTM", "GRU", "RNN", "pack_padded_sequence", "rnnguard", "getattr(nn")
 _LAYER = re.compile(r"\b(?:(?:LSTM|GRU|RNN)(?:Cell)?|pack_padded_sequence|rnnguard|getattr\((?:torch\.)?nn)\b")
 _FROM_TORCH = re.compile(
@@ -130,8 +137,14 @@ class Relevance:
 
 
 def _mentions_layer(text: str) -> bool:
-    return any(sign in text for sign in _SIGNS) and bool(_LAYER.search(text))
+    return _builds_attention(text) or (any(sign in text for sign in _SIGNS) and bool(_LAYER.search(text)))
+
+
+def _builds_attention(text: str) -> bool:
+    return any(sign in text for sign in _ATTENTION_SIGNS) and bool(_ATTENTION.search(text))
 
 
 def uses_layer(text: str) -> bool:
+    if _builds_attention(text) and _ATTENTION_FROM_TORCH.search(text):
+        return True
     return any(sign in text for sign in _SIGNS) and bool(_FROM_TORCH.search(text))

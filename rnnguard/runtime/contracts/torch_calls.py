@@ -7,6 +7,7 @@ from jaxtyping import Inexact, Int64, Shaped, UInt8, jaxtyped
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
+from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.specs.losses import Loss
 from rnnguard.runtime.contracts.annotations import conforms
@@ -37,6 +38,21 @@ def layer_accepts(layer: Layer, input: object, state: object) -> bool:
     h, *c = (_annotation(Inexact, rows, batch, width) for width in layer.state_widths)
     state = tuple(parts) if (parts := items_of(state)) is not None else state
     return _all_conform(sequence, (state, tuple[h, c[0]] if c else h))  # type: ignore[valid-type]
+
+
+def attention_accepts(layer: Layer, heads: int, given: dict[str, Any]) -> bool:
+    spec, pairs = ATTENTION[layer.kind], []
+    batch = "batch" if given[spec.query].dim() == 3 else ""
+    for look in spec.looks:
+        for name, width in ((look.query, layer.input_size), (look.key, "_")):
+            steps = [batch, name] if layer.batch_first else [name, batch]
+            pairs.append((given.get(name), _annotation(Inexact, *steps, width)))
+        if (mask := given.get(look.padding_mask)) is not None:
+            pairs.append((mask, _annotation(Shaped, batch, look.key)))
+        if (mask := given.get(look.mask)) is not None:
+            rows = (f"batch*{heads}" if batch else heads) if isinstance(mask, Tensor) and mask.dim() == 3 else ""
+            pairs.append((mask, _annotation(Shaped, rows, look.query, look.key)))
+    return _all_conform(*pairs)
 
 
 def loss_accepts(loss: Loss, input: Tensor, target: Tensor) -> bool:

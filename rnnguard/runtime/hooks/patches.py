@@ -16,6 +16,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.utils.rnn import pack_padded_sequence
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
+from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.runtime.experiments.recording import recorded
 from rnnguard.runtime.experiments.tape import Tape
 from rnnguard.runtime.faults import Barrier
@@ -61,6 +62,7 @@ def install() -> ExitStack:
         for function, handler in DIVERSIONS.items():
             undo.enter_context(divert(function, handler))
         undo.enter_context(register_module_parameter_registration_hook(layers.note_construction))
+        undo.enter_context(register_module_parameter_registration_hook(attention.note_construction))
         undo.enter_context(register_optimizer_step_pre_hook(before_step))
         undo.enter_context(register_optimizer_step_post_hook(after_step))
         torch.jit.ScriptModule.__call__ = _script_call  # type: ignore[method-assign]
@@ -117,16 +119,30 @@ def _next_batch(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any
 
 
 def _attend(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    thread, kind = session.thread, attention.kind_of(original)
+    if thread.is_attending or not attention.is_whole(args[0], kind):
+        return _keeping_the_kernel(original, kind, args, kwargs)
+    thread.is_attending = True
+    try:
+        result = _keeping_the_kernel(original, kind, args, kwargs)
+    except Exception as error:
+        attention.examine(original, args, kwargs, error)
+        raise
+    finally:
+        thread.is_attending = False
+    attention.examine(original, args, kwargs, result)
+    return result
+
+
+def _keeping_the_kernel(original: Original, kind: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Any mode turns off the fused inference path of attention, which rounds differently and zeroes the padding."""
-    if args[0].training or session.thread.suspended_at:
+    if args[0].training or session.thread.suspended_at or not ATTENTION[kind].has_fast_path:
         return original(*args, **kwargs)
     mode.suspend()
     try:
-        result = original(*args, **kwargs)
+        return original(*args, **kwargs)
     finally:
         mode.resume()
-    attention.label_result(original, args[1:], kwargs, result)
-    return result
 
 
 def _unseen(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -192,6 +208,7 @@ def _join_new_threads(undo: ExitStack) -> None:
     undo.callback(lambda: threading.setprofile(previous) if threading.getprofile() is at_start else None)
 
 
-for _handler in (*DIVERSIONS.values(), _script_call, mode.suspend, mode.resume):
+_AROUND_THE_USERS = _attend, _keeping_the_kernel, data_parallel.forward, _script_call
+for _handler in (*DIVERSIONS.values(), _keeping_the_kernel, attention.kind_of, _script_call, mode.suspend, mode.resume):
     # What runs inside these is the user's, and may be compiled.
-    hide_from_compiler(_handler.__code__, callees_too=_handler not in (_attend, data_parallel.forward, _script_call))
+    hide_from_compiler(_handler.__code__, callees_too=_handler not in _AROUND_THE_USERS)

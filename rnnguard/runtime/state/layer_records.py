@@ -8,12 +8,14 @@ from torch import nn
 
 from rnnguard.algebra.history import History
 from rnnguard.algebra.site import Site
+from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.algebra.specs.layers import LAYERS, Layer, layer_of
 from rnnguard.runtime.state.table import dtype_name
 from rnnguard.runtime.torch_private import module_key, own_parameters, when_module_is_gone
 
 RECURRENT = (nn.RNNBase, nn.RNNCellBase)
 _SETTINGS = ("input_size", "hidden_size", "num_layers", "bidirectional", "batch_first", "proj_size")
+LAYER_CLASSES = (*RECURRENT, *(getattr(nn, name) for name in ATTENTION))
 MAX_SIGNATURES = 4096
 
 

@@ -1,6 +1,5 @@
 """Keeping count of what a watch or a guard has been able to check."""
 
-from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.uses import LayerUse, use_of
@@ -17,10 +16,11 @@ class Tally:
         self._uses: dict[tuple[str, Site], LayerUse] = {}
         self._graphs_before = compiled_graphs()
 
-    def add(self, call: LayerCall, result: Value) -> None:
-        use = use_of(call, result, result.has(Reported))
-        earlier = self._uses.get((use.name, call.site))
-        self._uses[use.name, call.site] = use._replace(was_shown=True) if earlier and earlier.is_layout_known else use
+    def add(self, result: Value, is_packed: bool = False) -> None:
+        use = use_of(result, is_packed or result.has(Reported))
+        site = use.source.site
+        earlier = self._uses.get((use.name, site))
+        self._uses[use.name, site] = use._replace(was_shown=True) if earlier and earlier.is_layout_known else use
 
     def coverage(self) -> Coverage:
         places = [(name, site.locate(), use) for (name, site), use in list(self._uses.items())]

@@ -127,7 +127,7 @@ def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception
         tally.has_evaluated |= not (module.training and torch.is_grad_enabled())
     output, states = recur(judging.context("recur", call.site, rejection), call)
     for tally in tallies:
-        tally.add(call, states[0])
+        tally.add(states[0], isinstance(call.input, Packed))
     if 1 < call.history.idle_calls <= LONGEST_CHANCE_RUN:
         session.vigil.wake()  # until it is clear whether the layer ever recurs
     tensors = list(tensors_in(result))

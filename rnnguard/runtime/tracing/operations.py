@@ -12,6 +12,7 @@ from rnnguard.algebra.events import Compared
 from rnnguard.algebra.evidence.claims import Kind
 from rnnguard.algebra.marking import Change
 from rnnguard.algebra.marks import Pass, Sampled
+from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value, derive
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
@@ -21,7 +22,7 @@ from rnnguard.runtime.state import provenance
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.table import items_of
 from rnnguard.runtime.state.vigil import OPERATION, Glimpsed
-from rnnguard.runtime.tracing import samples
+from rnnguard.runtime.tracing import attention, samples
 from rnnguard.runtime.tracing.containers import tensors_in
 
 _SIZE_READS = {"size", "shape", "len"}
@@ -61,10 +62,7 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
             given = before or [session.table.abstract(each) for each in args]
             value = _follow(caller, frame, canonical, given, options, result)
             session.log_axes(frame, items_of(result) or [result])
-            if canonical in ("sort", "argsort"):
-                samples.read_ranking((items_of(result) or [result])[-1])
-            elif value and args and type(args[0]) is Tensor:
-                _read_values(frame, canonical, args, result, value)
+            _look_closer(frame, canonical, args, result, value)
         elif name == "data":
             session.table.forget(*args[:1])  # as in `x.data = y`
         note_if_glimpsed(caller, frame, result)
@@ -125,6 +123,15 @@ def _follow(
         if isinstance(tensor, Tensor) and (value or (unknown.marks and not session.table.known(tensor))):
             session.table.label(tensor, value or unknown)
     return None
+
+
+def _look_closer(frame: FrameType, name: str, args: tuple[Any, ...], result: Any, value: Value | None) -> None:
+    if name in ("sort", "argsort"):
+        samples.read_ranking((items_of(result) or [result])[-1])
+    elif value and name == FUNCTION:
+        attention.count(value)
+    elif value and args and type(args[0]) is Tensor:
+        _read_values(frame, name, args, result, value)
 
 
 def _read_values(frame: FrameType, name: str, args: tuple[Any, ...], result: Tensor, value: Value) -> None:

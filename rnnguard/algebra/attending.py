@@ -1,0 +1,75 @@
+"""The events and marks of attention."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from rnnguard.algebra.axes import Axis, Dim, Layout
+from rnnguard.algebra.events import Event
+from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.sizes import Size
+from rnnguard.algebra.specs.attention import ATTENTION, Attention
+from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.values import Unfollowable, Value, values_in
+
+
+@dataclass
+class AttentionCall(Event):
+    layer: Layer
+    heads: Size
+    given: Mapping[str, object]  # by name, with a `Value` for each tensor
+    rejected: bool | None = None  # by PyTorch; None when nothing was run
+
+    def values(self) -> list[Value]:
+        return list(values_in(*self.given.values()))
+
+    @property
+    def spec(self) -> Attention:
+        return ATTENTION[self.layer.kind]
+
+    def tensor(self, name: str) -> Value | None:
+        given = self.given.get(name)
+        return given if isinstance(given, Value) and given.layout is not None else None
+
+    def sequences(self) -> dict[str, Value]:
+        """The queries and keys that have a batch axis, if the layer's layout is known."""
+        names = dict.fromkeys(name for look in self.spec.looks for name in (look.query, look.key))
+        found = {name: value for name in names if (value := self.tensor(name)) and value.rank == 3}
+        return {} if self.layer.batch_first is None else found
+
+    def time_and_batch(self, name: str) -> tuple[Dim, Dim]:
+        if not (value := self.sequences().get(name)):
+            raise Unfollowable
+        return (value.dims[1], value.dims[0]) if self.layer.batch_first else (value.dims[0], value.dims[1])
+
+
+@dataclass
+class DotProductAttention(Event):
+    query: Value
+
+
+@dataclass
+class Product(Event):
+    """A matrix product or an attention takes in axes that a reshape has cut."""
+
+    operands: tuple[Value, ...]
+
+
+@dataclass(eq=False)
+class Numbered(Mark):
+    """The first rows of a longer table were added along one axis, as a positional encoding is."""
+
+    axis: Axis
+    across: Axis  # all its entries got the same rows
+    layout: Layout
+    lost_by = Change.UNKNOWN | Change.SELECT | Change.LAYER
+
+
+@dataclass(eq=False)
+class SeesAhead(Mark):
+    """Each step along `axis` was computed from later ones too. Only the linter says so: a run tries it out."""
+
+    axis: Axis  # as it went in
+    name: str
+    is_convolution: bool

@@ -1,0 +1,123 @@
+"""torch's attention modules and its attention function."""
+
+from rnnguard.algebra.attending import AttentionCall, SeesAhead
+from rnnguard.algebra.axes import Dim, sole
+from rnnguard.algebra.marking import Mark
+from rnnguard.algebra.marks import Pass, Reported, Tokens
+from rnnguard.algebra.ops.attention import attend
+from rnnguard.algebra.padding import Contact, MetPadding, padding_along
+from rnnguard.algebra.specs.attention import ATTENTION, FUNCTION
+from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.specs.uses import use_of
+from rnnguard.algebra.values import Value
+from rnnguard.lint.core.library import construct, models
+from rnnguard.lint.core.machine import Call, LayerSeen, Machine
+from rnnguard.lint.core.objects import Instance, Native, Obj, Unknown, as_size, truth
+from rnnguard.lint.libraries import recurrent
+from rnnguard.lint.project.sites import NodeSite
+from rnnguard.lint.tensors import methods
+from rnnguard.lint.tensors.results import adopt
+
+
+@models("torch.nn torch.nn.modules torch.nn.modules.transformer torch.nn.modules.activation", " ".join(ATTENTION))
+def _build(machine: Machine, call: Call, kind: str) -> Obj:
+    machine.layer_events += 1
+    return construct(machine, call, kind, dict(ATTENTION[kind].settings))
+
+
+def _block(module: Native) -> Native | None:
+    """The module that has the settings; none if parts of the user's own may do anything."""
+    settings = module.attributes
+    if ATTENTION[module.kind].is_stack:
+        inner = settings.get("encoder_layer") or settings.get("decoder_layer")
+        return inner if isinstance(inner, Native) and inner.kind in ATTENTION else None
+    return None if settings.get("custom_encoder") or settings.get("custom_decoder") else module
+
+
+def _event(machine: Machine, module: Native, call: Call) -> AttentionCall:
+    block, parameters = _block(module), ATTENTION[module.kind].parameters.split()
+    settings = block.attributes if block else {}
+    names = ("embed_dim", "num_heads") if module.kind == "MultiheadAttention" else ("d_model", "nhead")
+    width, heads = (as_size(settings.get(name)) for name in names)
+    layer = Layer(
+        module,
+        module.kind,
+        width,
+        width,
+        batch_first=truth(settings["batch_first"]) if block else None,
+        built=(block or module).sites[-1],
+        callee=recurrent.callee_of(machine, module, call.node),
+    )
+    given = {name: call.get(at, name, None) for at, name in enumerate(parameters)}
+    return AttentionCall(machine.site(call.node), layer, heads, given)
+
+
+def run(machine: Machine, module: Native, call: Call) -> Obj:
+    machine.layer_events += 1
+    event = _event(machine, module, call)
+    result = attend(machine.context(module.kind, call.node), event)
+    output: Obj
+    machine.histories[module].calls_at[event.site] += 1
+    query = call.get(event.spec.parameters.split().index(event.spec.query), event.spec.query)
+    if isinstance(query, Value):
+        _count(machine, result, module.sites, call)
+        output = adopt(machine, result.marked(*_unmasked(event, result)), call)
+    else:
+        machine.need_rank(query, 3, certain=False)
+        _count(machine, result, module.sites, call, is_followed=False)
+        output = query.relative() if isinstance(query, Unknown) else machine.unknown(call.node)
+    return (output, machine.unknown(call.node)) if event.spec.gives_weights else output
+
+
+def _count(machine: Machine, result: Value, built: tuple[NodeSite, ...], call: Call, is_followed: bool = True) -> None:
+    use = use_of(result, result.has(Reported))
+    machine.layer_uses.append(LayerSeen(use, machine.site(call.node), built, not machine.is_conditional))
+    if is_followed and not machine.is_conditional:
+        machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
+
+
+def _unmasked(call: AttentionCall, result: Value) -> list[Mark]:
+    marks: list[Mark] = []
+    sequences = call.sequences()
+    for look in call.spec.looks:
+        if not {look.query, look.key} <= sequences.keys() or call.given[look.mask] is not None:
+            continue
+        steps, keys = call.time_and_batch(look.query)[0], call.time_and_batch(look.key)[0]
+        if look.query == call.spec.query:
+            marks += _sees_ahead(result, sequences[look.key], steps, keys)
+        if call.given[look.padding_mask] is None and (padded := padding_along(sequences[look.key], keys)):
+            marks.append(MetPadding(call.site, padded, Contact.ATTENTION, call.layer.name))
+    return marks
+
+
+def _sees_ahead(result: Value, key: Value, steps: Dim, keys: Dim) -> list[Mark]:
+    asking, seen, source = sole(steps), sole(keys), result.all(Pass)[-1]
+    if not asking or not seen or asking.track is not seen.track or asking.window != seen.window or not key.has(Tokens):
+        return []
+    return [SeesAhead(source.site, asking, source.layer.name, is_convolution=False)]
+
+
+@models("torch.nn.functional", FUNCTION)
+def _function(machine: Machine, call: Call, name: str) -> Obj:
+    machine.layer_events += 1
+    query, key, value = (call.get(at, each) for at, each in enumerate(("query", "key", "value")))
+    result = methods.operate(machine, name, Call(call.node, (query, key, value)))
+    if not (isinstance(result, Value) and isinstance(query, Value) and isinstance(key, Value)):
+        return result
+    if not any(each.site == machine.site(call.node) for each in result.all(Pass)[-1:]):
+        return result
+    _count(machine, result, (), call)
+    if call.get(3, "attn_mask", None) is not None or truth(call.get(5, "is_causal", False)) is not False:
+        return result
+    return result.marked(*_sees_ahead(result, key, query.dims[-2], key.dims[-2]))
+
+
+def after_convolution(machine: Machine, source: Obj, result: Obj, module: Native, call: Call) -> Obj:
+    """One that keeps the length, by padding both ends."""
+    if not isinstance(source, Value) or not isinstance(result, Value) or source.rank != 3 or not source.has(Tokens):
+        return result
+    kernel, steps = module.attributes["kernel_size"], sole(source.dims[-1])
+    is_called_itself = machine.called.get(call.node) is module  # a subclass may mask the weights
+    if not steps or steps.size != result.shape[-1] or not isinstance(kernel, int) or kernel < 2 or not is_called_itself:
+        return result
+    return result.marked(SeesAhead(machine.site(call.node), steps, "this convolution", is_convolution=True))

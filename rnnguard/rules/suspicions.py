@@ -1,0 +1,75 @@
+"""The share of RG401 and RG601 to RG603 that the source alone decides. In a run, experiments take their place."""
+
+from collections.abc import Iterator
+
+from rnnguard.algebra.attending import SeesAhead
+from rnnguard.algebra.axes import factors
+from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.evidence.usage import shifted_by_slices
+from rnnguard.algebra.padding import Contact, MetPadding
+from rnnguard.algebra.sizes import equal
+from rnnguard.algebra.values import Value
+from rnnguard.rules import rg401_future_leak, rg601_padded_last_step, rg602_padding_leak, rg603_loss_on_padding
+from rnnguard.rules.registry import Depth, Diagnosis
+
+_PACK = "pack the input, with `pack_padded_sequence(x, lengths, enforce_sorted=False)` and the layer's `batch_first`"
+_WORDS = {
+    Contact.LAST_STEP: (
+        "this step is padding in every short row",
+        "take each row's own last step, as in `out[torch.arange(len(lengths)), lengths - 1]` with the batch first",
+    ),
+    Contact.FINAL_STATE: ("the final state of {} comes after the padding of short rows", _PACK),
+    Contact.BACKWARD_DIRECTION: ("the backward direction of {} starts in the padding", _PACK),
+    Contact.POOLING: ("{} takes in padding", "leave the padded steps out with a mask, and divide by the lengths"),
+    Contact.ATTENTION: ("{} takes in padding", "give it a mask that hides the padded keys, such as `key_padding_mask`"),
+    Contact.LOSS: ("{} scores padded steps", "score only the real steps, with `ignore_index` or a mask"),
+}
+
+
+def _met(value: Value, *contacts: Contact) -> Iterator[Diagnosis]:
+    for met in value.all(MetPadding):
+        if met.contact in contacts and not met.padded.may_be_masked:
+            message, help = _WORDS[met.contact]
+            note = f"short rows are padded at the end at {met.padded.site}, and no mask is applied after that"
+            related = ((met.padded.site, "the padding is added here"),)
+            yield Diagnosis(met.site, message.format(met.name), "", (note,), help, "warning", related=related)
+
+
+@rg601_padded_last_step.RULE.on(LossCall, Depth.REST)
+def read_in_padding(loss: LossCall) -> Iterator[Diagnosis]:
+    return _met(loss.input, Contact.LAST_STEP, Contact.FINAL_STATE)
+
+
+@rg602_padding_leak.RULE.on(LossCall, Depth.REST)
+def taken_in(loss: LossCall) -> Diagnosis | None:
+    return next(_met(loss.input, Contact.BACKWARD_DIRECTION, Contact.POOLING, Contact.ATTENTION), None)
+
+
+@rg603_loss_on_padding.RULE.on(LossCall, Depth.REST)
+def scored(loss: LossCall) -> Iterator[Diagnosis]:
+    return _met(loss.target, Contact.LOSS)
+
+
+@rg401_future_leak.RULE.on(LossCall, Depth.REST)
+def looks_ahead(loss: LossCall) -> Diagnosis | None:
+    if loss.kind != "classes" or not loss.is_reduced or loss.handwritten:
+        return None
+    for ahead in loss.input.all(SeesAhead):
+        shift = shifted_by_slices([ahead.axis], loss)
+        steps = [axis for axis in factors(loss.input.dims) if axis.track is ahead.axis.track]
+        if not shift or len(steps) != 1 or not equal(steps[0].size, shift[1].size):
+            continue
+        if ahead.is_convolution and ahead.axis.window and steps[0].window:
+            continue  # its output was shifted
+        help = "give it a causal mask, as from `nn.Transformer.generate_square_subsequent_mask`"
+        if ahead.is_convolution:
+            help = "pad on the left only, with `F.pad(x, ((kernel_size - 1) * dilation, 0))` and `padding=0`"
+        return Diagnosis(
+            ahead.site,
+            f"{ahead.name} can see the step that it is trained to predict",
+            "is padded on both sides" if ahead.is_convolution else "has no causal mask",
+            (f"the targets at {loss.site} are this input one step later",),
+            help,
+            "warning",
+        )
+    return None
