@@ -16,10 +16,8 @@ UNSHUFFLED = "the rows of an unshuffled loader could as well be steps"
 # Every mistake that a front end misses, and why. A "known gap" has no good reason.
 MISSED = {
     "batch-time-swap/pen-stroke-cell-loop": both(UNSHUFFLED),
-    "held-out/sleep-attention-then-gru": both(UNSHUFFLED),
     "held-out/surname-unsorted-lengths": both("no rule follows the order of the lengths"),
     "wrong-axis/firmware-log-pooling": both("batch and time have one size, and nothing shows which is which"),
-    "batch-time-swap/sign-pose-transformer-tail": both(UNSHUFFLED),
     "batch-time-swap/corridor-reinforce-memory": {"lint": "only an earlier call, of one step, shows the batch"},
     "held-out/transliterate-step-axis": {"lint": "known gap: a loop's step is lost where it is joined with a context"},
 }

@@ -34,6 +34,7 @@ The batch must come from a shuffled `DataLoader` or from `torch.randperm`, and t
 
 from rnnguard.algebra.axes import Axis, factors, order_of
 from rnnguard.algebra.events import LayerCall, LossCall, Metric, PackCall
+from rnnguard.algebra.marks import Misaligned
 from rnnguard.algebra.orders import Order, sort_between
 from rnnguard.algebra.site import Site
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
@@ -62,6 +63,8 @@ def at_layer(call: LayerCall) -> Diagnosis | None:
 @RULE.on(LossCall, Depth.REST)
 @RULE.on(Metric, Depth.REST)
 def at_loss(loss: LossCall) -> Diagnosis | None:
+    if loss.input.has(Misaligned):
+        return None  # the rows were put back along the wrong axis, which is the cause
     predicted, wanted = (_drawn(factors(rows)) for rows in loss.rows)
     if len(predicted) != 1 or len(wanted) != 1 or not _is_for_packing(orders := (predicted[0], wanted[0])):
         return None

@@ -144,6 +144,7 @@ def test_a_loss_takes_the_listed_arguments(loss):
 @pytest.mark.parametrize("name", ATTENTION)
 def test_attention_takes_the_listed_arguments(name):
     assert starts_with(getattr(nn, name).forward, ATTENTION[name].parameters.split())
+    assert starts_with(getattr(nn, name), list(ATTENTION[name].settings))
 
 
 @pytest.mark.parametrize("name", SAMPLERS)

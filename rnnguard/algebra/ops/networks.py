@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, sole
+from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, size_of, sole
 from rnnguard.algebra.events import ConvolutionCall, LinearCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.marking import Change
