@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +12,12 @@ from rnnguard.probing.influence import Baseline, Reach
 from rnnguard.probing.nested import Leaf, cloned, leaves, replace_leaves
 from rnnguard.probing.precision import DoublePrecision, float_twins
 from rnnguard.probing.sandbox import Sandbox
-from rnnguard.probing.snapshots import Snapshot, Snapshots, plain_copy
 from rnnguard.report.errors import UsageError
+from rnnguard.runtime.experiments.recording import Recorder
+from rnnguard.runtime.experiments.replay import Change, Step
+from rnnguard.runtime.experiments.tape import Call, Tape
+from rnnguard.runtime.session import session
 
-Key = TypeVar("Key")
 # Other values for some of the model's input tensors, by their position among them all.
 Replacement = Mapping[int, Leaf]
 
@@ -28,7 +30,7 @@ class Experiment:
         self._final_states: list[Tensor] = []
         # As it stands first: double precision would hide a wrong dtype, and must not get into a global's state.
         self._is_double = False
-        baselines = self._baselines(self._outputs)
+        baselines = self._baselines()
         if all(baseline.is_repeatable for baseline in baselines.values()):
             baselines = self._in_double_precision() or baselines
         self.outputs = {name: baseline for name, baseline in baselines.items() if baseline.is_repeatable}
@@ -38,24 +40,33 @@ class Experiment:
         """For each output, what each change reached."""
         return _reach(self.outputs, changes, self._outputs)
 
-    def inner_reach(self, changes: Mapping[int, Replacement]) -> list[tuple[Snapshot, Reach]]:
-        """The same for every value on the way there, in the order in which they are computed."""
+    def recorded(self, output: str, changes: Mapping[int, Replacement]) -> tuple[Step, list[Change]]:
+        """The calls from the inputs to one output, and the changes in the form that a replay takes."""
+        tape = Tape(session.table)
+        with torch.inference_mode(False), self._trial({}) as (args, kwargs):
+            given = [_data(leaf) for leaf in leaves((args, kwargs)).values()]
+            slots = {at: tape.follow(given[at]) for at in set[int]().union(*changes.values())}
+            with Recorder(tape):
+                result = leaves(self.model(*args, **kwargs), "output").get(output)
+        end = None if result is None else tape.slot_of(_data(result))
+        replaced = [{slots[at]: _replacing(leaf) for at, leaf in change.items()} for change in changes.values()]
+        return Step(tape.calls, [end] if end else []), list(replaced)
 
-        def values(change: Replacement) -> dict[object, Tensor]:
-            return {key: snapshot.values for key, snapshot in self._snapshots(change).items()}
-
-        snapshots = self._snapshots({})
-        baselines = {key: each for key, each in self._baselines(values).items() if each.is_repeatable}
-        reach = _reach(baselines, changes, values)
-        return [(snapshot, reach[key]) for key, snapshot in snapshots.items() if key in reach]
+    def summed(self, output: str) -> tuple[list[Call], Call | None]:
+        """The calls from the weights on, and a last one that adds one output up as a loss would."""
+        tape = Tape(session.table, is_training=False)
+        with torch.inference_mode(False), self._trial({}) as (args, kwargs), Recorder(tape):
+            result = leaves(self.model(*args, **kwargs), "output").get(output)
+            total = None if result is None else _data(result).sum() if tape.slot_of(_data(result)) else None
+        return tape.calls, tape.calls[-1] if tape.slot_of(total) else None
 
     def is_final_state(self, name: str) -> bool:
         """Whether an output is a recurrent layer's `h_n` or `c_n`."""
         values = self.outputs[name].values
         return any(state.device == values.device and torch.equal(state, values) for state in self._final_states)
 
-    def _baselines(self, run: Callable[[Replacement], dict[Key, Tensor]]) -> dict[Key, Baseline]:
-        first, *replays = run({}), run({}), run({})
+    def _baselines(self) -> dict[str, Baseline]:
+        first, *replays = (self._outputs({}) for _ in range(3))
         return {
             key: Baseline(values, [replay.get(key) for replay in replays], self._is_double)
             for key, values in first.items()
@@ -65,12 +76,12 @@ class Experiment:
     def _in_double_precision(self) -> dict[str, Baseline] | None:
         self._is_double = True
         with suppress(Exception):  # TorchScript, a device or a contract may insist on the dtype
-            return self._baselines(self._outputs)
+            return self._baselines()
         self._is_double = False
         return None
 
     @contextmanager
-    def _trial(self, change: Replacement) -> Iterator[tuple[tuple[Any, ...], dict[str, Any]]]:
+    def _trial(self, change: Replacement, is_double: bool = False) -> Iterator[tuple[tuple[Any, ...], dict[str, Any]]]:
         """Gives copies of the arguments, because a model may write to them."""
         with self._sandbox.trial():
             for module in self.model.modules():
@@ -78,11 +89,11 @@ class Experiment:
                     module.forward = self.twins[id(module)].forward
             positions = iter(range(len(leaves(self._call))))
             call = replace_leaves(self._call, lambda leaf: cloned(change.get(next(positions), leaf)))
-            with DoublePrecision() if self._is_double else nullcontext():
+            with DoublePrecision() if is_double else nullcontext():
                 yield call
 
     def _outputs(self, change: Replacement) -> dict[str, Tensor]:
-        with self._trial(change) as (args, kwargs):
+        with self._trial(change, self._is_double) as (args, kwargs):
             for layer in () if change else self.model.modules():
                 if isinstance(self.twins.get(id(layer), layer), nn.RNNBase):
                     layer.register_forward_hook(self._keep_states)
@@ -92,22 +103,33 @@ class Experiment:
     def _keep_states(self, layer: nn.Module, args: Any, output: Any) -> None:
         self._final_states += [self._dense(leaf) for leaf in list(leaves(output).values())[1:]]
 
-    def _snapshots(self, change: Replacement) -> dict[object, Snapshot]:
-        with self._trial(change) as (args, kwargs), Snapshots(self.model) as snapshots:
-            self.model(*args, **kwargs)
-        return snapshots.taken
-
     def _dense(self, leaf: Leaf) -> Tensor:
         if isinstance(leaf, PackedSequence):
             length = max(self._steps or 0, len(leaf.batch_sizes))
             return pad_packed_sequence(leaf, batch_first=True, total_length=length)[0]
-        return plain_copy(leaf)
+        return _plain_copy(leaf)
+
+
+def _data(leaf: Leaf) -> Tensor:
+    return leaf.data if isinstance(leaf, PackedSequence) else leaf
+
+
+def _replacing(leaf: Leaf) -> Callable[[Tensor], Tensor]:
+    return lambda _: _data(leaf).clone()
+
+
+def _plain_copy(tensor: Tensor) -> Tensor:
+    """In a form that can be subtracted and compared."""
+    if tensor.is_quantized:
+        return tensor.dequantize()
+    is_float8 = tensor.is_floating_point() and tensor.element_size() == 1
+    return tensor.detach().to_dense().to(torch.bfloat16 if is_float8 else tensor.dtype, copy=True)
 
 
 def _reach(
-    baselines: dict[Key, Baseline], changes: Mapping[int, Replacement], run: Callable[[Replacement], dict[Key, Tensor]]
-) -> dict[Key, Reach]:
-    reach: dict[Key, dict[int, Tensor]] = {key: {} for key in baselines}
+    baselines: dict[str, Baseline], changes: Mapping[int, Replacement], run: Callable[[Replacement], dict[str, Tensor]]
+) -> dict[str, Reach]:
+    reach: dict[str, dict[int, Tensor]] = {key: {} for key in baselines}
     for label, change in changes.items():
         try:
             results = run(change)

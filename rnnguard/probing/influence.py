@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from rnnguard.algebra.experiments import Fault, Mixing
+from rnnguard.runtime.experiments.blame import along
 
 # What rounding can do to a tensor, as a share of its spread. Where the model cannot be run in double precision, a
 # float64 output may be a cast float32.
@@ -75,7 +76,7 @@ def separating_axes(reach: Reach) -> dict[int, dict[int, set[int]]]:
     """The axes along which no two samples share an index, each with every sample's indexes."""
     axes = {}
     for axis in range(next(iter(reach.values())).dim()):
-        rows = {sample: set(_along(mask, axis).nonzero().flatten().tolist()) for sample, mask in reach.items()}
+        rows = {sample: set(along(mask, axis).nonzero().flatten().tolist()) for sample, mask in reach.items()}
         if sum(map(len, rows.values())) == len(set().union(*rows.values())):
             axes[axis] = rows
     return axes
@@ -90,8 +91,8 @@ class StepAxis:
     time_position: int = 0
 
     def reached(self, mask: Tensor) -> Tensor:
-        rows = _along(mask, self.axis)
-        return rows if self.folded_shape is None else _along(rows.view(self.folded_shape), self.time_position)
+        rows = along(mask, self.axis)
+        return rows if self.folded_shape is None else along(rows.view(self.folded_shape), self.time_position)
 
 
 def step_axes(shape: torch.Size, batch: int, time: int) -> Iterator[StepAxis]:
@@ -112,7 +113,3 @@ def future_leak(reach: Reach, readings: list[StepAxis]) -> tuple[int, int] | Non
             return None
         leaks.append(leak)
     return leaks[0] if leaks else None
-
-
-def _along(mask: Tensor, axis: int) -> Tensor:
-    return mask.movedim(axis, 0).reshape(mask.shape[axis], -1).any(dim=1)

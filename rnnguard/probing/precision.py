@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-_NARROW_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
-_WIDER = dict.fromkeys(_NARROW_FLOATS, torch.float64) | {torch.complex64: torch.complex128}
+from rnnguard.runtime.experiments.replay import DOUBLE
+
 _NARROWING = (Tensor.float, Tensor.half, Tensor.bfloat16)
 
 # The constructor arguments that torch's dynamically quantized layers keep as attributes.
@@ -36,11 +36,11 @@ class DoublePrecision(TorchFunctionMode):
         if type(value) in (tuple, list):
             return type(value)(map(self._widened, value))
         if isinstance(value, torch.dtype):
-            return _WIDER.get(value, value)
-        if not isinstance(value, Tensor) or value.dtype not in _WIDER:
+            return DOUBLE.get(value, value)
+        if not isinstance(value, Tensor) or value.dtype not in DOUBLE:
             return value
         if id(value) not in self._copies:
-            self._copies[id(value)] = value, value.to(_WIDER[value.dtype])
+            self._copies[id(value)] = value, value.to(DOUBLE[value.dtype])
         return self._copies[id(value)][1]
 
 

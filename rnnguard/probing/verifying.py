@@ -1,4 +1,4 @@
-"""`verify`: proof by experiment that a model keeps its samples apart, and its future from its past."""
+"""`verify`: proof by experiment that a model keeps its samples apart, its future from its past, and padding out."""
 
 import warnings
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from rnnguard.probing.blaming import blame_leak, blame_mixing
 from rnnguard.probing.experiment import Experiment, Replacement
 from rnnguard.probing.explaining import explain_call
 from rnnguard.probing.influence import Reach, StepAxis, future_leak, sample_mixing, separating_axes, step_axes
+from rnnguard.probing.padding import padding_outcomes
 from rnnguard.probing.perturbing import other_values
 from rnnguard.probing.precision import hides_dynamic_scale
 from rnnguard.probing.sandbox import require_module, untraced
@@ -19,6 +20,7 @@ from rnnguard.probing.subjects import Inputs, Subject, find_subjects
 from rnnguard.report.errors import ShapeError, UsageError
 from rnnguard.report.finding import Finding
 from rnnguard.rules.experiments import finding_for
+from rnnguard.runtime.experiments.tape import Skip
 from rnnguard.runtime.session import settings_here
 
 _MOST_PROBES = 8
@@ -37,10 +39,15 @@ class Verification:
     batch_axis: int  # of the input
     layout_known: bool  # if not, nothing showed that this axis really is the batch
     unchecked: tuple[str, ...]  # outputs that differ from run to run, sum up the batch, or never reacted
+    padding_is_inert: bool = False  # the input has padding, and it moves nothing but the output's own padded steps
+    advice: tuple[Finding, ...] = ()
 
     def __str__(self) -> str:
         shown = "samples stay apart" if self.layout_known else f"entries along axis {self.batch_axis} stay apart"
         parts = [shown + (", and no later step changes an earlier one" if self.steps else "")]
+        if self.padding_is_inert:
+            parts.append("padding changes nothing")
+        parts += [f"advice: {each.message} (line {each.line})" for each in self.advice]
         if not self.layout_known:
             parts.append("nothing showed that this axis is the batch")
         if self.unchecked:
@@ -60,7 +67,8 @@ def verify(
 
     `inputs` names the leading axes of the first tensor, as in `"time batch"`. A list gives one such string for each
     tensor, or None for one to leave alone. If nothing shows the layout, either of the first two axes may be the batch.
-    With `causal=True`, a later step must not change an earlier step's output either.
+    With `causal=True`, a later step must not change an earlier step's output either. If the input is padded, the
+    padding must not decide the first output.
 
     Raises `ShapeError` for the first place where samples mix, and `UsageError` when the experiment can show nothing.
     The model runs in eval mode, and it and the random streams are left as they were.
@@ -110,12 +118,16 @@ def _verdict(trial: "_Trial", causal: bool) -> Verification:
     subject, settings = trial.subject, settings_here()
     if causal and (subject.steps or 0) < 2:
         raise UsageError('`causal=True` needs a time axis of two or more steps, as in `inputs="batch time"`')
-    switched_off = []
+    switched_off, advice = [], []
     try:
         for finding in trial.findings(causal):
-            if settings.reported(finding):
-                raise ShapeError(finding)
-            switched_off.append(finding)
+            shown = settings.reported(finding)
+            if shown and not shown.is_advice:
+                raise ShapeError(shown)
+            if finding.is_advice:
+                advice += [shown] if shown else []
+            else:
+                switched_off.append(finding)
     except UsageError:
         if not switched_off:
             raise
@@ -129,7 +141,8 @@ def _verdict(trial: "_Trial", causal: bool) -> Verification:
             stacklevel=3,
         )
     steps = trial.starts if causal else ()
-    return Verification(trial.samples, steps, subject.batch_axis, not subject.is_assumed, trial.unchecked())
+    shown_so_far = trial.samples, steps, subject.batch_axis, not subject.is_assumed, trial.unchecked()
+    return Verification(*shown_so_far, trial.padding_is_inert, tuple(advice))
 
 
 class _Trial:
@@ -149,6 +162,7 @@ class _Trial:
         self._sample_reach: dict[str, Reach] = {}
         self._silent = set(self.samples)
         self.mixing = self._change_samples()
+        self.padding_is_inert, self._skipped = False, list[str]()
         self.keeps_samples_apart = not self.mixing and not self._silent
 
     def findings(self, causal: bool) -> Iterator[Finding]:
@@ -158,7 +172,9 @@ class _Trial:
             yield finding_for(blame_mixing(self._experiment, self.subject, *self.mixing))
         elif not self._per_sample_outputs():
             raise UsageError("nothing can be verified: the model returns only single numbers, such as a loss")
-        elif self._silent:
+        else:
+            yield from self._change_padding()  # first, since a short row whose result is lost does not react
+        if self._silent and not self.mixing:
             listed = ", ".join(map(str, sorted(self._silent)))
             which = "any sample" if len(self._silent) == len(self.samples) else f"sample {listed}"
             raise UsageError(f"nothing is proved: the output did not react to a change in {which}. {_WHY_NO_REACTION}")
@@ -169,7 +185,8 @@ class _Trial:
     def unchecked(self) -> tuple[str, ...]:
         judged = self._per_sample_outputs()
         reached = [name for name in judged if any(mask.any() for mask in self._sample_reach[name].values())]
-        return (*self._experiment.unrepeatable, *(name for name in self._experiment.outputs if name not in reached))
+        unreached = (name for name in self._experiment.outputs if name not in reached)
+        return (*self._experiment.unrepeatable, *unreached, *self._skipped)
 
     def has_batch_sized_output(self) -> bool:
         return any(self.batch in baseline.values.shape for baseline in self._experiment.outputs.values())
@@ -212,6 +229,15 @@ class _Trial:
             if any(mask.any() for name in sequences for mask in reach.get(name, {}).values()):
                 return None
         raise UsageError(f"nothing is proved: the output did not react to a change in later steps. {_WHY_NO_REACTION}")
+
+    def _change_padding(self) -> list[Finding]:
+        """For the first output only: a caller may well leave a final state that comes with it unused."""
+        try:
+            faults, self.padding_is_inert = padding_outcomes(self._experiment, self._per_sample_outputs()[0])
+        except Skip as reason:
+            self._skipped.append(f"padding, because {reason}")
+            return []
+        return list(map(finding_for, faults))
 
     def _other_values(self, attempt: int) -> dict[int, Tensor]:
         return {position: other_values(rows, self.model, attempt) for position, rows in self._rows.items()}

@@ -55,7 +55,7 @@ class _Guard(Guard):
         """Say once what went unchecked. It is no warning, because `-W error` would make that an exception."""
         if self._has_spoken or session.watches or os.getpid() != self._pid:  # a watch has a summary of its own
             return
-        results = Results.of(self._remarks.values(), self.tally.coverage())
+        results = Results.of(self.standing(self._remarks.values()), self.tally.coverage())
         has_gaps = results.coverage.gaps() and self._has_layers and (results.coverage.layers or is_ending)
         if (has_gaps or results.advice) and sys.stderr:
             self._has_spoken = True

@@ -6,7 +6,7 @@ from types import TracebackType
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.coverage import Coverage
 from rnnguard.report.errors import UsageError
-from rnnguard.report.finding import Finding
+from rnnguard.report.finding import Finding, Location
 from rnnguard.report.plain import identity
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
@@ -84,10 +84,17 @@ class Watch(Watcher):
         if identity(finding) not in self._seen:
             self._seen.add(identity(finding))
             self._remarks.append(finding)
-            results = Results.of(self._remarks, Coverage())
-            self._report.findings[:], self._report.advice[:] = results.findings, results.advice
+            self._update_report()
             if self._on_finding and not finding.is_advice:
                 self._on_finding(finding)
+
+    def refute(self, code: str, place: Location) -> None:
+        super().refute(code, place)
+        self._update_report()
+
+    def _update_report(self) -> None:
+        results = Results.of(self.standing(self._remarks), Coverage())
+        self._report.findings[:], self._report.advice[:] = results.findings, results.advice
 
     def count_step(self) -> None:
         self._report.steps += 1

@@ -66,6 +66,10 @@ class Trail:
     def culprit(self) -> Call:
         return self.calls[0]
 
+    def only(self, is_kept: Callable[[Slot], bool]) -> "Trail | None":
+        kept = [at for at, slot in enumerate(self.slots) if is_kept(slot)]
+        return Trail([self.slots[at] for at in kept], [self.calls[at] for at in kept]) if kept else None
+
     @property
     def position(self) -> int:
         """Which of the culprit's results it is."""

@@ -47,6 +47,8 @@ class Feed:
 
     @property
     def readings(self) -> list[Reading]:
+        if self.call.action is Action.PACK:
+            return [Reading(0, 1) if self.call.args[2] else Reading(1, 0)]
         return [Reading(0, 2)] if self.call.action is Action.CONVOLUTION else [Reading(0, 1), Reading(1, 0)]
 
     def rows(self, reading: Reading) -> Tensor:

@@ -61,6 +61,9 @@ def _matches(feed: Feed, reading: Reading, score: Score, shift: int) -> Iterator
         if changes.sum() >= _LEAST_CHANGES and (given == wanted.unsqueeze(-1))[counts].all(0).any():
             placed = torch.full((batch, steps), -1)
             placed[:, shift : shift + length] = numbers
+            # A step in left padding may attend to nothing, and a softmax then gives it everything.
+            is_leading = (rows == rows[:, :1]).all(-1).cpu().cummin(1).values
+            placed[:, 1:][is_leading[:, :-1]] = -1
             yield Match(feed, reading, score, placed, shift)
             return
 
@@ -127,10 +130,14 @@ def _sums_up(call: Call, slot: Slot, way: Trail) -> bool:
         return slot is not call.results.get(0)
     if call.name == "multi_head_attention_forward":
         return call.inputs[1] is not call.first and call.inputs[1] in way.slots and call.first not in way.slots
-    return call.action in _SUMMING_UP and _rank(slot) < 3 <= max(map(_rank, call.inputs)) and not _is_rows(call, slot)
+    if call.action not in _SUMMING_UP or not _rank(slot) < 3 <= max(map(_rank, call.inputs)):
+        return False
+    if not any(each.has_weights for each in way.calls[way.calls.index(call) :]):
+        return False  # it only picks or folds the predictions
+    return not _is_rows(call)
 
 
-def _is_rows(call: Call, slot: Slot) -> bool:
+def _is_rows(call: Call) -> bool:
     """As `out[mask]` gives: a row for each step that counts."""
     return call.action is Action.INDEX and any(
         each.constant is not None and each.constant.dtype == torch.bool for each in call.inputs

@@ -1,6 +1,6 @@
 """Padding is inert: changing the padded steps must move no prediction that is scored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,9 +12,11 @@ from rnnguard.runtime.experiments.blame import Trail, keeps_steps_apart, survey,
 from rnnguard.runtime.experiments.feeds import Feed
 from rnnguard.runtime.experiments.padded import Padding, evidence_for, is_beyond_chance, paddings_of
 from rnnguard.runtime.experiments.places import culprit, is_bidirectional
-from rnnguard.runtime.experiments.replay import Change
+from rnnguard.runtime.experiments.replay import Change, Step
 from rnnguard.runtime.experiments.scores import Bench, noticeable
 from rnnguard.runtime.experiments.tape import Call, Slot
+
+MOST_FEEDS = 4  # of one step
 
 _RECURRING = (Action.RECURRENCE, Action.CELL)
 _MASK_TO_SOFTMAX = 3  # calls, such as a scaling or a reshape
@@ -32,11 +34,21 @@ class _Seen:
     is_mixed: bool
     is_zero: bool  # wherever the padding reaches
 
+    @property
+    def is_astray(self) -> bool:
+        """After a long run of padding, a recurrence has forgotten the content."""
+        return self.is_mixed or (self.by_padding and not self.by_content)
+
 
 _UNMOVED = _Seen(by_content=False, by_padding=False, is_mixed=False, is_zero=True)
 
 
-def find_padding(feed: Feed, bench: Bench, fills: Collection[float]) -> tuple[Padding, str | None] | None:
+def padding_trials(bench: Bench, feeds: list[Feed], fills: Collection[float]) -> Iterator["PaddingTrial"]:
+    found = ((feed, _find_padding(feed, bench, fills)) for feed in feeds[:MOST_FEEDS])
+    return (PaddingTrial(bench, feed, *padding) for feed, padding in found if padding)
+
+
+def _find_padding(feed: Feed, bench: Bench, fills: Collection[float]) -> tuple[Padding, str | None] | None:
     """A feed's padding, and the evidence for it if there is more than the values."""
     found = [(each, evidence_for(each, feed, bench, fills)) for each in paddings_of(feed)]
     found = [(each, evidence) for each, evidence in found if evidence or is_beyond_chance(each, feed)]
@@ -57,16 +69,17 @@ class PaddingTrial:
         self._bench, self._feed, self._padding, self._evidence = bench, feed, padding, evidence
         self._step, self._hidden = bench.step, padding.beyond_first
         self._is_short = self._hidden.any(1, keepdim=True)
+        self.is_inert = True  # but for the predictions at the padded steps themselves
 
     def outcome(self) -> PaddingReached | None:
         by_content = self._bench.movement(self._change(~self._hidden & self._is_short))
         moved = noticeable(self._bench.movement(self._change(self._hidden)), by_content)
-        fault = None if by_content.any() else self._lost_content()
+        fault = self._blind_attention() if by_content.any() else self._lost_content()
         if fault is None and moved.any():
             fault = self._leak(moved)
         if fault is None:
             return None
-        kind, call = fault
+        (kind, call), self.is_inert = fault, False
         return PaddingReached(
             call.site,
             culprit(call),
@@ -99,6 +112,16 @@ class PaddingTrial:
     def _of(self, slot: Slot) -> _Seen:
         return self._seen.get(slot, _UNMOVED)
 
+    def _blind_attention(self) -> Fault | None:
+        """With all its keys hidden, this kernel gives zeros. Nothing leaks then, and a residual hides the loss."""
+        calls = (call for call in self._step.calls if call.name == "scaled_dot_product_attention")
+        if (call := next(filter(self._is_masked, calls), None)) is None:
+            return None
+        content = self._change(~self._padding.mask & self._is_short)
+        reacts = survey(Step(self._step.calls, call.outputs), [content], lambda _, moved: bool(moved[0].any()))
+        is_blind = all(map(reacts.get, call.inputs[:3])) and not any(map(reacts.get, call.outputs))
+        return (PaddingFault.MASK_HIDES_CONTENT, call) if is_blind else None
+
     def _lost_content(self) -> Fault | None:
         """No padded row's prediction depends on what the row holds."""
         is_unpacked = False
@@ -123,11 +146,13 @@ class PaddingTrial:
                     break
                 return PaddingFault.PACKED, call
         scores = self._bench.scores
-        way = trail(self._step, (score.prediction for score in scores), lambda slot: self._of(slot).is_mixed)
+        way = trail(self._step, (score.prediction for score in scores), lambda slot: self._of(slot).is_astray)
+        way = way and (way.only(lambda slot: self._of(slot).is_mixed) or way)
         # A loop that scores each step by itself has no time axis to keep the padding apart along.
         is_stepwise = len({score.call.site for score in scores}) < len(scores)
         if (way is None or is_stepwise) and (scoring := self._scoring_padding(moved)):
             return PaddingFault.SCORED, scoring
+        self.is_inert = way is None
         return self._fault_on(way, is_stepwise) if way else None
 
     def _scoring_padding(self, moved: Tensor) -> Call | None:

@@ -153,6 +153,7 @@ def quietly() -> Iterator[None]:
     """Without gradients or autocast, and without repeating torch's warnings."""
     filters: Any = warnings.filters
     with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
         devices = filter(torch.amp.is_autocast_available, ("cpu", "cuda", "mps", "xpu"))
         for device in filter(torch.is_autocast_enabled, devices):

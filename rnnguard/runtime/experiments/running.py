@@ -1,6 +1,6 @@
 """The experiments on a step, which are made once its `backward()` has freed the activations."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from types import FrameType
 from typing import Any
@@ -11,19 +11,20 @@ from rnnguard.algebra.experiments import Outcome
 from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import derive
+from rnnguard.rules.rg401_future_leak import RULE as FUTURE_LEAK
 from rnnguard.runtime import judging
 from rnnguard.runtime.experiments.feeds import Feed, feeds_of
 from rnnguard.runtime.experiments.future import answer_seen, matches_of
-from rnnguard.runtime.experiments.padding import PaddingTrial, find_padding
-from rnnguard.runtime.experiments.places import module_of
+from rnnguard.runtime.experiments.padding import padding_trials
+from rnnguard.runtime.experiments.places import is_bidirectional, module_of
 from rnnguard.runtime.experiments.replay import Step, quietly, reason_for
 from rnnguard.runtime.experiments.samples import samples_met
 from rnnguard.runtime.experiments.schedule import MOST_KINDS, MOST_LOOKS
 from rnnguard.runtime.experiments.scores import Bench, scores_of
-from rnnguard.runtime.experiments.tape import Skip, Tape, tensors_of
+from rnnguard.runtime.experiments.tape import Call, Skip, Tape, tensors_of
 from rnnguard.runtime.session import session
+from rnnguard.runtime.torch_private import module_key
 
-MOST_FEEDS = 3  # with padding, in one step
 MOST_SCORES = 2  # whose targets are looked for in the input
 
 
@@ -39,14 +40,17 @@ def end_step(frame: FrameType, losses: Any) -> None:
             # What ran before the step may have filled the tape, so the next one gets a chance.
             schedule.ends[site], schedule.is_due = _note_skip(site, skip), True
     finally:
-        schedule.start(Tape(session.table) if schedule.is_due and session.is_active else None)
+        is_due, session.vigil.is_stirred = schedule.is_due or session.vigil.is_stirred, False
+        schedule.start(Tape(session.table) if is_due and session.is_active else None)
 
 
 def _examine(tape: Tape, losses: Any, site: Site) -> None:
     schedule, tensors = session.schedule, list(tensors_of(losses))
     loss = derive((), [session.table.known(tensor) for tensor in tensors])
     step = Step(tape.calls, filter(None, map(tape.slot_of, tensors)))
-    kind = frozenset((call.site, call.function) for call in step.calls)
+    kind, owner = frozenset(map(_trait, step.calls)), _guarded(_owners(step))
+    if owner is None and not session.watches:
+        return
     # After a finding, whatever an experiment showed could be its consequence.
     if loss.has(Reported) or schedule.looks[kind] >= MOST_LOOKS or not (scores := scores_of(step)):
         return
@@ -67,9 +71,21 @@ def _examine(tape: Tape, losses: Any, site: Site) -> None:
         return
     schedule.is_due |= bool(feeds) and schedule.looks[kind] < MOST_LOOKS
     for outcome in outcomes:
-        if judging.judge(replace(outcome, loss=loss), about=_owner(bench.step)):
+        if judging.judge(replace(outcome, loss=loss), about=owner):
             schedule.looks[kind] = MOST_LOOKS
             break
+
+
+def _trait(call: Call) -> Hashable:
+    """The same lines with weights of other sizes are another model."""
+    return call.site, call.function, tuple(slot.shape for slot in call.inputs if slot.is_weight)
+
+
+def _guarded(modules: list[nn.Module]) -> nn.Module | None:
+    guards = session.listening_guards
+    keys = {module_key(module): module for module in modules}
+    covering = [guard for guard in guards if guard.covers(set(), set(keys))]
+    return next((module for key, module in keys.items() if covering and covering[0].covers(set(), {key})), None)
 
 
 def _outcomes(bench: Bench, feeds: list[Feed], kind: frozenset) -> Iterator[Outcome]:
@@ -81,20 +97,25 @@ def _outcomes(bench: Bench, feeds: list[Feed], kind: frozenset) -> Iterator[Outc
             yield met
             return
         for score in bench.scores[:MOST_SCORES]:
-            if seen := answer_seen(bench, matches_of(feeds, score)):
+            if seen := answer_seen(bench, matches := matches_of(feeds, score)):
                 yield seen
-    tried = 0
-    for feed in feeds:
-        if tried < MOST_FEEDS and (found := find_padding(feed, bench, schedule.fills)):
-            schedule.looks[kind], tried = MOST_LOOKS, tried + 1
-            if reached := PaddingTrial(bench, feed, *found).outcome():
-                yield reached
+            elif matches and len(bench.scores) == 1:
+                _drop_suspected_leaks(bench.step)
+    for trial in padding_trials(bench, feeds, schedule.fills):
+        schedule.looks[kind] = MOST_LOOKS
+        if reached := trial.outcome():
+            yield reached
 
 
-def _owner(step: Step) -> nn.Module | None:
-    """A module that took part, by which a guard can tell that the step is its model's."""
-    modules = (module_of(call) for call in reversed(step.calls) if call.has_weights)
-    return next((module for module in modules if module is not None), None)
+def _drop_suspected_leaks(step: Step) -> None:
+    for call in filter(is_bidirectional, step.calls):
+        for listener in session.listeners:
+            listener.refute(FUTURE_LEAK.info.code, call.site.locate())
+
+
+def _owners(step: Step) -> list[nn.Module]:
+    """The modules that took part, by which a guard can tell that the step concerns it."""
+    return list({id(module): module for module in map(module_of, step.calls) if module is not None}.values())
 
 
 def _note_skip(site: Site, reason: str) -> str:

@@ -50,7 +50,9 @@ def samples_met(bench: Bench, feeds: list[Feed]) -> SamplesMet | None:
     if way is None:
         return None
     call = way.culprit
-    is_loop = (call.site, call.function) in loops and _recurs(way)
+    # A state goes one way, so one sample reaches all that its neighbour does, and more. Statistics go both ways.
+    is_one_way = bool((noticeable(first, second) & ~shared).any()) != bool((noticeable(second, first) & ~shared).any())
+    is_loop = is_one_way and (call.site, call.function) in loops and _recurs(way)
     if not is_loop and not _attends(way, bench.step):
         return None
     counts = int(shared.sum()), int(bench.scored.sum())

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from rnnguard.algebra.site import Site
 from rnnguard.runtime.experiments.tape import Tape
 
-MOST_KINDS = 8
+MOST_KINDS = 16
 MOST_LOOKS = 3  # at one kind of step, for a batch that has padding
 _MOST_BATCHES = 8  # in one step; more, with no `backward()`, are an evaluation
 

@@ -13,7 +13,7 @@ from rnnguard.runtime.experiments.tape import Call, Skip, Slot
 MOST_NUMBERS = 1 << 27  # that a replay holds at a time: 512 MB
 _KEPT_CLASSES = 32  # of each prediction; what moves one class's score moves them all
 _ROUNDINGS = 16  # units in the last place
-_NOTICEABLE = 0.01  # of the movement from a change that is meant to count
+_NOTICEABLE = 1e-4  # of the movement from a change that is meant to count
 
 
 @dataclass(frozen=True, eq=False)

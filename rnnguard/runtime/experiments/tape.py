@@ -123,11 +123,12 @@ def _address(tensor: Tensor) -> int:
 
 
 class Tape:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, is_training: bool = True) -> None:
         self.calls: list[Call] = []
-        self._table = table
+        self._table, self._is_training = table, is_training
         self._made: dict[int, tuple[weakref.ref[Tensor], Slot]] = {}
         self._given: dict[int, tuple[weakref.ref[Tensor], int, Slot]] = {}
+        self._of_weights: set[int] = set()  # their memories
         self._copied = 0
         self._follows_integers = False
 
@@ -175,11 +176,11 @@ class Tape:
                 self._made.pop(id(tensors[at]), None)
             return
         for at in written:
-            if not call.inputs[at].is_weight and self._is_followed(tensors[at]):
+            if call.inputs[at].memory not in self._of_weights and self._is_followed(tensors[at]):
                 after = Slot(tensors[at].shape, call.inputs[at].memory)
                 call.writes[call.inputs[at]] = self._note(tensors[at], after)
-        if written and not call.writes and call.action is not Action.LOOKUP:
-            return  # it wrote to a weight. A lookup with `max_norm` is replayed without
+        if len(call.writes) < len({call.inputs[at] for at in written}) and call.action is not Action.LOOKUP:
+            return  # it wrote to a weight, or to integers. A lookup with `max_norm` is replayed without
         memories = {_address(tensor): slot.memory for tensor, slot in zip(tensors, call.inputs, strict=True)}
         for position, tensor in enumerate(tensors_of(result)):
             if _can_hold(tensor) and self._is_followed(tensor) and not _is_weight(tensor):
@@ -192,7 +193,8 @@ class Tape:
     def _concerns(self, function: Function, tensors: list[Tensor]) -> bool:
         if any(map(self.slot_of, tensors)):
             return True
-        return torch.is_grad_enabled() and (any(map(_is_weight, tensors)) or action_of(function) is Action.PACK)
+        may_start = torch.is_grad_enabled() or not self._is_training
+        return may_start and (any(map(_is_weight, tensors)) or action_of(function) is Action.PACK)
 
     def _is_followed(self, tensor: Tensor) -> bool:
         return self._follows_integers or tensor.is_floating_point() or tensor.is_complex()
@@ -228,6 +230,8 @@ class Tape:
         is_shared = _is_weight(tensor) and tensor.dim() > 1
         slot = Slot(tensor.shape, weight=weakref.ref(tensor)) if is_shared else self._constant(tensor)
         slot.is_weight = _is_weight(tensor)
+        if slot.is_weight:
+            self._of_weights.add(slot.memory)
         self._given[id(tensor)] = weakref.ref(tensor), version, slot
         return slot
 

@@ -53,7 +53,6 @@ class _Mode(TorchFunctionMode):
             caller = session.callers.at(frame, is_grad_enabled())
             if caller.is_new:
                 session.vigil.wake()
-                session.schedule.is_due = True
         try:
             if func in HANDLERS and session.is_active:
                 result = _handle(caller, frame, func, args, kwargs)
@@ -74,7 +73,7 @@ def _handle(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], 
     if func not in _ENDING_A_STEP:
         return _record(caller, frame, func, args, kwargs)
     result = HANDLERS[func](caller, frame, func, args, kwargs)
-    if session.schedule.is_busy:
+    if session.vigil.is_stirred or session.schedule.is_busy:
         with Barrier():
             running.end_step(frame, args[:1])
     return result

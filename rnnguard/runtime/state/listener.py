@@ -1,10 +1,10 @@
 """What guards and watches have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from rnnguard.algebra.site import Site
-from rnnguard.report.finding import Finding
+from rnnguard.report.finding import Finding, Location
 from rnnguard.report.settings import Settings
 from rnnguard.rules.hearing import Hearing
 from rnnguard.runtime.state.tally import Tally
@@ -15,6 +15,14 @@ class Listener:
         self.settings = settings
         self.hearing = Hearing(lambda verdict: settings.reported(verdict.finding()))
         self.tally = Tally()
+        self._refuted: set[tuple[str, str, int]] = set()
+
+    def refute(self, code: str, place: Location) -> None:
+        """An experiment has shown that advice of this rule, on these lines, is unfounded."""
+        self._refuted.update((code, place.path, line) for line in range(place.line, place.end_line + 1))
+
+    def standing(self, remarks: Iterable[Finding]) -> list[Finding]:
+        return [each for each in remarks if not (each.is_advice and (each.code, each.path, each.line) in self._refuted)]
 
 
 class Guard(Listener, ABC):

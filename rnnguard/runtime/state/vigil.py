@@ -29,6 +29,7 @@ class Vigil:
     def __init__(self, is_on: bool) -> None:
         self.patience = PATIENCE if is_on else 0
         self.has_slept = False
+        self.is_stirred = False  # something new has happened in the training step under way
         self.missed_start = False  # of the training step under way
         self.glimpsed: Counter[Caller] = Counter()  # lines that still wait for a whole step, and how often
         self._is_on = is_on
@@ -37,6 +38,7 @@ class Vigil:
 
     def wake(self) -> None:
         if self._is_on:
+            self.is_stirred = True
             self.missed_start |= self.patience <= 0
             misses = max(self.glimpsed.values(), default=-1)
             self.patience = PATIENCE << misses + 1

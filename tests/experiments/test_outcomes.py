@@ -1,0 +1,212 @@
+"""What the replays of a step find, and above all what they leave alone. A remark is marked on its line."""
+
+from textwrap import dedent
+
+import pytest
+from programs import NAMES, findings_of
+
+import rnnguard
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+PADDED = """
+n = torch.tensor([11, 3, 7, 2, 5, 9])
+rows = [torch.randint(1, 30, (each,)) for each in n]
+x, y = pad_sequence(rows, batch_first=True), torch.tensor([0, 1, 1, 0, 1, 0])
+left = pad_sequence(rows, batch_first=True, padding_side="left")
+real = x != 0
+embed, head, score = nn.Embedding(30, 8), nn.Linear(8, 2), nn.Linear(8, 1)
+gru, cell = nn.GRU(8, 8, batch_first=True), nn.GRUCell(8, 8)
+mha = nn.MultiheadAttention(8, 2, dropout=0.3, batch_first=True)
+e = embed(x)
+mean = lambda h: (h * real[..., None]).sum(1) / n[:, None]
+fit = lambda h: F.cross_entropy(head(h), y).backward()
+"""
+ON_PADDING = {
+    "last step": "fit(gru(e)[0][:, -1])  # RG601",
+    "last step, long forgotten": "fit(gru(embed(F.pad(x, (0, 200))))[0][:, -1])  # RG601",
+    "final state": "h = gru(e)[1]  # RG601\nfit(h[-1])",
+    "final state, long forgotten": "h = gru(embed(F.pad(x, (0, 200))))[1]  # RG601\nfit(h[-1])",
+    "floats": "out = gru(pad_sequence([torch.randn(each, 8) for each in n], True))[0]\nfit(out[:, -1])  # RG601",
+    "one-hot": "out = nn.GRU(30, 8)(F.one_hot(x.T, 30).float())[0]\nfit(out[-1])  # RG601",
+    "sorted rows": "out = gru(embed(x[n.argsort(descending=True)]))[0]\nfit(out[:, -1])  # RG601",
+    "half precision": "with torch.autocast('cpu'):\n    fit(gru(nn.Linear(8, 8)(e).float())[0][:, -1])  # RG601",
+    "after unpacking": """
+        packed = pack_padded_sequence(pad_sequence([torch.randn(each, 8) for each in n], True), n, True, False)
+        out = pad_packed_sequence(gru(packed)[0], batch_first=True)[0]
+        fit(out[:, -1])  # RG601""",
+    "left padding, packed": """
+        packed = pack_padded_sequence(embed(left), n, True, False)  # RG601
+        fit(gru(packed)[1][-1])""",
+    "cell loop": "h = None\nfor step in e.unbind(1):\n    h = cell(step, h)  # RG601\nfit(h)",
+    "max pooling": "fit(gru(e)[0].max(1).values)  # RG602",
+    "attention with no mask": "out = mha(e, e, e)[0]  # RG602\nfit(mean(out))",
+    "a state that starts a decoder": """
+        h = gru(e)[1]  # RG602
+        fit(nn.GRU(8, 8, batch_first=True)(torch.randn(6, 4, 8), h)[0][:, -1])""",
+    "right mask, then a plain mean": """
+        out = (e @ e.mT).masked_fill(~real[:, None], -1e9).softmax(-1) @ e
+        fit(out.mean(1))  # RG602""",
+    "right mask after a backward direction": """
+        h = nn.GRU(8, 4, batch_first=True, bidirectional=True)(e)[0]  # RG602
+        fit((score(h).masked_fill(~real[..., None], -1e9).softmax(1) * h).sum(1))""",
+    "inverted key mask": "out = mha(e, e, e, real, need_weights=False)[0]  # RG605\nfit(mean(e + out))",
+    "key mask of numbers": "out = mha(e, e, e, key_padding_mask=(~real).float())[0]  # RG605\nfit(mean(out))",
+    "mask on the queries": """
+        scores = (e @ e.mT / 8).masked_fill(~real[..., None], -1e9)  # RG605
+        fit(mean(scores.softmax(-1) @ e))""",
+    "inverted mask with a causal one": """
+        out = F.scaled_dot_product_attention(e, e, e, (~real[:, None]).expand(6, 11, 11).tril())  # RG605
+        fit(mean(e + out))""",
+    "a loss written by hand": """
+        error = score(gru(e)[0])[..., 0] - torch.rand(6, 11) * real  # RG603
+        error.square().mean().backward()""",
+    "a loss for each step": """
+        h, loss = None, 0
+        for t in range(11):
+            h = cell(e[:, t], h)
+            loss = loss + F.cross_entropy(head(h), x[:, t] % 2)  # RG603
+        loss.backward()""",
+    # Correct.
+    "left padding": "fit(gru(embed(left))[0][:, -1])",
+    "left padding, final state": "fit(gru(embed(left))[1][-1])",
+    "left padding, cell loop": "h = None\nfor step in embed(left).unbind(1):\n    h = cell(step, h)\nfit(h)",
+    "an end token with the padding's id": "fit(gru(embed(F.pad(x, (0, 1))))[0][torch.arange(6), n])",
+    "a sum of zero vectors": "fit(nn.Embedding(30, 8, padding_idx=0)(x).sum(1) / n[:, None])",
+    "a mask written through data": """
+        scores = score(e)[..., 0]
+        scores.data.masked_fill_(~real, -float("inf"))
+        fit((scores.softmax(1)[..., None] * e).sum(1))""",
+    "a mask written row by row": """
+        scores = score(e)[..., 0]
+        for row, length in enumerate(n):
+            scores[row][length:] = -1e9
+        fit((scores.softmax(1)[..., None] * e).sum(1))""",
+    "a mask that is reused": """
+        hidden = ~real
+        scores = score(e)[..., 0].masked_fill(hidden, -1e9)
+        loss = F.cross_entropy(head((scores.detach().softmax(1)[..., None] * e).sum(1)), y)
+        hidden.zero_()
+        loss.backward()""",
+    "a renormalised softmax in half precision": """
+        with torch.autocast("cpu"):
+            weights = score(e).softmax(1) * real[..., None]
+            fit((weights / weights.sum(1, keepdim=True) * e).sum(1))""",
+    "a state that is kept": """
+        h = torch.zeros(6, 8)
+        for t in range(11):
+            h = torch.where(real[:, t, None], cell(e[:, t], h), h)
+        fit(h)""",
+    "batch norm over all steps": "fit(mean(F.dropout(nn.BatchNorm1d(8)(e.mT).mT)))",
+    "a masked loss": "(F.cross_entropy(head(gru(e)[0]).mT, x % 2, reduction='none') * real).sum().backward()",
+    "a weight of zero": "F.cross_entropy(head(gru(e)[0]).mT, real.long(), torch.tensor([0.0, 1.0])).backward()",
+    "real targets at blank steps": "F.cross_entropy(head(gru(e)[0]).mT, torch.randint(2, (6, 11))).backward()",
+    "zeros inside the rows too": "x[0, 4] = 0\nfit(gru(embed(x))[0][:, -1])",
+    "a head that starts at zero": """
+        nn.init.zeros_(head.weight)
+        out = pad_packed_sequence(gru(pack_padded_sequence(e, n, True, False))[0], batch_first=True)[0]
+        fit(out[torch.arange(6), n - 1])""",
+    "an echo from a layer that is not torch's": "fit(mean(torch.from_numpy(e.detach().numpy()) + e))",
+}
+
+TEXT = """
+text = torch.randint(20, (5, 13))
+x, y = text[:, :-1], text[:, 1:]
+embed, head, gru = nn.Embedding(20, 8), nn.Linear(8, 20), nn.GRU(8, 8, batch_first=True)
+both = nn.GRU(8, 4, batch_first=True, bidirectional=True)
+layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+causal = nn.Transformer.generate_square_subsequent_mask(12)
+e = embed(x)
+fit = lambda h, y=y: F.cross_entropy(head(h).flatten(0, 1), y.flatten()).backward()
+"""
+ON_THE_FUTURE = {
+    "no causal mask": "h = layer(e)  # RG401\nfit(h)",
+    "a mask that is off by one": "h = layer(e, torch.ones(12, 12).triu(2).bool())  # RG401\nfit(h)",
+    "a centred convolution": "h = nn.Conv1d(8, 8, 3, padding=1)(e.mT)  # RG401\nfit(h.mT)",
+    "the shift is made at the loss": "h = layer(embed(text))  # RG401\nfit(h[:, :-1])",
+    "a forecast": """
+        series = torch.randn(5, 13, 8)
+        h = layer(series[:, :-1])  # RG401
+        F.mse_loss(h[..., 0], series[:, 1:, 0]).backward()""",
+    "a suspicion is confirmed": """
+        h = both(e)[0]  # RG401
+        (F.cross_entropy(head(h).mT, y, reduction="none") * torch.ones(12)).mean().backward()""",
+    "no shift": "F.cross_entropy(head(gru(e)[0]).mT, x).backward()  # RG401",
+    # Correct.
+    "a causal mask": "fit(layer(e, causal))",
+    "an unscored prefix": "causal[:6, :6] = 0\nfit(layer(e, causal), y.masked_fill(torch.arange(12) < 5, -100))",
+    "an autoencoder": "fit(gru(e, gru(embed(text))[1])[0])",
+    "an autoencoder with one lookup": "e = embed(text)\nfit(gru(e[:, :-1], gru(e)[1])[0])",
+    "an autoencoder that pools": "fit(gru(e + layer(e).mean(1, keepdim=True))[0])",
+    "a copying task": "fit(nn.Transformer(8, 2, 1, 1, 16, batch_first=True)(e, e, tgt_mask=causal))",
+    "both sides but the answer": """
+        e = embed(text)
+        fit(gru(e)[0][:, :-2] + gru(e.flip(1))[0].flip(1)[:, 2:], text[:, 1:-1])""",
+    "restoring the input from both sides": "fit(layer(e), x)",
+    "left padding that attends to nothing": """
+        text[:4, :4] = 0
+        seen = (x != 0)[:, None].expand(5, 12, 12).tril()
+        e = embed(x)
+        fit((e @ e.mT).masked_fill(~seen, -1e9).softmax(-1) @ e, y.masked_fill(y == 0, -100))""",
+}
+
+BATCH = """
+x, y = next(iter(DataLoader(TensorDataset(torch.randn(12, 7, 8), torch.randn(12, 1)), 6, shuffle=True)))
+mix, head = nn.Linear(8, 8), nn.Linear(8, 1)
+fit = lambda h: F.mse_loss(head(h), y).backward()
+"""
+ON_SAMPLES = {
+    "attention written by hand": """
+        h = mix(x).transpose(0, 1)
+        scores = h @ h.mT  # RG101
+        fit((scores.softmax(-1) @ h).mean(0))""",
+    "a recurrence written by hand": """
+        h, states = torch.zeros(7, 8), []
+        for step in x:
+            h = torch.tanh(mix(step) + mix(h))  # RG101
+            states.append(h)
+        fit(torch.stack(states)[:, -1])""",
+    # Correct.
+    "a loop over steps, as many as samples": """
+        h = torch.zeros(6, 8)
+        for step in x.unbind(1)[:6]:
+            h = torch.tanh(mix(step) + mix(h))
+            h = h - h.mean(0)
+        fit(h)""",
+    "mixup": "h = mix(x)\nh = h + h.roll(1, 0)\nfit(((h @ h.mT).softmax(-1) @ h).mean(1))",
+    "neighbours in the batch": "h = mix(x).mean(1)\nfit((h @ h.T).softmax(-1) @ h)",
+}
+
+
+@pytest.mark.parametrize(
+    ("prelude", "snippet"),
+    [
+        pytest.param(prelude, snippet, id=name)
+        for prelude, snippets in ((PADDED, ON_PADDING), (TEXT, ON_THE_FUTURE), (BATCH, ON_SAMPLES))
+        for name, snippet in snippets.items()
+    ],
+)
+def test_snippet(prelude, snippet):
+    source = prelude + dedent(snippet)
+    marked = [(line.rpartition("# ")[2], at) for at, line in enumerate(source.splitlines(), 1) if "# RG" in line]
+    findings = findings_of(source, select=["RG", "RG601", "RG602", "RG603"])
+    assert sorted({(finding.code, finding.line) for finding in findings}) == marked, findings
+
+
+@pytest.mark.parametrize(("padding_idx", "findings"), [(0, ["RG601"]), (None, [])])
+def test_padding_that_only_the_values_show_is_no_finding(padding_idx, findings):
+    source = f"""
+        x = torch.randint(1, 30, (6, 11)) * (torch.arange(11) < torch.tensor([[11], [3], [7], [2], [5], [9]]))
+        out = nn.GRU(8, 2, batch_first=True)(nn.Embedding(30, 8, padding_idx={padding_idx})(x))[0]
+        F.cross_entropy(out[:, -1], torch.zeros(6).long()).backward()
+    """
+    assert [finding.code for finding in findings_of(source)] == findings
+    assert [finding.code for finding in findings_of(source, select=["RG601"])] == ["RG601"]
+
+
+@pytest.mark.parametrize(("then", "advice"), [("", ["RG401"]), ("loss.backward()", [])])
+def test_a_suspected_leak_is_dropped_where_no_scored_prediction_sees_its_answer(then, advice):
+    source = "loss = F.cross_entropy(head(both(e)[0]).mT, y, reduction='none')[:, -1].mean()"
+    with rnnguard.watch() as report:
+        exec(f"{TEXT}{source}\n{then}", dict(NAMES))
+    assert (report.findings, [each.code for each in report.advice]) == ([], advice)
