@@ -50,6 +50,10 @@ ON_PADDING = {
     "right mask after a backward direction": """
         h = nn.GRU(8, 4, batch_first=True, bidirectional=True)(e)[0]  # RG602
         fit((score(h).masked_fill(~real[..., None], -1e9).softmax(1) * h).sum(1))""",
+    "right mask after a leak in some features": """
+        leaky = nn.GRU(8, 2, batch_first=True, bidirectional=True)(e)[0]  # RG602
+        h = torch.cat([e[..., :4] * real[..., None], leaky], -1)
+        fit(mean(mha(h, h, h, ~real)[0]))""",
     "inverted key mask": "out = mha(e, e, e, real, need_weights=False)[0]  # RG605\nfit(mean(e + out))",
     "key mask of numbers": "out = mha(e, e, e, key_padding_mask=(~real).float())[0]  # RG605\nfit(mean(out))",
     "mask on the queries": """
@@ -72,6 +76,10 @@ ON_PADDING = {
     "left padding, final state": "fit(gru(embed(left))[1][-1])",
     "left padding, cell loop": "h = None\nfor step in embed(left).unbind(1):\n    h = cell(step, h)\nfit(h)",
     "an end token with the padding's id": "fit(gru(embed(F.pad(x, (0, 1))))[0][torch.arange(6), n])",
+    "left padding whose last step attends to nothing": """
+        e, seen = embed(left), (left != 0)[:, None].expand(6, 11, 11).tril()
+        out = (e @ e.mT).masked_fill(~seen, -1e9).softmax(-1) @ e
+        F.cross_entropy(head(out).mT, (left % 2).masked_fill(left == 0, -100).roll(-1, 1)).backward()""",
     "a sum of zero vectors": "fit(nn.Embedding(30, 8, padding_idx=0)(x).sum(1) / n[:, None])",
     "a mask written through data": """
         scores = score(e)[..., 0]
@@ -173,6 +181,9 @@ ON_SAMPLES = {
             h = torch.tanh(mix(step) + mix(h))
             h = h - h.mean(0)
         fit(h)""",
+    "attention between whole samples": """
+        h = mix(x).mean(1).view(6, 2, 4).transpose(0, 1)
+        fit(((h @ h.mT).softmax(-1) @ h).transpose(0, 1).flatten(1))""",
     "mixup": "h = mix(x)\nh = h + h.roll(1, 0)\nfit(((h @ h.mT).softmax(-1) @ h).mean(1))",
     "neighbours in the batch": "h = mix(x).mean(1)\nfit((h @ h.T).softmax(-1) @ h)",
 }

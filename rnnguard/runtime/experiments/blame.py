@@ -1,6 +1,6 @@
 """The call at which a change first reaches what it must not."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
@@ -14,6 +14,7 @@ from rnnguard.runtime.experiments.tape import Call, Slot
 Seen = TypeVar("Seen")
 
 _ROUNDINGS = 64  # units in the last place that the calls before may have added up to
+_TRIMMED = 2  # steps that a start or end token adds to the time axis, or a shift takes from it
 _FAINT = 1e-5  # of the largest movement in the same tensor
 
 
@@ -94,20 +95,23 @@ def along(mask: Tensor, axis: int) -> Tensor:
     return mask.movedim(axis, 0).reshape(mask.shape[axis], -1).any(dim=1)
 
 
-def keeps_steps_apart(kept: Tensor, hidden: Tensor, count: int, steps: int) -> bool:
+def keeps_steps_apart(kept: Tensor, hidden: Tensor, counts: Collection[int], steps: int) -> bool:
     """Whether a tensor still has a place for some steps of one sample that its other steps do not reach.
 
-    `kept` are the entries that `count` of the `steps` moved, and `hidden` those that the rest did. The layout need not
-    be known: along some axis, the former must lie on one side of the latter.
+    `kept` are the entries that some of the `steps` moved, and `hidden` those that the rest did. The layout need not be
+    known: along some axis, one of `counts` of the former must lie on one side of the latter.
     """
     if not kept.any() or not hidden.any():
         return True
-    for axis, size in enumerate(kept.shape):
+    sizes = dict(enumerate(kept.shape))
+    likely = {axis: size for axis, size in sizes.items() if abs(size - steps) <= _TRIMMED and kept.dim() > 2}
+    for axis, size in (likely or sizes).items():
         reached = along(hidden, axis)
         own, other = (mask.nonzero().flatten().tolist() for mask in (along(kept, axis) & ~reached, reached))
         is_aside = own and (own[-1] < other[0] or own[0] > other[-1]) and _is_even(own)
         # Where the axis was cut, lengthened or folded, the number of steps may differ by as much.
-        if is_aside and abs(len(own) - count) <= abs(size - steps) and (size == steps or _is_even(own + other)):
+        is_all = any(abs(len(own) - count) <= abs(size - steps) for count in counts)
+        if is_aside and is_all and (size == steps or _is_even(own + other)):
             return True
     return False
 

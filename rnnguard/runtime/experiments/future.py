@@ -116,7 +116,7 @@ def _answer_seen(bench: Bench, match: Match) -> AnswerSeen | None:
 def _trail(bench: Bench, match: Match, start: int, row: int) -> Trail | None:
     rows, steps = slice(row, row + 1), match.numbers.shape[1]
     changes = [match.change(slice(start), rows), match.change(slice(start, None), rows)]
-    is_mixed = survey(bench.step, changes, lambda _, moved: not keeps_steps_apart(moved[0], moved[1], start, steps))
+    is_mixed = survey(bench.step, changes, lambda _, moved: not keeps_steps_apart(moved[0], moved[1], [start], steps))
     # The last calls only cut and fold the predictions, which are known to be reached.
     ends = [match.score.prediction]
     while not is_mixed.get(ends[-1]) and (call := bench.step.makers.get(ends[-1])) and len(call.inputs) == 1:

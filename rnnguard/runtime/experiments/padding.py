@@ -104,7 +104,8 @@ class PaddingTrial:
 
         def look(values: Tensor, moved: list[Tensor]) -> _Seen:
             content, padding = moved
-            is_mixed = not keeps_steps_apart(content, padding, count, steps)
+            # The first padded step may count as either.
+            is_mixed = not keeps_steps_apart(content, padding, (count - 1, count), steps)
             return _Seen(bool(content.any()), bool(padding.any()), is_mixed, not (padding & (values != 0)).any())
 
         return survey(self._step, [self._change(~self._hidden & is_row), self._change(self._hidden & is_row)], look)
@@ -160,7 +161,8 @@ class PaddingTrial:
         hit = [(score, moved[self._bench.span(score)]) for score in self._bench.scores]
         hit = [(score, rows) for score, rows in hit if rows.any()]
         targets = [score.target.flatten()[rows] for score, rows in hit if score.target is not None]
-        return hit[0][0].call if len(targets) == len(hit) and len(torch.cat(targets).unique()) == 1 else None
+        is_padding = len(targets) == len(hit) and moved.sum() > 1 and len(torch.cat(targets).unique()) == 1
+        return hit[0][0].call if is_padding else None
 
     def _fault_on(self, way: Trail, is_stepwise: bool) -> Fault | None:
         call, action = way.culprit, way.culprit.action

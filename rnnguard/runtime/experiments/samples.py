@@ -27,6 +27,7 @@ _SCORES_TO_SOFTMAX = 6  # calls
 @dataclass(frozen=True)
 class _Batch:
     size: int
+    steps: int
     claim: Claim
     change: Callable[[int], Change]  # of one sample
 
@@ -53,7 +54,7 @@ def samples_met(bench: Bench, feeds: list[Feed]) -> SamplesMet | None:
     # A state goes one way, so one sample reaches all that its neighbour does, and more. Statistics go both ways.
     is_one_way = bool((noticeable(first, second) & ~shared).any()) != bool((noticeable(second, first) & ~shared).any())
     is_loop = is_one_way and (call.site, call.function) in loops and _recurs(way)
-    if not is_loop and not _attends(way, bench.step):
+    if not is_loop and not _attends(way, bench.step, batch):
         return None
     counts = int(shared.sum()), int(bench.scored.sum())
     return SamplesMet(call.site, culprit(call), *counts, is_loop, batch.claim.explain())
@@ -65,13 +66,13 @@ def _recurs(way: Trail) -> bool:
     return way.culprit.action is not Action.CELL and any(len(call.outputs[0].shape) == 2 for call in stepping)
 
 
-def _attends(way: Trail, step: Step) -> bool:
-    """Scores between samples that go on to weigh values. In a contrastive loss they are the predictions."""
+def _attends(way: Trail, step: Step, batch: _Batch) -> bool:
+    """Scores between samples, for each step, that go on to weigh values. Between whole samples they are meant."""
     call = way.culprit
     if call.action is Action.ATTENTION:
         return all(size > 1 for size in call.first.shape[:-1]) and len(call.first.shape) > 2
     softmax = next((each for each in way.calls if each.action is Action.SOFTMAX), None)
-    if call.action is not Action.PRODUCT or softmax is None or sum(size > 1 for size in softmax.first.shape) < 3:
+    if call.action is not Action.PRODUCT or softmax is None or softmax.first.shape.numel() % (batch.size**2 * batch.steps):
         return False
     weighing = (each for each in way.calls if each.action is Action.PRODUCT)
     is_near = call in step.sources(softmax, _SCORES_TO_SOFTMAX)
@@ -114,7 +115,7 @@ def _one_sample(shape: tuple[int, ...], axis: int, sample: int) -> Tensor:
 
 def _of_feed(feed: Feed, axis: int, claim: Claim) -> _Batch:
     shape = feed.data.shape
-    return _Batch(shape[axis], claim, lambda sample: {feed.slot: noise_at(_one_sample(shape, axis, sample))})
+    return _Batch(shape[axis], shape[0 if axis else 1], claim, lambda sample: {feed.slot: noise_at(_one_sample(shape, axis, sample))})
 
 
 def _of_views(whole: Value, slots: list[Slot], axis: int, claim: Claim) -> _Batch:
@@ -126,4 +127,4 @@ def _of_views(whole: Value, slots: list[Slot], axis: int, claim: Claim) -> _Batc
         views = ((slot, slot.whole) for slot in slots if slot.whole)
         return {slot: noise_at(mask.as_strided(slot.shape, view.stride, view.offset)) for slot, view in views}
 
-    return _Batch(shape[axis], claim, change)
+    return _Batch(shape[axis], shape[0 if axis else 1], claim, change)

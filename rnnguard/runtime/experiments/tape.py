@@ -19,7 +19,7 @@ from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value
 from rnnguard.runtime.experiments.calls import Function, Treatment, action_of, name_of, treatment_of
-from rnnguard.runtime.state.table import Table, is_ordinary, items_of
+from rnnguard.runtime.state.table import MAX_INDEX_ITEMS, Table, is_ordinary, items_of
 from rnnguard.runtime.torch_private import base_of, is_trained, is_transformed, version_of
 
 MOST_CALLS = 20_000
@@ -104,7 +104,7 @@ class Begun:
 def tensors_of(item: Any) -> Iterator[Tensor]:
     if issubclass(type(item), Tensor):
         yield item
-    elif (items := items_of(item)) and type(items[0]) not in (float, list):  # those are data, and may be long
+    elif (items := items_of(item)) and (len(items) <= MAX_INDEX_ITEMS or issubclass(type(items[0]), Tensor)):
         for each in items:
             yield from tensors_of(each)
 
@@ -171,16 +171,15 @@ class Tape:
     def finish(self, begun: Begun, result: Any) -> None:
         call, tensors = begun.call, begun.tensors
         written = [at for at, tensor in enumerate(tensors) if version_of(tensor) != begun.versions[at]]
-        if call is None:
+        if call and call.action is Action.LOOKUP:
+            written = []  # its `max_norm` is left out of a replay
+        if call is None or any(call.inputs[at].memory in self._of_weights for at in written):
             for at in written:
                 self._made.pop(id(tensors[at]), None)
             return
-        for at in written:
-            if call.inputs[at].memory not in self._of_weights and self._is_followed(tensors[at]):
-                after = Slot(tensors[at].shape, call.inputs[at].memory)
-                call.writes[call.inputs[at]] = self._note(tensors[at], after)
-        if len(call.writes) < len({call.inputs[at] for at in written}) and call.action is not Action.LOOKUP:
-            return  # it wrote to a weight, or to integers. A lookup with `max_norm` is replayed without
+        for at in {call.inputs[at]: at for at in written}.values():
+            after = Slot(tensors[at].shape, call.inputs[at].memory)
+            call.writes[call.inputs[at]] = self._note(tensors[at], after) if self._is_followed(tensors[at]) else after
         memories = {_address(tensor): slot.memory for tensor, slot in zip(tensors, call.inputs, strict=True)}
         for position, tensor in enumerate(tensors_of(result)):
             if _can_hold(tensor) and self._is_followed(tensor) and not _is_weight(tensor):
