@@ -8,6 +8,7 @@ import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -63,13 +64,13 @@ def measure(kind: type[Recurrent | Attentive], is_right: bool, is_watched: bool,
     recording.begin, recording.finish, running.end_step = map(
         timed, (recording.begin, recording.finish, running.end_step)
     )
-    report = rnnguard.watch().__enter__() if is_watched else None
-    start = time.process_time()
-    for _ in range(steps):
-        loss = nn.functional.cross_entropy(model(text[:, :-1]).flatten(0, 1), text[:, 1:].flatten(), ignore_index=0)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
+    with rnnguard.watch() if is_watched else nullcontext() as report:
+        start = time.process_time()
+        for _ in range(steps):
+            scores = model(text[:, :-1]).flatten(0, 1)
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(scores, text[:, 1:].flatten(), ignore_index=0).backward()
+            optimizer.step()
     step = (time.process_time() - start - spent[0]) / steps
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     size = sum(each.numel() for each in model.parameters())

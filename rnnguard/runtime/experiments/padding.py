@@ -161,7 +161,8 @@ class PaddingTrial:
         hit = [(score, moved[self._bench.span(score)]) for score in self._bench.scores]
         hit = [(score, rows) for score, rows in hit if rows.any()]
         targets = [score.target.flatten()[rows] for score, rows in hit if score.target is not None]
-        is_padding = len(targets) == len(hit) and moved.sum() > 1 and len(torch.cat(targets).unique()) == 1
+        firsts = self._is_short.sum() if self._padding.is_left else 1  # each row's start token is predicted from there
+        is_padding = len(targets) == len(hit) and moved.sum() > firsts and len(torch.cat(targets).unique()) == 1
         return hit[0][0].call if is_padding else None
 
     def _fault_on(self, way: Trail, is_stepwise: bool) -> Fault | None:

@@ -72,7 +72,11 @@ def _attends(way: Trail, step: Step, batch: _Batch) -> bool:
     if call.action is Action.ATTENTION:
         return all(size > 1 for size in call.first.shape[:-1]) and len(call.first.shape) > 2
     softmax = next((each for each in way.calls if each.action is Action.SOFTMAX), None)
-    if call.action is not Action.PRODUCT or softmax is None or softmax.first.shape.numel() % (batch.size**2 * batch.steps):
+    if (
+        call.action is not Action.PRODUCT
+        or softmax is None
+        or softmax.first.shape.numel() % (batch.size**2 * batch.steps)
+    ):
         return False
     weighing = (each for each in way.calls if each.action is Action.PRODUCT)
     is_near = call in step.sources(softmax, _SCORES_TO_SOFTMAX)
@@ -115,7 +119,12 @@ def _one_sample(shape: tuple[int, ...], axis: int, sample: int) -> Tensor:
 
 def _of_feed(feed: Feed, axis: int, claim: Claim) -> _Batch:
     shape = feed.data.shape
-    return _Batch(shape[axis], shape[0 if axis else 1], claim, lambda sample: {feed.slot: noise_at(_one_sample(shape, axis, sample))})
+    return _Batch(
+        shape[axis],
+        shape[0 if axis else 1],
+        claim,
+        lambda sample: {feed.slot: noise_at(_one_sample(shape, axis, sample))},
+    )
 
 
 def _of_views(whole: Value, slots: list[Slot], axis: int, claim: Claim) -> _Batch:
