@@ -3,6 +3,8 @@
 import inspect
 import pickle
 import pickletools
+import subprocess
+import sys
 import traceback
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -238,3 +240,9 @@ def test_offsets_on_a_gpu_are_evidence_too(monkeypatch):
         text = torch.arange(500) % 20
         Tagger(batch_first=False)(torch.stack([text[i : i + 10] for i in torch.tensor([7, 300, 41, 199, 2, 88])]))
     assert places(report) == [("RG101", SWAP_LINE)]
+
+
+def test_a_guard_that_lasts_until_exit_ends_quietly():
+    source = "import torch, rnnguard\nmodel = rnnguard.guard(torch.nn.GRU(3, 4))\ntorch.optim.Adam(model.parameters())"
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert done.returncode == 0 and "Traceback" not in done.stderr

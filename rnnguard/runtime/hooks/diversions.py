@@ -5,8 +5,7 @@ same object and behaves alike, and it pickles as it always did.
 """
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import update_wrapper
 from types import FunctionType
 from typing import Any
@@ -31,8 +30,8 @@ def _diverted(*args: Any, _original: Any, _handler: Any, _is_compiling: Any, _ti
         raise
 
 
-@contextmanager
-def divert(function: Any, handler: Handler) -> Iterator[None]:
+def divert(function: Any, handler: Handler) -> Callable[[], None]:
+    """Returns what undoes it. A generator would do that by itself at exit, when this module is already gone."""
     function = inspect.unwrap(function)
     code, defaults = function.__code__, function.__kwdefaults__
     original = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
@@ -48,9 +47,10 @@ def divert(function: Any, handler: Handler) -> Iterator[None]:
     vars(function).update(__wrapped__=original, __signature__=inspect.signature(original))
     function.__kwdefaults__ = (defaults or {}) | ours
     exchange_code(function, stand_in)
-    try:
-        yield
-    finally:
+
+    def undo() -> None:
         exchange_code(function, code)
         function.__kwdefaults__ = defaults
         del function.__wrapped__, function.__signature__
+
+    return undo

@@ -60,7 +60,7 @@ atexit.register(mode.leave)
 def install() -> ExitStack:
     with ExitStack() as undo:
         for function, handler in DIVERSIONS.items():
-            undo.enter_context(divert(function, handler))
+            undo.callback(divert(function, handler))
         undo.enter_context(register_module_parameter_registration_hook(layers.note_construction))
         undo.enter_context(register_module_parameter_registration_hook(attention.note_construction))
         undo.enter_context(register_optimizer_step_pre_hook(before_step))
