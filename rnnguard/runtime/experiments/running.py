@@ -50,6 +50,7 @@ def _examine(tape: Tape, losses: Any, site: Site) -> None:
     step = Step(tape.calls, filter(None, map(tape.slot_of, tensors)))
     kind, owner = frozenset(map(_trait, step.calls)), _guarded(_owners(step))
     if owner is None and not session.watches:
+        schedule.is_due = True  # the guarded model may yet run these same lines
         return
     # After a finding, whatever an experiment showed could be its consequence.
     if loss.has(Reported) or schedule.looks[kind] >= MOST_LOOKS or not (scores := scores_of(step)):
