@@ -384,11 +384,9 @@ def truth(obj: Obj) -> bool | None:
     return True if isinstance(obj, Function | Holder | Partial) else None
 
 
-def tensors_in(obj: Obj, depth: int = 3) -> Iterator[Value]:
-    """Those in a result, however tuples, lists, dicts and records wrap them."""
-    if isinstance(obj, Value):
-        yield obj
-    elif depth:
-        named = obj.entries if isinstance(obj, Mapping) else obj.attributes if isinstance(obj, Instance) else {}
-        for part in exact_items(obj) or named.values():
-            yield from tensors_in(part, depth - 1)
+def parts_of(obj: Obj, depth: int = 3) -> Iterator[Obj]:
+    """The object, and all that its tuples, lists, dicts and records hold."""
+    yield obj
+    named = obj.entries if isinstance(obj, Mapping) else obj.attributes if isinstance(obj, Instance) else {}
+    for part in (exact_items(obj) or named.values()) if depth else ():
+        yield from parts_of(part, depth - 1)

@@ -14,7 +14,6 @@ from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     External,
     Function,
-    Instance,
     Items,
     Key,
     Mapping,
@@ -26,6 +25,7 @@ from rnnguard.lint.core.objects import (
     as_size,
     exact_items,
     is_number,
+    parts_of,
     plain,
     row,
     some,
@@ -151,16 +151,13 @@ def _batch(machine: Machine, settings: Table, size: Size, reading: Reading, cand
     return batch
 
 
-def _tensors_in(batch: Obj, depth: int = 0) -> Iterator[Value]:
+def _tensors_in(batch: Obj) -> Iterator[Value]:
     """Of a tensor whose rank is unknown, only the rows."""
-    if isinstance(batch, Unknown) and batch.rows:
-        yield Value([(batch.rows,), new_dim()])
-    elif isinstance(batch, Value) and batch.rank:
-        yield batch
-    elif depth < MAX_NESTING:
-        named = batch.entries if isinstance(batch, Mapping) else batch.attributes if isinstance(batch, Instance) else {}
-        for part in exact_items(batch) or named.values():
-            yield from _tensors_in(part, depth + 1)
+    for part in parts_of(batch):
+        if isinstance(part, Unknown) and part.rows:
+            yield Value([(part.rows,), new_dim()])
+        elif isinstance(part, Value) and part.rank:
+            yield part
 
 
 @models(f"{_DATA} torch.utils.data._utils.collate", "default_collate")

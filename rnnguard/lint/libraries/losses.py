@@ -12,7 +12,7 @@ from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of, input_of, is_re
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Native, Obj, Returned, Table, Unknown, as_size, tensors_in
+from rnnguard.lint.core.objects import Native, Obj, Returned, Table, Unknown, as_size, parts_of
 from rnnguard.lint.core.symbols import new_dim
 from rnnguard.lint.libraries import padding
 from rnnguard.lint.project.sites import NodeSite
@@ -102,4 +102,4 @@ def suppose(machine: Machine, prediction: Value, site: NodeSite, name: str = "ms
 
 def suppose_trained(machine: Machine, result: Obj, site: NodeSite) -> None:
     """What a model returns is there to be trained on."""
-    any(suppose(machine, part, site) for part in tensors_in(result))
+    any(suppose(machine, part, site) for part in parts_of(result) if isinstance(part, Value))
