@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.utils import _device
+from torch.utils.data import BatchSampler
 from torch.utils.data.dataloader import _BaseDataLoaderIter, _DatasetKind
 
 LoaderIterator = _BaseDataLoaderIter
@@ -201,7 +202,8 @@ class LoaderSettings:
 
 
 def loader_settings(iterator: _BaseDataLoaderIter) -> LoaderSettings:
-    sampler = iterator._index_sampler if iterator._auto_collation else None
+    makes_batches = iterator._auto_collation or type(iterator._index_sampler) is BatchSampler
+    sampler = iterator._index_sampler if makes_batches else None
     return LoaderSettings(iterator._dataset, iterator._collate_fn, sampler, iterator._num_yielded)
 
 

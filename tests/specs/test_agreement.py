@@ -51,8 +51,9 @@ PROGRAMS = {
         d = TensorDataset(torch.randn(32, 7, 3), torch.randn(32, 7, 8))
         for x, y in DataLoader(d, sampler=BatchSampler(RandomSampler(d), 16, True)):
             nn.GRU(3, 8, batch_first=True)(x.squeeze(0), torch.zeros(1, 16, 8))
+        d = TensorDataset(torch.randn(32, 7, 3), torch.randn(32, 7, 8))
         for x, y in DataLoader(d, None, sampler=BatchSampler(RandomSampler(d), 16, True)):
-            F.mse_loss(nn.GRU(3, 8)(x)[0], y)  # RG101
+            nn.GRU(3, 8)(x)  # RG101
     """,
     "a guard's inputs, by position": """
         layer = rnnguard.guard(nn.LSTM(3, 8), "batch time feature", on_finding="warn")

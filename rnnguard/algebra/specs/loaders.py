@@ -76,7 +76,8 @@ def gathered(values: list[Value], samples: Size, candidates: Candidates, reading
             if value.rank > 1 and _may_count(value.shape[1 - at], samples):
                 candidates[position] = set()
             else:
-                assert_role(axis, reading.claim(peers_of(value.dims), Kind.COUNTED))
+                was_drawn = any(claim.kind is Kind.RANDOM_ROWS for claim in axis.track.claims)  # by the sampler
+                assert_role(axis, reading.claim(peers_of(value.dims), Kind.SHUFFLED if was_drawn else Kind.COUNTED))
                 _set_order(value, axis, order)
 
 

@@ -104,7 +104,7 @@ def batches(machine: Machine, loader: Native, node: Node) -> Items:
     if settings["batch_size"] is None and batcher is None:
         if settings["collate_fn"] is not None:
             return some()
-        return machine.iterate(dataset, node) if sampler is None else some(*_samples(machine, dataset, sampler, node))
+        return machine.iterate(dataset, node) if sampler is None else _fetched(machine, dataset, sampler, node)
     size = as_size((settings if batcher is None else _describe(batcher)[1]).get("batch_size"))
     if size is None or (isinstance(size, int) and size < 1):
         size = new_symbol("batch")
@@ -124,6 +124,16 @@ def _may_sort(collate: Obj) -> bool:
     if not isinstance(collate, Function):
         return collate is not None
     return any("sort" in name_of(each) for each in ast.walk(collate.node) if isinstance(each, ast.expr))
+
+
+def _fetched(machine: Machine, dataset: Obj, sampler: Obj, node: Node) -> Items:
+    """Without collation, each is a whole batch if the sampler asks for many samples at once."""
+    fetched, (kind, settings) = _samples(machine, dataset, sampler, node), _describe(sampler)
+    reading = Reading(machine.site(node), shuffles(sampler, _describe))
+    candidates: Candidates = {}
+    for batch in fetched if kind == "BatchSampler" else ():
+        gathered(list(_tensors_in(batch)), as_size(settings["batch_size"]), candidates, reading)
+    return some(*fetched)
 
 
 def _samples(machine: Machine, dataset: Obj, sampler: Obj, node: Node) -> tuple[Obj, ...]:
