@@ -33,7 +33,7 @@ could look the same, as when a layer runs over a shuffled set, the rule gives ad
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rnnguard.algebra.axes import Axis, Layout, holds, show_layout, size_of, sole
+from rnnguard.algebra.axes import Axis, Layout, factors, holds, show_layout, size_of, sole
 from rnnguard.algebra.events import LayerCall, LoopStep, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Kind, Role, Strength
 from rnnguard.algebra.marks import Pass, Start, Tokens
@@ -101,7 +101,7 @@ def _shown_by_state(call: LayerCall, dims: Layout) -> Iterator[Diagnosis]:
         found = swapped(call.site, call.layer, dims, time[0], "error", why)
         otherwise = f"only if the input really is {call.layer.expects}, {resize_state(call)} instead"
         yield replace(found, help=f"{found.help}\n{otherwise}")
-    elif sole(time) and sole(batch) and holds(state.dims[1:2], time[0]) and not time[0].used_as:
+    elif sole(time) and factors([batch]) and holds(state.dims[1:2], time[0]) and not time[0].used_as:
         yield swapped(call.site, call.layer, dims, time[0], "warning", why)
 
 

@@ -203,6 +203,12 @@ SNIPPETS = {
             x = Variable(x)
             nn.GRU(3, 4)(x)  # RG101
     """,
+    "a series that a shuffled loader has also read": """
+        series = torch.ones(12, 2, 3)
+        for x in DataLoader(series, batch_size=4, shuffle=True):
+            nn.Linear(3, 1)(x)
+        nn.GRU(3, 4)(series)
+    """,
     "a rule that gives advice": """
         out, _ = nn.GRU(3, 4, batch_first=True, bidirectional=True)(torch.ones(6, 5, 3))
         F.mse_loss(out[:, -1], torch.ones(6, 8))

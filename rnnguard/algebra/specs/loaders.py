@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from rnnguard.algebra.axes import Axis, assert_role, peers_of, serials, sole
+from rnnguard.algebra.axes import Axis, Track, assert_role, peers_of, serials, sole
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.orders import Draw, Order
 from rnnguard.algebra.site import Site
@@ -52,6 +52,8 @@ def collated(values: list[Value], reading: Reading) -> None:
     if not values:
         return
     track, order = values[0].dims[0][0].track, reading.draw()
+    if reading.is_shuffled:
+        track = Track()  # these rows are unrelated, but those of the data set may well be a series
     for value in values:
         value.layout = ((Axis(track, value.shape[0], order=order),), *value.dims[1:])
     assert_role(values[0].dims[0][0], reading.claim(peers_of(dim for value in values for dim in value.dims)))
