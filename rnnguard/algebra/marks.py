@@ -33,6 +33,7 @@ class Reported(Mark):
 class Tokens(Mark):
     """Looked up from token ids, or one-hot encoded."""
 
+    are_as_cut: bool = False  # the ids were a slice of some data, and not changed since
     lost_by = Change.UNKNOWN
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from rnnguard.algebra.axes import Axis, Dim
+from rnnguard.algebra.events import Event
 from rnnguard.algebra.marking import Change, Mark
-from rnnguard.algebra.values import Value
+from rnnguard.algebra.values import Origin, Value
 
 
 @dataclass(eq=False)
@@ -40,3 +41,25 @@ class MetPadding(Mark):
 def padding_along(value: Value, dim: Dim) -> Padded | None:
     tracks = [axis.track for axis in dim]
     return next((each for each in value.all(Padded) if each.time.track in tracks and not each.may_be_masked), None)
+
+
+OPPOSITE_MASK: dict[Origin | None, Origin] = {"is_padding": "is_content", "is_content": "is_padding"}
+
+
+def mask_made(comparison: str, data: object, number: object) -> Origin | None:
+    """What `data == number` or `data != number` is true for."""
+    if not isinstance(data, Value) or data.origin != "padded" or not isinstance(number, int | float):
+        return None
+    paddings = data.all(Padded)
+    if len(paddings) != 1 or paddings[0].fill != number or paddings[0].may_be_masked:
+        return None
+    return "is_padding" if comparison == "eq" else "is_content" if comparison == "ne" else None
+
+
+@dataclass
+class Hiding(Event):
+    """A mask hides steps from attention: those where it is `hides`."""
+
+    mask: Value
+    hides: bool
+    subject: str  # as in "`key_padding_mask`"

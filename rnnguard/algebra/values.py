@@ -13,7 +13,11 @@ from rnnguard.algebra.marking import Change, Mark, Marks, after, merged
 from rnnguard.algebra.sizes import Size
 
 M = TypeVar("M", bound=Mark)
-Origin = Literal["arange", "randperm", "randint", "order", "filled", "state", "linear", "softmax", "sigmoid"]
+Origin = Literal[
+    "arange", "randperm", "randint", "order", "filled",  # made from nothing, or by a sort
+    "slice", "state", "linear", "softmax", "sigmoid",  # the last thing done to them
+    "padded", "is_padding", "is_content",  # in the linter: a padded batch, and the two masks of it
+]  # fmt: skip
 
 
 MIN_IRREGULAR = 4  # fewer numbers can look irregular by design

@@ -27,6 +27,8 @@ def _position(call: AttentionCall, name: str) -> int | None:
 def swapped(call: AttentionCall) -> Iterator[Diagnosis]:
     for name, value in call.sequences().items():
         time, batch = call.time_and_batch(name)
+        if not sole(batch) and not _is_looked_at(call, time):
+            continue  # queries do not see each other, so they may be samples
         if axis := swap_evidence(time, batch, stateful=name != call.spec.query):
             severity = severity_of_swap(axis, call.site, batch) if sole(time) and sole(batch) else "advice"
             found = swap.swapped(call.site, call.layer, value.dims, axis, severity)
@@ -35,6 +37,11 @@ def swapped(call: AttentionCall) -> Iterator[Diagnosis]:
             why = f"it comes straight from {lower.layer.name} at {lower.site}, which expects {lower.layer.expects}"
             found = swap.swapped(call.site, call.layer, value.dims, time[0], "advice", why)
             yield replace(found, argument=_position(call, name))
+
+
+def _is_looked_at(call: AttentionCall, time: Dim) -> bool:
+    keys = {look.key for look in call.spec.looks} & call.sequences().keys()
+    return any(holds([call.time_and_batch(key)[0]], time[0]) for key in keys)
 
 
 def _crossed_layer(call: AttentionCall, value: Value, time: Dim, batch: Dim) -> Pass | None:
@@ -195,8 +202,9 @@ def _step_mask(call: AttentionCall, look: Look) -> Diagnosis | None:
             help = f"pass a mask of padding as `{look.padding_mask}`"
         return _mask(call, look.mask, mask, due, help)
     rows = factors(mask.dims[:1]) if mask.rank == 3 else []
-    is_tiled = len(rows) == 2 and equal(rows[0].size, call.heads) and not rows[0].role and rows[1].role is Role.BATCH
-    if not is_tiled or not equal(rows[1].size, size_of(batch)):
+    is_tiled = len(rows) == 2 and equal(rows[0].size, call.heads) and not rows[0].role
+    # Only rows that came with the data can differ from sample to sample.
+    if not is_tiled or not rows[1].order or not equal(rows[1].size, size_of(batch)):
         return None
     help = f"repeat each sample's mask in place, with `.repeat_interleave({show(call.heads)}, dim=0)`"
     found = _mask(call, look.mask, mask, "all the heads of the first sample, then those of the next", help)

@@ -4,6 +4,7 @@
 
 `nn.RNN`, `nn.GRU` and `nn.LSTM` take (time, batch, feature) unless they are built with `batch_first=True`. Given the
 other layout they raise nothing: state flows from one sample into the next, and no step ever sees the one before it.
+`nn.MultiheadAttention` and the Transformer layers have the same default, and then let the samples attend to each other.
 
 ## Wrong
 

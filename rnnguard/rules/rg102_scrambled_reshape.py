@@ -3,7 +3,8 @@
 ## Why it hurts
 
 `view` and `reshape` keep the entries in their order and only cut them anew. The result has the wanted shape, so
-nothing is raised, but each of its rows holds pieces of several samples, or of several steps.
+nothing is raised, but each of its rows holds pieces of several samples, or of several steps. The same happens when
+the heads of an attention are split or merged without a transpose.
 
 ## Wrong
 

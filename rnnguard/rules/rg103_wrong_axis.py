@@ -4,7 +4,7 @@
 
 `out[-1]` is the last step of a time-first output, but the last sample of a batch-first one; `h_n` has its layers first
 whatever `batch_first` says. When two sizes are equal, or the loss broadcasts, the wrong choice raises nothing, and each
-prediction is made from other samples.
+prediction is made from other samples. A table of positions that is added along the batch is the same mistake.
 
 ## Wrong
 

@@ -29,7 +29,8 @@ F.cross_entropy(head((weights.unsqueeze(2) * x).sum(1)), torch.tensor([0, 1, 1, 
 ## Limits
 
 The mask must mark the batch's padding, or all but the padding, and be given to an attention call or applied just before
-a softmax. Attention with no such mask is RG602, and a causal mask that fails is RG401.
+a softmax. Attention with no such mask is RG602, and a causal mask that fails is RG401. A mask of the wrong shape, or
+one that is transposed, is found in `nn.MultiheadAttention` and the Transformer layers.
 """
 
 from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached

@@ -1,4 +1,4 @@
-"""The share of RG401 and RG601 to RG603 that the source alone decides. In a run, experiments take their place."""
+"""The share of RG401, RG601 to RG603 and RG605 that the source alone decides. A run tries these out instead."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,16 @@ from rnnguard.algebra.attending import SeesAhead
 from rnnguard.algebra.axes import factors
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.usage import shifted_by_slices
-from rnnguard.algebra.padding import Contact, MetPadding
+from rnnguard.algebra.padding import Contact, Hiding, MetPadding
 from rnnguard.algebra.sizes import equal
 from rnnguard.algebra.values import Value
-from rnnguard.rules import rg401_future_leak, rg601_padded_last_step, rg602_padding_leak, rg603_loss_on_padding
+from rnnguard.rules import (
+    rg401_future_leak,
+    rg601_padded_last_step,
+    rg602_padding_leak,
+    rg603_loss_on_padding,
+    rg605_attention_mask,
+)
 from rnnguard.rules.registry import Depth, Diagnosis
 
 _PACK = "pack the input, with `pack_padded_sequence(x, lengths, enforce_sorted=False)` and the layer's `batch_first`"
@@ -48,6 +54,23 @@ def taken_in(loss: LossCall) -> Diagnosis | None:
 @rg603_loss_on_padding.RULE.on(LossCall, Depth.REST)
 def scored(loss: LossCall) -> Iterator[Diagnosis]:
     return _met(loss.target, Contact.LOSS)
+
+
+@rg605_attention_mask.RULE.on(Hiding, Depth.REST)
+def useless_mask(event: Hiding) -> Diagnosis | None:
+    mask, due = event.mask, "is_padding" if event.hides else "is_content"
+    if mask.origin not in ("is_padding", "is_content"):
+        return None
+    help = f"use the boolean mask `tokens {'==' if event.hides else '!='} pad`"
+    if mask.dtype == "float32":
+        note = "a mask of numbers is added to the scores, so its ones and zeros hide nothing"
+        return Diagnosis(event.site, f"{event.subject} does not hide the padding", "", (note,), help, "warning")
+    if mask.dtype != "bool" or mask.origin == due:
+        return None
+    note = f"it hides the steps where the mask is `{event.hides}`, and those are the real ones"
+    return Diagnosis(
+        event.site, f"{event.subject} hides the content, and not the padding", "", (note,), help, "warning"
+    )
 
 
 @rg401_future_leak.RULE.on(LossCall, Depth.REST)

@@ -157,7 +157,13 @@ SNIPPETS = {
     for x, n, y in batches:
         mask = x @ x.transpose(1, 2)
         encoder(x, mask.repeat_interleave(2, dim=0))
+        encoder(x, torch.ones(x.size(0), 7, 7).triu(1).bool().repeat(2, 1, 1))
         encoder(x, mask.repeat(2, 1, 1))  # RG605
+    """,
+    "samples that each query one memory": """
+    attention, memory = nn.MultiheadAttention(8, 2, batch_first=True), torch.randn(1, 5, 8)
+    for x, n, y in batches:
+        F.cross_entropy(head(attention(x.mean(1)[None], memory, memory)[0][0]), y)
     """,
     "no causal mask": TEXT + "    F.cross_entropy(head(encoder(x)).transpose(1, 2), y).backward()  # RG401",
     "a causal mask": TEXT
@@ -173,6 +179,22 @@ SNIPPETS = {
     convolution = nn.Conv1d(8, 8, 3, padding=2)
     x = convolution(x.transpose(1, 2))[:, :, :-2].transpose(1, 2)
     F.cross_entropy(head(gru(x)[0]).transpose(1, 2), y).backward()
+    """,
+    "targets that are the same slice": TEXT.replace("1:", ":-1")
+    + "    F.cross_entropy(head(gru(x)[0]).flatten(0, 1), y.flatten()).backward()  # RG401",
+    "targets that are computed from the same slice": TEXT.replace("1:]", ":-1] % 2")
+    + "    F.cross_entropy(head(gru(x)[0]).flatten(0, 1), y.flatten()).backward()",
+    "an inverted mask": PADDING
+    + "    F.cross_entropy(head(encoder(embed(tokens), None, tokens != 0)[:, 0].nan_to_num()), y).backward()  # RG605",
+    "a mask that is inverted twice": PADDING
+    + "    F.cross_entropy(head(encoder(embed(tokens), None, ~(tokens != 0))[:, 0]), y).backward()",
+    "a mask of ones and zeros": PADDING
+    + "    F.cross_entropy(head(encoder(embed(tokens), None, (tokens == 0).float())[:, 0]), y).backward()  # RG605",
+    "scores that are filled where there is content": PADDING
+    + """
+    out, _ = gru(embed(tokens))
+    weights = out.sum(2).masked_fill(tokens != 0, -1e9).softmax(1)  # RG605
+    F.cross_entropy(head((weights.unsqueeze(2) * out).sum(1)), y).backward()
     """,
     "the last step": PADDING + "    F.cross_entropy(head(gru(embed(tokens))[0][:, -1]), y).backward()  # RG601",
     "the final state": PADDING + "    F.cross_entropy(head(gru(embed(tokens))[1][-1]), y).backward()  # RG601",

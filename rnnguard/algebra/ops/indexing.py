@@ -161,7 +161,13 @@ def getitem(context: Context, input: Value, index: Any) -> Value:
     result = input.view(dims, Change.SELECT if narrowed else Change.NONE)
     if result.origin == "filled":
         result.origin = None  # part of a buffer, which may be written through this view
+    result.origin = "slice" if not marks and not tensors and narrowed and _is_plain_data(input) else result.origin
     return result.marked(*marks) if marks else result
+
+
+def _is_plain_data(value: Value) -> bool:
+    is_index = value.origin and (value.origin != "randint" or value.rank < 2)
+    return not is_index and not value.marks and not any(axis.window for dim in value.dims for axis in dim)
 
 
 def _looked_up(context: Context, input: Value, tensors: list[tuple[int, Value]]) -> Layout:

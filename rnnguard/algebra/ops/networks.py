@@ -39,7 +39,7 @@ def bilinear(context: Context, input1: Value, input2: Value, weight: Value, bias
 def embedding(context: Context, input: Value, weight: Value, *_: Any, **__: Any) -> Value:
     if weight.dtype in ("int64", "int32"):
         input, weight = weight, input  # `torch.embedding` takes the weight first
-    return derive((*input.dims, _features(weight, -1)), input).marked(Tokens(context.site))
+    return derive((*input.dims, _features(weight, -1)), input).marked(Tokens(context.site, input.origin == "slice"))
 
 
 @operation("one_hot")

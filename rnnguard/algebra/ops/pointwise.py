@@ -6,15 +6,17 @@ from rnnguard.algebra.axes import in_order, unsliced
 from rnnguard.algebra.events import Compared, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marking import Change
-from rnnguard.algebra.marks import Attached, Pass, Reported, Squashed
+from rnnguard.algebra.marks import Attached, Pass, Reported, Squashed, Tokens
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
 from rnnguard.algebra.ops.attention import numbered
 from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.losses import is_faulty
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
+from rnnguard.algebra.padding import Hiding, mask_made
 from rnnguard.algebra.sizes import all_equal, is_many
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in
 
+_NO_WEIGHT = -1000  # a score that a softmax turns into zero
 _WRITING_ENTRIES = ("scatter", "scatter_add", "scatter_reduce", "index_fill", "index_add", "index_copy", "index_put")
 
 
@@ -56,14 +58,23 @@ def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
         map(unsliced, dims) if context.name in ("masked_fill", "where") else dims, values, change=Change.MIX
     )
     left, right = values[:2]
-    if context.name == "add" and (tables := numbered(context, left, right) or numbered(context, right, left)):
-        result = result.marked(*tables)
+    result = _as_in_attention(context, result, left, right, args)
     if not left.marks and not right.marks:
         return result
     if context.name in ("sub", "subtract", "rsub", "mul", "multiply") and (loss := _as_loss(context, left, right)):
         result = result.marked(Compared(context.site, loss))
     suspicions = misaligned(context, left, right, list(zip(left.dims[::-1], right.dims[::-1], strict=False)))
     return result.marked(*suspicions) if suspicions else result
+
+
+def _as_in_attention(context: Context, result: Value, left: Value, right: Value, args: tuple[Any, ...]) -> Value:
+    """A sum may add positions, and a fill may hide scores."""
+    if context.name == "add" and (tables := numbered(context, left, right) or numbered(context, right, left)):
+        return result.marked(*tables)
+    is_hiding = context.name == "masked_fill" and isinstance(args[-1], int | float) and args[-1] <= _NO_WEIGHT
+    if is_hiding and right.origin == "is_content" and left.has(Tokens):
+        return context.check(Hiding(context.site, right, True, "`masked_fill`"), result)
+    return result
 
 
 def _leaves_padding(context: Context, args: tuple[Any, ...], first: Value) -> bool:
@@ -102,5 +113,5 @@ def compare(context: Context, *args: Any, **kwargs: Any) -> Value:
                 context.site, "comparison", "pointwise", prediction, labels, rejected=False, handwritten=True
             )
             result = result.marked(Reported(context.site)) if is_faulty(context, metric) else result
-    result.dtype = "bool"
+    result.dtype, result.origin = "bool", mask_made(context.name, *args) if len(args) == 2 else None
     return result

@@ -21,7 +21,9 @@ _CASTS = {"float": "float32", "double": "float64", "half": "float16", "long": "i
 
 @operation("clone contiguous cpu cuda pin_memory requires_grad share_memory as_subclass")
 def same(context: Context, input: Value, *_: Any, **__: Any) -> Value:
-    return input.view(input.layout)
+    result = input.view(input.layout)
+    # A copy is made to be changed.
+    return result.made_by(None) if context.name == "clone" and input.origin == "slice" else result
 
 
 @operation("to type type_as float double half bfloat16 long int short bool byte as_tensor asarray")

@@ -5,6 +5,7 @@ import operator
 from contextlib import suppress
 
 from rnnguard.algebra import sizes
+from rnnguard.algebra.padding import OPPOSITE_MASK
 from rnnguard.algebra.sizes import Formula
 from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core import lists
@@ -125,6 +126,8 @@ def unary(machine: Machine, op: ast.unaryop, operand: Obj, node: Node) -> Obj:
         return Unknown() if truth(operand) is None else not truth(operand)
     if isinstance(op, ast.USub):
         return binary(machine, ast.Mult(), operand, -1, node)
+    if isinstance(op, ast.Invert) and isinstance(operand, Value):
+        return operand.made_by(OPPOSITE_MASK.get(operand.origin))
     return operand if isinstance(op, ast.UAdd) or isinstance(operand, Value | Array) else Unknown()
 
 

@@ -5,7 +5,7 @@ from rnnguard.algebra.axes import Dim, sole
 from rnnguard.algebra.marking import Mark
 from rnnguard.algebra.marks import Pass, Reported, Tokens
 from rnnguard.algebra.ops.attention import attend
-from rnnguard.algebra.padding import Contact, MetPadding, padding_along
+from rnnguard.algebra.padding import Contact, Hiding, MetPadding, padding_along
 from rnnguard.algebra.specs.attention import ATTENTION, FUNCTION
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.specs.uses import use_of
@@ -56,6 +56,8 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
     machine.layer_events += 1
     event = _event(machine, module, call)
     result = attend(machine.context(module.kind, call.node), event)
+    for name in dict.fromkeys(look.padding_mask for look in event.spec.looks):
+        _judge_mask(machine, event.given[name], True, name, call)
     output: Obj
     machine.histories[module].calls_at[event.site] += 1
     query = call.get(event.spec.parameters.split().index(event.spec.query), event.spec.query)
@@ -67,6 +69,11 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
         _count(machine, result, module.sites, call, is_followed=False)
         output = query.relative() if isinstance(query, Unknown) else machine.unknown(call.node)
     return (output, machine.unknown(call.node)) if event.spec.gives_weights else output
+
+
+def _judge_mask(machine: Machine, mask: object, hides: bool, name: str, call: Call) -> None:
+    if isinstance(mask, Value):
+        machine.judge(Hiding(machine.site(call.node), mask, hides, f"`{name}`"))
 
 
 def _count(machine: Machine, result: Value, built: tuple[NodeSite, ...], call: Call, is_followed: bool = True) -> None:
@@ -101,6 +108,7 @@ def _sees_ahead(result: Value, key: Value, steps: Dim, keys: Dim) -> list[Mark]:
 def _function(machine: Machine, call: Call, name: str) -> Obj:
     machine.layer_events += 1
     query, key, value = (call.get(at, each) for at, each in enumerate(("query", "key", "value")))
+    _judge_mask(machine, call.get(3, "attn_mask", None), False, "attn_mask", call)
     result = methods.operate(machine, name, Call(call.node, (query, key, value)))
     if not (isinstance(result, Value) and isinstance(query, Value) and isinstance(key, Value)):
         return result

@@ -17,7 +17,7 @@ def of_sequences(machine: Machine, call: Call, result: Value, parts: list[Value]
     if are_alike or result.shape[not batch_first] == 1 or call.get(3, "padding_side", "right") != "right":
         return result
     fill = plain(call.get(2, "padding_value", 0))
-    return result.marked(Padded(machine.site(call.node), result.dims[batch_first][0], fill))
+    return result.marked(Padded(machine.site(call.node), result.dims[batch_first][0], fill)).made_by("padded")
 
 
 def of_unpacked(machine: Machine, call: Call, result: Value, batch_first: bool) -> Value:

@@ -20,6 +20,7 @@ def indexed(machine: Machine, tensor: Value, index: Obj, node: Node) -> Obj:
 
 
 def fill(machine: Machine, tensor: Value, index: Obj, value: Obj, node: Node) -> None:
+    tensor.origin = None if tensor.origin == "slice" else tensor.origin
     result = ops.apply(machine.context("setitem", node), [tensor, _index(index), value], {})
     if isinstance(result, Value) and not (machine.is_conditional and isinstance(value, Value)):
         tensor.layout, tensor.marks = result.layout, result.marks

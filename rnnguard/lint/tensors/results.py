@@ -33,7 +33,7 @@ def _is_sound(value: Value) -> bool:
 
 def overwrite(machine: Machine, tensor: Value, result: Obj, node: Node) -> None:
     """An operation in place. The journal cannot undo it, so one that may not have run leaves nothing known."""
-    if tensor.origin in ("linear", "softmax", "sigmoid"):
+    if tensor.origin in ("linear", "softmax", "sigmoid", "slice", "padded", "is_padding", "is_content"):
         tensor.origin = None
     if isinstance(result, Value) and not machine.is_conditional:
         tensor.layout, tensor.marks = result.layout, result.marks
