@@ -64,7 +64,7 @@ def _swaps_at(call: LayerCall) -> Iterator[Diagnosis]:
     if axis := is_fed_again(call):
         yield swapped(call.site, call.layer, dims, axis, "warning", FED_AGAIN)
     yield from _shown_by_state(call, dims)
-    if sole(batch) and not any(axis.evidence(Role.BATCH) for axis in batch) and not time[0].evidence(Role.TIME):
+    if factors([batch]) and not any(axis.evidence(Role.BATCH) for axis in batch) and not time[0].evidence(Role.TIME):
         yield from _shown_by_other_calls(call, dims)
 
 

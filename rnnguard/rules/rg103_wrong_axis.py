@@ -180,6 +180,9 @@ def _hit(hit: BatchHit, use: Site) -> Diagnosis:
     elif hit.action == "shift":
         message = f"{_VERBS[hit.action]} the batch axis instead of time"
         help = "cut inputs and targets along time, as in `x[:, :-1]` and `x[:, 1:]` where the batch is first"
+    elif hit.action == "softmax" and len(factors(hit.layout)) > 2:
+        message = f"{_VERBS[hit.action]} the batch axis"
+        help = f"name the axis that should add up to one: `dim=-1` for classes or components, `dim={at}` for {spared}"
     else:
         message = f"{_VERBS[hit.action]} the batch axis instead of {spared}"
         index = hit.index if hit.index in (0, -1) else "t"

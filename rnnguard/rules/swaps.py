@@ -70,7 +70,15 @@ def _is_batch_here(axis: Axis, claim: Claim, time: Dim, batch: Dim, stateful: bo
         return True
     if any(other.evidence(Role.BATCH, claim.strength) for other in batch):
         return False
-    return len(time) == 1 and len(batch) == 1 and _among_peers(factors([batch]), claim)
+    others = factors([batch])
+    return (
+        len(time) == 1 and bool(others) and all(_among_peers([each], claim) or _was_features(each) for each in others)
+    )
+
+
+def _was_features(axis: Axis) -> bool:
+    """One sample's features lie inside the batch, although they are younger than its evidence."""
+    return all(each.used_as is Role.FEATURE for each in (axis.piece.cut.original if axis.piece else [axis]))
 
 
 def _among_peers(axes: list[Axis], claim: Claim) -> bool:

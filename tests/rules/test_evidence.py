@@ -209,6 +209,12 @@ SNIPPETS = {
             nn.Linear(3, 1)(x)
         nn.GRU(3, 4)(series)
     """,
+    "a batch cut from the features": """
+        batch = 5
+        rows = nn.Linear(3, 24)(torch.ones(batch, 3)).view(-1, 6, 4)
+        nn.GRU(4, 2, batch_first=True)(rows)
+        nn.GRU(4, 2)(rows)  # RG101
+    """,
     "a rule that gives advice": """
         out, _ = nn.GRU(3, 4, batch_first=True, bidirectional=True)(torch.ones(6, 5, 3))
         F.mse_loss(out[:, -1], torch.ones(6, 8))
