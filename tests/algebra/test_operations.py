@@ -21,15 +21,17 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import multiply, symbol
 from rnnguard.algebra.values import Origin, Value
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.sites import SourceSite
 
 with torch.random.fork_rng(devices=[]), torch.backends.__allow_nonbracketed_mutation():
     from torch.testing._internal.common_methods_invocations import op_db
 
 ROUNDS = int(os.environ.get("RNNGUARD_FUZZ_ROUNDS", "300"))
+HERE = SourceSite("here.py", (1, 1, 0, 0))
 
 
 def followed(name, *args, **kwargs):
-    context = ops.Context(ops.canonical(name), "here", lambda event: False)
+    context = ops.Context(ops.canonical(name), HERE, lambda event: False)
     options = {key: session.table.abstract(each) for key, each in kwargs.items()}
     return ops.apply(context, [session.table.abstract(each) for each in args], options)
 
@@ -137,7 +139,8 @@ def test_a_reflected_operator_is_not_taken_for_its_namesake():
 
 def test_a_symbolic_size_is_chunked():
     n = symbol("n")
-    assert [part.shape for part in followed("chunk", Value.of_shape([5, multiply(2, n)]), 2, 1)] == [(5, n)] * 2
+    parts = ops.apply(ops.Context("chunk", HERE, lambda event: False), [Value.of_shape([5, multiply(2, n)]), 2, 1], {})
+    assert [part.shape for part in parts] == [(5, n)] * 2
 
 
 def test_a_fault_in_an_operation_is_not_taken_for_an_unknown_result(monkeypatch):
@@ -177,7 +180,7 @@ def odd_argument(chance, depth=0):
 
 @pytest.mark.parametrize("name", ops.OPERATIONS)
 def test_no_arguments_make_an_operation_raise(name):
-    chance, context = Random(name), ops.Context(name, "here", lambda event: False)
+    chance, context = Random(name), ops.Context(name, HERE, lambda event: False)
     keywords = [*inspect.signature(ops.OPERATIONS[name]).parameters, "axis"]
     for _ in range(ROUNDS):
         tensors = [Value.of_shape(chance.choices([1, 2, 3], k=chance.randrange(4))) for _ in range(chance.randrange(4))]

@@ -48,7 +48,10 @@ def of_input(tensor: Tensor, value: Value, site: Site) -> list[Mark]:
     with _leaving_errors_to_the_program(tensor):
         grids, are_one_hot = _grids(tensor, value, min(len(axes), 2))
         ragged = _ragged_axis(tensor.reshape(_sizes(axes))) if are_ids and len(axes) == 2 else None
-        return [Sampled(site, _pair(axes), grids, ragged), *([Tokens(site)] if are_one_hot else [])]
+        return [
+            Sampled(site, _pair(axes), grids[:1] if are_ids else grids, ragged),
+            *([Tokens(site)] if are_one_hot else []),
+        ]
     return []
 
 
