@@ -181,6 +181,7 @@ def _rebuild(metadata: dict[str, Any], tensors: dict[str, Tensor]) -> Run:
     return run
 
 
+@rnnguard.contract
 def _load_tensors(run: Run, tensors: dict[str, Tensor]) -> None:
     for index, (name, weight) in enumerate(run.model.named_parameters()):
         weight.detach().copy_(tensors[f"model/{name}"])

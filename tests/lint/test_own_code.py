@@ -7,16 +7,13 @@ import pytest
 
 from rnnguard import rules
 
-# Rules whose wrong example only an experiment finds.
-NOT_LINTED = {"RG601", "RG602", "RG603", "RG605"}
-
 
 @pytest.mark.parametrize("rule", rules.catalogue(), ids=lambda rule: rule.code)
 def test_the_examples_in_a_rules_manual(linter, rule):
     linter.settings = linter.settings.selecting(rules.catalogue(), extend_select=rule.code)
     wrong, right = (re.search(rf"## {title}\n+```python\n(.*?)```", rule.doc, re.S)[1] for title in ("Wrong", "Right"))
     found = [finding.code for finding in linter.findings(linter.prelude + wrong)]
-    assert found == ([] if rule.code in NOT_LINTED else [rule.code])
+    assert found == [rule.code]
     assert linter.findings(linter.prelude + right) == []
 
 
