@@ -162,8 +162,9 @@ class Exchanged(Mark):
     """A reshape gave a tensor its own sizes in another order, and has not been undone."""
 
     piece: Axis
+    sizes: tuple[Size, ...]  # of the result
 
-    lost_by = Change.UNKNOWN
+    lost_by = Change.UNKNOWN | Change.LOSS
 
 
 @dataclass(eq=False)

@@ -1,6 +1,7 @@
 """`[tool.rnnguard]` and the flags that override it: which findings are reported."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -161,5 +162,5 @@ def _compiled(glob: str) -> "GitIgnoreSpec":
         raise UsageError(f"the glob {glob!r} is negated, which is not supported")
     try:
         return GitIgnoreSpec.from_lines([glob.removeprefix(".") if glob.startswith("./") else glob])
-    except ValueError:
+    except (ValueError, re.error):
         raise UsageError(f"{glob!r} is not a valid glob") from None

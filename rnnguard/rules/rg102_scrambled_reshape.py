@@ -33,13 +33,15 @@ size 1, and a reshape that is undone later are all fine. With equal sizes, the w
 the intent. Reshaping fresh noise does no harm, and gets only advice.
 """
 
+import ast
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, show_layout, size_of
 from rnnguard.algebra.events import Alignment, Backward, ConvolutionCall, LayerCall, LinearCall, LossCall, PackCall
-from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.claims import Kind, Role
+from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.marks import Exchanged, Folded, Pass
 from rnnguard.algebra.sizes import differ, equal, multiply, product, show, show_shape
 from rnnguard.rules.phrases import how_known
@@ -133,8 +135,8 @@ def at_loss(loss: LossCall) -> Diagnosis | None:
     if at is not None and (axis := _mimicking(loss.input.dims[at], Role.FEATURE)):
         return _scrambled(axis, use)
     left, right = (tuple(factors(rows)) for rows in loss.rows)
-    if _cuts(left) == _cuts(right):
-        return None  # cut alike, so the pairs still belong together
+    if _cuts(left) == _cuts(right) or _may_be_cut_alike(loss):
+        return None  # the pairs still belong together
     axis = _mimicking(left, Role.BATCH) or _mimicking(right, Role.BATCH)
     noise = (source.layout for source in loss.input.all(Pass) if source.input.origin == "filled")
     return _scrambled(axis, use) if axis and not any(holds(dims, axis) for dims in noise) else None
@@ -175,10 +177,25 @@ def layers_among_rows(loss: LossCall) -> Diagnosis | None:
 @RULE.on(LossCall, Depth.AXES)
 def exchanged_sizes(event: LossCall | Backward) -> Iterator[Diagnosis]:
     for mark in event.values()[0].all(Exchanged):
+        if isinstance(event, LossCall) and (event.target.has(Exchanged) or _may_be_cut_alike(event)):
+            return  # the pairs still belong together
         originals = mark.piece.piece.cut.original if mark.piece.piece else ()
         may_be_single = any(axis.used_as is Role.LAYERS and not differ(axis.size, 1) for axis in originals)
         if not may_be_single and (found := _scrambled(mark.piece, f"the code that leads to the loss at {event.site}")):
             yield replace(found, severity="warning")
+
+
+def _may_be_cut_alike(loss: LossCall) -> bool:
+    """Both sides of a loss that pairs entries are written with the same reshape, though one could not be followed."""
+    if loss.kind != "pointwise" or loss.rejected is not None:
+        return False
+    sides = loss.site.node.args[:2] if isinstance(loss.site.node, ast.Call) else []
+    calls = [each for each in sides if isinstance(each, ast.Call) and name_of(each.func) in ("view", "reshape")]
+    if len(calls) == 2 and len({tuple(map(ast.unparse, each.args)) for each in calls}) == 1:
+        return True
+    first_axes = (side.dims[0][0] for side in (loss.input, loss.target) if side.rank)
+    made = (axis for axis in first_axes if not axis.piece and not axis.used_as and axis.track.claims)
+    return any(all(claim.kind is Kind.NAMED_IN_RESHAPE for claim in axis.track.claims) for axis in made)
 
 
 def _cuts(axes: Dim) -> list[object]:

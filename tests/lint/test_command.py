@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from rnnguard.cli import main
 from rnnguard.lint.core.library import HANDLERS
-from rnnguard.lint.project import sources
+from rnnguard.lint.project import gitignore, sources
 from rnnguard.report.formats import FORMATS
 
 FAULTY = "from torch import nn, zeros\nnn.GRU(3, 8)(zeros(7, 4, 5))\n"
@@ -179,3 +179,8 @@ def test_a_file_name_with_a_newline_stays_text(run):
     result = run()
     assert "a\\n::error::x.py:2" in result.stdout
     assert not [line for line in result.output.splitlines() if line.lstrip().startswith("::")]
+
+
+def test_a_gitignore_pattern_that_is_no_valid_range_is_passed_over(tmp_path):
+    (tmp_path / ".gitignore").write_text("models/[2023-06-16]_0.pth\nold.py\n")
+    assert gitignore.ignores(gitignore.read(tmp_path), tmp_path / "old.py", is_folder=False)

@@ -215,6 +215,20 @@ SNIPPETS = {
         nn.GRU(4, 2, batch_first=True)(rows)
         nn.GRU(4, 2)(rows)  # RG101
     """,
+    "two operands reshaped alike, and reshaped back": """
+        out, _ = nn.GRU(3, 4, batch_first=True)(torch.ones(6, 5, 3))
+        both = out.relu().reshape(6, 4, 5) + out.tanh().reshape(6, 4, 5)
+        F.mse_loss(both.reshape(6, 5, 4), torch.ones(6, 5, 4)).backward()
+    """,
+    "prediction and target reshaped alike": """
+        import os
+        batch, seq_len = 4, 7
+        x = torch.ones(seq_len, batch, 3).relu()
+        out = nn.GRU(3, 3)(x)[0]
+        F.mse_loss(out.reshape(batch, seq_len, 3), x.reshape(batch, seq_len, 3)).backward()
+        steps = torch.cat([nn.GRU(3, 3)(x[t : t + 1])[0] for t in range(len(os.sep * 7))])
+        F.mse_loss(steps.view(batch, -1), x.view(batch, -1))
+    """,
     "a rule that gives advice": """
         out, _ = nn.GRU(3, 4, batch_first=True, bidirectional=True)(torch.ones(6, 5, 3))
         F.mse_loss(out[:, -1], torch.ones(6, 8))

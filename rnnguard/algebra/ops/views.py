@@ -13,7 +13,7 @@ from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked
 from rnnguard.algebra.reshaping import reshape
-from rnnguard.algebra.sizes import Size, add, product
+from rnnguard.algebra.sizes import Size, add, any_differ, product
 from rnnguard.algebra.values import Unfollowable, Value
 
 _CASTS = {"float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32"}
@@ -46,14 +46,17 @@ def reshaped(context: Context, input: Value, sizes: list[Size]) -> Value:
 
 def _with_suspicions(context: Context, input: Value, dims: Layout) -> Value:
     result = input.view(dims)
-    undone = [each for each in input.all(Exchanged) if holds(input.dims, each.piece) and not holds(dims, each.piece)]
-    if any(holds(dims, axis) for each in undone if each.piece.piece for axis in each.piece.piece.cut.original):
+    # Entry-wise work may have come between, and the same reshape of another operand.
+    undone = [each for each in input.all(Exchanged) if not any_differ(each.sizes, input.shape)]
+    if undone and input.shape != result.shape:
         result.marks = {key: mark for key, mark in result.marks.items() if mark not in undone}
     joined = [axis for dim in dims if len(dim) > 1 and dim not in input.dims for axis in dim]
     marks: list[Mark] = [Folded(context.site, input.dims, axis) for axis in joined if axis.used_as is Role.LAYERS]
     pieces = [axis for axis in factors(dims) if axis.piece and not holds(input.dims, axis)]
     if pieces and input.origin != "filled" and _exchanges_sizes(pieces):
-        marks.append(Exchanged(context.site, next((axis for axis in pieces if _role_mimicked(axis)), pieces[0])))
+        marks.append(
+            Exchanged(context.site, next((axis for axis in pieces if _role_mimicked(axis)), pieces[0]), result.shape)
+        )
     return result.marked(*marks) if marks else result
 
 

@@ -1,6 +1,7 @@
 """What git ignores."""
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -37,7 +38,7 @@ def _patterns(folder: Path, lines: list[str]) -> Iterator[Pattern]:
         if glob := line.removeprefix("!").removesuffix("/"):
             anchored = (glob if "/" in glob else f"**/{glob}") + ("/*" if glob.endswith("/**") else "")
             # git passes over a malformed pattern too.
-            with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):
                 spec = GitIgnoreSpec.from_lines([anchored + _END])
                 yield Pattern(folder, spec.match_file, line.endswith("/"), line.startswith("!"))
 
