@@ -28,17 +28,18 @@ def running(script: Path) -> list[rnnguard.Finding]:
     with quiet, warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception), rnnguard.watch() as report:
         runpy.run_path(str(script), run_name="__main__")
     sys.argv = arguments
-    return report.findings
+    return [*report.findings, *report.advice]
 
 
 def linting(script: Path) -> list[rnnguard.Finding]:
-    return list(lint([script], lambda folder: load_settings(rules.catalogue(), folder), Gaps()).findings)
+    results = lint([script], lambda folder: load_settings(rules.catalogue(), folder), Gaps())
+    return [*results.findings, *results.advice]
 
 
 def tally(check: Callable[[Path], list[rnnguard.Finding]], sets: list[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for case in sorted(path.parent for name in sets for path in (CASES / name).glob("*/case.toml")):
-        counts.update({"correct": 1, "false alarms": bool(check(case / "ok.py"))})
+        counts.update({"correct": 1, "false alarms": any(not each.is_advice for each in check(case / "ok.py"))})
         labels = tomllib.loads((case / "case.toml").read_text(encoding="utf-8"))
         if labels["rules"]:
             kind = "silent" if labels["torch"] == "silent" else "loud"

@@ -9,7 +9,8 @@ from front_ends import FRONT_ENDS, both, execute, expect_gap, linted, watched
 CASES = {
     f"{path.parts[-3]}/{path.parts[-2]}": path.parent for path in Path(__file__).parent.glob("cases/*/*/case.toml")
 }
-FAULTY = sorted(name for name, case in CASES.items() if (case / "bug.py").exists())
+MEASURED = "held-out-masks"  # its mistakes are for benchmarks/detection.py; here only its correct programs run
+FAULTY = sorted(name for name, case in CASES.items() if (case / "bug.py").exists() and case.parent.name != MEASURED)
 
 UNSHUFFLED = "the rows of an unshuffled loader could as well be steps"
 
@@ -35,7 +36,7 @@ def labels_of(name):
 
 
 def test_each_case_lies_under_what_it_tests():
-    for name in CASES:
+    for name in (name for name, case in CASES.items() if case.parent.name != MEASURED):
         rules = labels_of(name)["rules"]
         assert name.partition("/")[0] in ("held-out", rules[0] if rules else "correct"), name
         assert bool(rules) == (name in FAULTY), name
