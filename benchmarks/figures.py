@@ -18,7 +18,7 @@ import torch
 import trainer
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "figures.md"
-HELD_OUT = "held-out"
+HELD_OUT = ("held-out", "held-out-masks")
 
 
 def table(header: str, rows: Iterable[Iterable[object]]) -> str:
@@ -27,9 +27,9 @@ def table(header: str, rows: Iterable[Iterable[object]]) -> str:
 
 
 def detection_rows() -> Iterable[list[str]]:
-    tuned = sorted({folder.name for folder in detection.CASES.iterdir()} - {HELD_OUT})
+    tuned = sorted({folder.name for folder in detection.CASES.iterdir()} - set(HELD_OUT))
     for command, check in (("`run`", detection.running), ("`lint`", detection.linting)):
-        for name, sets in ((f"`{HELD_OUT}`", [HELD_OUT]), ("the others", tuned)):
+        for name, sets in (*((f"`{each}`", [each]) for each in HELD_OUT), ("the others", tuned)):
             counts = detection.tally(check, sets)
             shares = [f"{counts[f'{kind} diagnosed']} of {counts[kind]}" for kind in ("silent", "loud")]
             yield [command, name, *shares, f"{counts['false alarms']} of {counts['correct']}"]
@@ -77,12 +77,11 @@ The two corpora are those distributed with d2l-ai/d2l-zh, and are not part of th
 
 {found}
 
-The programs are in `tests/cases`. They are small, model-written and model-labelled, and `held-out` was written
-without sight of the rules. A mistake counts when a finding has one of its labelled rules on one of its labelled lines.
-It is silent if plain PyTorch neither raises nor warns. A false alarm is any finding on a correct program.
-
-Only the first row estimates what to expect of unseen programs: no rule was changed on account of `held-out`. The
-rules were tuned on the others, and the linter on all.
+The programs are in `tests/cases`. They are small, model-written and model-labelled. The held-out sets were written
+without sight of the rules, and no rule was changed on their account; the linter was tuned on `held-out`. A mistake
+counts when a finding or advice has one of its labelled rules on one of its labelled lines. It is silent if plain
+PyTorch neither raises nor warns. A false alarm is any finding on a correct program. Tidy programs flatter the tool:
+see [public code](public-code.md).
 
 ## Beside PyTorch and jaxtyping
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, added, factors, fresh, holds, resized, size_of, sole, unsliced
 from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import Exchanged, Flipped, Folded, Pass
 from rnnguard.algebra.ops.creation import as_size, named, sizes_of
@@ -13,7 +14,7 @@ from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked
 from rnnguard.algebra.reshaping import reshape
-from rnnguard.algebra.sizes import Size, add, any_differ, product
+from rnnguard.algebra.sizes import Size, add, any_differ, divide, equal, product
 from rnnguard.algebra.values import Unfollowable, Value
 
 _CASTS = {"float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32"}
@@ -47,30 +48,39 @@ def reshaped(context: Context, input: Value, sizes: list[Size]) -> Value:
 def _with_suspicions(context: Context, input: Value, dims: Layout) -> Value:
     result = input.view(dims)
     # Entry-wise work may have come between, and the same reshape of another operand.
-    undone = [each for each in input.all(Exchanged) if not any_differ(each.sizes, input.shape)]
+    undone = [each for each in input.all(Exchanged) if _is_still(each.sizes, input.shape)]
     if undone and input.shape != result.shape:
         result.marks = {key: mark for key, mark in result.marks.items() if mark not in undone}
     joined = [axis for dim in dims if len(dim) > 1 and dim not in input.dims for axis in dim]
     marks: list[Mark] = [Folded(context.site, input.dims, axis) for axis in joined if axis.used_as is Role.LAYERS]
     pieces = [axis for axis in factors(dims) if axis.piece and not holds(input.dims, axis)]
-    if pieces and input.origin != "filled" and _exchanges_sizes(pieces):
+    if pieces and input.origin != "filled" and _exchanges_sizes(pieces, context.hints):
         marks.append(
             Exchanged(context.site, next((axis for axis in pieces if _role_mimicked(axis)), pieces[0]), result.shape)
         )
     return result.marked(*marks) if marks else result
 
 
+def _is_still(sizes: tuple[Size, ...], shape: tuple[Size, ...]) -> bool:
+    """One size may have been lost on the way, as that of a -1 can be."""
+    return not any_differ(sizes, shape) and sum(map(equal, sizes, shape)) >= len(shape) - 1
+
+
 def _role_mimicked(axis: Axis) -> Role | None:
     return axis.piece.mimics.role if axis.piece and axis.piece.mimics else None
 
 
-def _exchanges_sizes(pieces: list[Axis]) -> bool:
+def _exchanges_sizes(pieces: list[Axis], hints: list[Hint]) -> bool:
     """Each new axis has the size of an old one, and those were whole dimensions: only a transpose can be meant."""
     cuts = {axis.piece.cut for axis in pieces if axis.piece}
     cut = cuts.pop()
     were_whole = all((axis,) in cut.before and not axis.piece for axis in cut.original)
     is_permuted = Counter(axis.size for axis in cut.original) == Counter(cut.sizes) and None not in cut.sizes
-    return not cuts and were_whole and is_permuted and not cut.computed
+    # (4, 16) into (16, 4) may as well cut each row in four, unless the sizes were read off these axes.
+    old, new = cut.original[-1].size, cut.sizes[-1]
+    are_read = any(hint.axis and holds([cut.original], hint.axis) for hint in hints)
+    may_regroup = not are_read and (divide(old, new) is not None or divide(new, old) is not None)
+    return not cuts and were_whole and is_permuted and not cut.computed and not may_regroup
 
 
 @operation("view reshape", takes_sizes=True)
