@@ -66,7 +66,7 @@ def page(corpora: dict[str, Path], tree: Path | None) -> str:
 This command measures everything here, and writes this page:
 
 ```sh
-python benchmarks/figures.py --timemachine timemachine.txt --lyrics jaychou_lyrics.txt --tree FOLDER
+python benchmarks/figures.py --timemachine timemachine.txt --lyrics jaychou_lyrics.txt
 ```
 
 Measured on {os.cpu_count()} {platform.machine()} CPU cores, with Python {platform.python_version()} and torch \
@@ -96,7 +96,8 @@ tensor that enters the layer or the loss is annotated with its intended shape. F
 
 Time with `guard` over time without, for embedding, layer, linear head, loss and Adam, in alternating blocks
 (`benchmarks/overhead.py`). A figure over 1,000 steps includes the steps before the tracer sleeps, and is the median of
-five runs. The idle pytest plugin adds {idle:.0f} ms to pytest's start (`benchmarks/plugin.py`).
+five runs; it varies by about 0.02 for the large model, and more for the small ones.
+The idle pytest plugin adds {idle:.0f} ms to pytest's start (`benchmarks/plugin.py`).
 
 ## Lint speed
 
@@ -107,8 +108,7 @@ five runs. The idle pytest plugin adds {idle:.0f} ms to pytest's start (`benchma
 | one file, with start-up | {speed["one_file_seconds"]:.2f} s |
 | ten times as many models | {speed["ten_times_the_input"]:.1f}x |
 
-Medians of paired runs (`benchmarks/lint.py`). `FOLDER` holds the source of espnet, stanza, flair, torchaudio,
-pytorch-forecasting, torch-geometric, sb3-contrib, d2l and torch; without `--tree`, the installed torch is linted.
+Paired runs (`benchmarks/lint.py`). The tree is the installed torch; `--tree FOLDER` takes another.
 
 ## The trainer
 
