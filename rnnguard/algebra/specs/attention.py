@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from rnnguard.algebra.specs.layers import Layer
-
 FUNCTION = "scaled_dot_product_attention"
 
 
@@ -69,7 +67,3 @@ ATTENTION = {
         _WHOLE,
     ),
 }
-
-
-def is_attention(layer: Layer) -> bool:
-    return layer.kind in ATTENTION or layer.kind == FUNCTION

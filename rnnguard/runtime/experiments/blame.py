@@ -13,6 +13,8 @@ from rnnguard.runtime.experiments.tape import Call, Slot
 
 Seen = TypeVar("Seen")
 
+SCORES_TO_SOFTMAX = 6  # calls between the parts of an attention that is written by hand
+
 _ROUNDINGS = 64  # units in the last place that the calls before may have added up to
 _TRIMMED = 2  # steps that a start or end token adds to the time axis, or a shift takes from it
 _FAINT = 1e-5  # of the largest movement in the same tensor

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached
-from rnnguard.runtime.experiments.blame import Trail, keeps_steps_apart, survey, trail
+from rnnguard.algebra.specs.attention import FUNCTION
+from rnnguard.runtime.experiments.blame import SCORES_TO_SOFTMAX, Trail, keeps_steps_apart, survey, trail
 from rnnguard.runtime.experiments.feeds import Feed
 from rnnguard.runtime.experiments.padded import Padding, evidence_for, is_beyond_chance, paddings_of
 from rnnguard.runtime.experiments.places import culprit, is_bidirectional
@@ -20,7 +21,6 @@ MOST_FEEDS = 4  # of one step
 
 _RECURRING = (Action.RECURRENCE, Action.CELL)
 _MASK_TO_SOFTMAX = 3  # calls, such as a scaling or a reshape
-_SCORES_TO_SOFTMAX = 6
 
 Fault = tuple[PaddingFault, Call]
 
@@ -115,7 +115,7 @@ class PaddingTrial:
 
     def _blind_attention(self) -> Fault | None:
         """With all its keys hidden, this kernel gives zeros. Nothing leaks then, and a residual hides the loss."""
-        calls = (call for call in self._step.calls if call.name == "scaled_dot_product_attention")
+        calls = (call for call in self._step.calls if call.name == FUNCTION)
         if (call := next(filter(self._is_masked, calls), None)) is None:
             return None
         content = self._change(~self._padding.mask & self._is_short)
@@ -197,7 +197,7 @@ class PaddingTrial:
         masking = after and self._masking(after)
         is_weighing = call.action in (Action.PRODUCT, Action.SUM)
         if after and masking in way.calls:
-            is_scoring = is_weighing and call in self._step.sources(after, _SCORES_TO_SOFTMAX)
+            is_scoring = is_weighing and call in self._step.sources(after, SCORES_TO_SOFTMAX)
             return masking if is_scoring or call is masking else None
         if not is_weighing:
             return None

@@ -13,7 +13,7 @@ from torch import Tensor
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.experiments import Action, SamplesMet
 from rnnguard.algebra.values import Value
-from rnnguard.runtime.experiments.blame import Trail, survey, trail
+from rnnguard.runtime.experiments.blame import SCORES_TO_SOFTMAX, Trail, survey, trail
 from rnnguard.runtime.experiments.feeds import Feed, noise_at
 from rnnguard.runtime.experiments.places import culprit
 from rnnguard.runtime.experiments.replay import Change, Step
@@ -21,7 +21,6 @@ from rnnguard.runtime.experiments.scores import Bench, noticeable
 from rnnguard.runtime.experiments.tape import Slot
 
 _LEAST_SAMPLES = 3
-_SCORES_TO_SOFTMAX = 6  # calls
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,8 @@ def _attends(way: Trail, step: Step, batch: _Batch) -> bool:
     ):
         return False
     weighing = (each for each in way.calls if each.action is Action.PRODUCT)
-    is_near = call in step.sources(softmax, _SCORES_TO_SOFTMAX)
-    return is_near and any(softmax in step.sources(each, _SCORES_TO_SOFTMAX) for each in weighing)
+    is_near = call in step.sources(softmax, SCORES_TO_SOFTMAX)
+    return is_near and any(softmax in step.sources(each, SCORES_TO_SOFTMAX) for each in weighing)
 
 
 def _batches(step: Step, feeds: list[Feed]) -> Iterator[_Batch]:
