@@ -6,9 +6,10 @@ full, and no token is left out.
 """
 
 import math
+from dataclasses import dataclass
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 from torch import Tensor
 
 import rnnguard
@@ -16,37 +17,53 @@ import rnnguard
 from .text import UNKNOWN_ID
 
 
+@dataclass(frozen=True)
+class Batches:
+    """An epoch. Each batch is copied out of the text only when its turn comes, so a long text is held just once."""
+
+    tokens: Int[Tensor, "length"]
+    starts: Int[Tensor, "updates batch"]  # where each window begins
+    steps: int
+    hidden: Bool[Tensor, "vocab"]  # the words that are shown as <unk>
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @rnnguard.contract
+    def __getitem__(self, update: int) -> Int[Tensor, "batch window"]:
+        positions = self.starts[update].unsqueeze(1) + torch.arange(self.steps + 1)
+        windows = self.tokens[positions % len(self.tokens)].long()
+        return windows.masked_fill(self.hidden[windows], UNKNOWN_ID)
+
+
 @rnnguard.contract
-def hide_rare_words(tokens: Int[Tensor, "length"], strength: float | int) -> Int[Tensor, "length"]:
-    """Turns some words into <unk> throughout: one seen n times, with chance `strength / (strength + n)`.
+def words_to_hide(tokens: Int[Tensor, "length"], strength: float | int) -> Bool[Tensor, "vocab"]:
+    """Picks words to turn into <unk> throughout: one seen n times, with chance `strength / (strength + n)`.
 
     New text has far more unknown words than the text that the vocabulary came from. This prepares the model for them.
     """
     counts = torch.bincount(tokens)
-    hidden = torch.rand(len(counts)) * (strength + counts) < strength
-    return tokens.masked_fill(hidden[tokens], UNKNOWN_ID)
+    if not strength:
+        return torch.zeros_like(counts, dtype=torch.bool)
+    return torch.rand(len(counts)) * (strength + counts) < strength
 
 
 @rnnguard.contract
-def cut_windows(tokens: Int[Tensor, "length"], batch_size: int, steps: int) -> Int[Tensor, "windows window"]:
+def window_starts(length: int, batch_size: int, steps: int) -> Int[Tensor, "windows"]:
     """Consecutive windows that cover the text and fill a whole number of batches."""
-    count = math.ceil(len(tokens) / (batch_size * steps)) * batch_size
-    start = int(torch.randint(len(tokens), ()))
-    ring = tokens[(start + torch.arange(count * steps + 1)) % len(tokens)]
-    return ring.unfold(0, steps + 1, steps)  # the last token of a window is the first of the next
+    count = math.ceil(length / (batch_size * steps)) * batch_size
+    first = int(torch.randint(length, ()))
+    return first + steps * torch.arange(count)  # the last token of a window is the first of the next
 
 
 @rnnguard.contract
-def random_batches(tokens: Int[Tensor, "length"], batch_size: int, steps: int) -> Int[Tensor, "updates batch window"]:
+def random_starts(length: int, batch_size: int, steps: int) -> Int[Tensor, "updates batch"]:
     """Random sampling: windows come in any order, so each batch starts from a fresh state."""
-    windows = cut_windows(tokens, batch_size, steps)
-    return windows[torch.randperm(len(windows))].unflatten(0, (-1, batch_size))
+    starts = window_starts(length, batch_size, steps)
+    return starts[torch.randperm(len(starts))].unflatten(0, (-1, batch_size))
 
 
 @rnnguard.contract
-def sequential_batches(
-    tokens: Int[Tensor, "length"], batch_size: int, steps: int
-) -> Int[Tensor, "updates batch window"]:
+def sequential_starts(length: int, batch_size: int, steps: int) -> Int[Tensor, "updates batch"]:
     """Sequential partitioning: each row goes on where it stopped in the last batch, so its state carries over."""
-    windows = cut_windows(tokens, batch_size, steps)
-    return windows.unflatten(0, (batch_size, -1)).transpose(0, 1)
+    return window_starts(length, batch_size, steps).unflatten(0, (batch_size, -1)).transpose(0, 1)

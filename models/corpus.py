@@ -6,18 +6,23 @@ import os
 import urllib.request
 from pathlib import Path
 
-from .decoding import decode
+from .decoding import Text
 from .errors import TrainerError
 from .files import write_atomically
 
 SAMPLE_LYRICS = Path(__file__).with_name("lyrics.txt")
 TIME_MACHINE_URL = "http://d2l-data.s3-accelerate.amazonaws.com/timemachine.txt"
 TIME_MACHINE_SHA256 = "8424dbd9532ac81f7e5f0b6add90e6952baea29158309d7d1bf3884f4e12c516"
-MAX_BYTES = 100_000_000  # a corpus is held in memory, as a list of tokens
+MAX_BYTES = 100_000_000  # a corpus is held in memory, at four bytes for each token
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """The text of a file. Its encoding is detected unless it is given."""
+    return "".join(open_text(path, encoding))
+
+
+def open_text(path: str | Path, encoding: str | None = None) -> Text:
+    """The same text in pieces, which take little more memory than the file."""
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -25,10 +30,10 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
         raise TrainerError(f"cannot read {path}: {error.strerror}") from error
     if len(content) > MAX_BYTES:
         raise TrainerError(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB")
-    text = decode(content, path, encoding)
-    if "\0" in text:
+    text = Text(content, path, encoding)
+    if any("\0" in piece for piece in text):
         raise TrainerError(f"{path} is not a text file: it holds NUL characters; save it as plain text, such as UTF-8")
-    if not text.strip():
+    if not any(piece.strip() for piece in text):
         raise TrainerError(f"{path} is empty")
     return text
 

@@ -1,8 +1,10 @@
 """Bytes to text. A file does not name its encoding, so a guess is announced and a doubtful one is refused."""
 
 import codecs
+import math
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import charset_normalizer
@@ -12,22 +14,57 @@ from .errors import TrainerError, TrainerWarning
 # Left to choose among all the encodings that it knows, the library misreads short and mixed texts.
 DETECTED = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "big5", "cp1252"]
 SAMPLES = 4096  # of 512 bytes, so all of a 2 MB file is judged; the default of five misses Chinese between English
+PIECE = 2**16  # bytes decoded at once: as one string, a text can take four times the size of its file
+
+ASSUMED_BYTE_ORDER = {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 
 
-def decode(content: bytes, path: str | Path, encoding: str | None) -> str:
-    encoding = encoding or _detect(content, path)
+class Text:
+    """A file's text, which is decoded piece by piece each time that it is read. A bad file is refused at once."""
+
+    def __init__(self, content: bytes, path: str | Path, encoding: str | None) -> None:
+        self._content = content
+        self._encoding = _complete(encoding, content) if encoding else _detect(content, path)
+        self._check(path)
+
+    def __len__(self) -> int:
+        return math.ceil(len(self._content) / PIECE)
+
+    def __iter__(self) -> Iterator[str]:
+        pieces = codecs.iterdecode(_blocks(self._content), self._encoding)
+        yield next(pieces, "").removeprefix("\ufeff")
+        yield from pieces
+
+    def _check(self, path: str | Path) -> None:
+        line = 1
+        try:
+            for piece in self:
+                line += piece.count("\n")
+        except UnicodeDecodeError as error:
+            if _is_cut_short(self._content, self._encoding):
+                fault = f"is cut short in the middle of a {self._encoding} character"
+            else:
+                line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
+                invalid = error.object[error.start : error.end].hex(" ")
+                fault = f"has bytes on line {line} that are not {self._encoding} ({invalid})"
+            raise TrainerError(f"{path} {fault}; repair it, or name its true encoding with --encoding") from error
+        except UnicodeError as error:
+            raise TrainerError(f"{path} is not {self._encoding}; name its true encoding with --encoding") from error
+
+
+def _blocks(content: bytes) -> Iterator[bytes]:
+    return (content[start : start + PIECE] for start in range(0, len(content), PIECE))
+
+
+def _complete(encoding: str, content: bytes) -> str:
+    """The user's encoding, with a byte order if it needs one and the file has no BOM to give it."""
     try:
-        return content.decode(encoding).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        if _is_cut_short(content, encoding):
-            fault = f"is cut short in the middle of a {encoding} character"
-        else:
-            line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
-            invalid = error.object[error.start : error.end].hex(" ")
-            fault = f"has bytes on line {line} that are not {encoding} ({invalid})"
-        raise TrainerError(f"{path} {fault}; repair it, or name its true encoding with --encoding") from error
+        bom = "".encode(encoding)
     except (LookupError, ValueError) as error:
         raise TrainerError(f"--encoding must name a text encoding, such as gb18030, not {encoding!r}") from error
+    if content.startswith((bom, bom[::-1])):
+        return encoding
+    return ASSUMED_BYTE_ORDER.get(codecs.lookup(encoding).name, encoding)
 
 
 def _detect(content: bytes, path: str | Path) -> str:
@@ -49,23 +86,25 @@ def _detect(content: bytes, path: str | Path) -> str:
         raise TrainerError(f"the encoding of {path} is ambiguous: it may be {choices}; choose with --encoding")
     if not best.bom and not best.encoding.startswith("utf"):
         notice = f"read {path} as {best.encoding} ({_excerpt(str(best))}); if that looks wrong, pass --encoding"
-        warnings.warn(notice, TrainerWarning, stacklevel=4)
+        warnings.warn(notice, TrainerWarning, stacklevel=5)
     return best.encoding
 
 
 def _is_mostly_utf8(content: bytes) -> bool:
     """Other encodings seldom make a valid UTF-8 character by chance, except UTF-16, which is full of NULs."""
-    valid = content.decode("utf-8", "ignore")
-    characters_beyond_ascii = len(valid) - len(valid.encode("ascii", "ignore"))
-    invalid_bytes = len(content) - len(valid.encode())
-    return invalid_bytes <= characters_beyond_ascii and "\0" not in valid
+    characters_beyond_ascii, invalid_bytes = 0, len(content)
+    for valid in codecs.iterdecode(_blocks(content), "utf-8", "ignore"):
+        characters_beyond_ascii += len(valid) - len(valid.encode("ascii", "ignore"))
+        invalid_bytes -= len(valid.encode())
+    return invalid_bytes <= characters_beyond_ascii and b"\0" not in content
 
 
 def _is_cut_short(content: bytes, encoding: str) -> bool:
     """Whether all is valid but for a last character that has only begun."""
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
-        decoder.decode(content)
+        for block in _blocks(content):
+            decoder.decode(block)
     except UnicodeError:
         return False
     unfinished, _ = decoder.getstate()

@@ -1,19 +1,19 @@
 """Perplexity: between how many equally likely tokens the model is choosing, on average."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from jaxtyping import Float, Int
+from jaxtyping import Int
 from torch import Tensor
 
 import rnnguard
 
 from .checkpoint import Run
 from .errors import TrainerError
-from .model import LanguageModel
-from .text import UNKNOWN_ID
+from .text import UNKNOWN_ID, in_lists
 
 CHUNK = 1024  # tokens scored at once: it bounds the memory and changes no result
 
@@ -27,41 +27,36 @@ class Score:
     known_perplexity: float | None  # without the <unk> targets, which are easy to guess; None if all are <unk>
 
 
-def evaluate(run: Run, text: str) -> Score:
-    """Scores every token of `text`, each in the light of all that precede it."""
-    tokens = run.tokenizer.split(text)
-    if not tokens:
-        raise TrainerError("there is nothing to score: the model's tokenizer finds no tokens in the text")
-    return score(run, torch.tensor(run.vocabulary.encode(tokens)))
-
-
-@rnnguard.contract
-def score(run: Run, tokens: Int[Tensor, "time"]) -> Score:
-    (separator,) = run.vocabulary.encode([run.tokenizer.separator])
-    losses = token_losses(run.model, tokens, separator).double()
-    known = tokens != UNKNOWN_ID
-    loss = losses.mean().item()
-    return Score(
-        tokens=len(tokens),
-        loss=loss,
-        perplexity=_perplexity(loss),
-        unknown_share=(~known).double().mean().item(),
-        known_perplexity=_perplexity(losses[known].mean().item()) if known.any() else None,
-    )
+def evaluate(run: Run, text: str | Iterable[str]) -> Score:
+    """Scores every token of `text`, each in the light of all that precede it. A long text may come in pieces."""
+    tokens = run.tokenizer.stream([text] if isinstance(text, str) else text)
+    return score(run, (torch.tensor(run.vocabulary.encode(chunk)) for chunk in in_lists(tokens, CHUNK)))
 
 
 @torch.no_grad()
 @rnnguard.contract
-def token_losses(model: LanguageModel, tokens: Int[Tensor, "time"], start: int) -> Float[Tensor, "time"]:
-    """The loss on each token of one long sequence, the first being predicted from `start`."""
-    model.eval()
-    targets = tokens.to(model.device)
-    inputs = torch.cat([targets.new_tensor([start]), targets[:-1]])
-    state, losses = None, []
-    for chunk, expected in zip(inputs.split(CHUNK), targets.split(CHUNK), strict=True):
-        logits, state = model(chunk.unsqueeze(0), state)  # (1, time, vocab)
-        losses.append(F.cross_entropy(logits[0], expected, reduction="none"))
-    return torch.cat(losses).to(tokens.device)
+def score(run: Run, chunks: Iterable[Int[Tensor, "_"]]) -> Score:
+    """The chunks make one long sequence, whose first token is predicted from the separator."""
+    model, state = run.model.eval(), None
+    previous = torch.tensor(run.vocabulary.encode([run.tokenizer.separator]), device=model.device)
+    tokens, known_tokens, loss, known_loss = 0, 0, 0.0, 0.0
+    for chunk in chunks:
+        targets = chunk.to(model.device, torch.long)
+        inputs, previous = torch.cat([previous, targets[:-1]]), targets[-1:]
+        logits, state = model(inputs.unsqueeze(0), state)  # (1, time, vocab)
+        losses = F.cross_entropy(logits[0], targets, reduction="none").double()
+        known = losses[targets != UNKNOWN_ID]
+        tokens, loss = tokens + len(losses), loss + losses.sum().item()
+        known_tokens, known_loss = known_tokens + len(known), known_loss + known.sum().item()
+    if not tokens:
+        raise TrainerError("there is nothing to score: the model's tokenizer finds no tokens in the text")
+    return Score(
+        tokens=tokens,
+        loss=loss / tokens,
+        perplexity=_perplexity(loss / tokens),
+        unknown_share=(tokens - known_tokens) / tokens,
+        known_perplexity=_perplexity(known_loss / known_tokens) if known_tokens else None,
+    )
 
 
 def _perplexity(loss: float) -> float:

@@ -1,8 +1,8 @@
 """From a corpus and some settings to a run that is ready to train, new or resumed."""
 
-import hashlib
-import json
+import itertools
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -16,11 +16,13 @@ from torch import Tensor
 import rnnguard
 
 from .checkpoint import Run, load
-from .corpus import preset_corpus, read_text
+from .corpus import open_text, preset_corpus
 from .errors import TrainerError
 from .folder import check_unused, claim
 from .hardware import Worker
 from .model import LanguageModel
+from .numbering import NumberedTokens
+from .reporting import progress_bar
 from .settings import Settings, check_names, flag
 from .text import Vocabulary
 
@@ -41,21 +43,22 @@ class Source:
 
 @contextmanager
 def open_run(
-    out: Path, source: Source, chosen: dict[str, Any], worker: Worker, *, resume: bool, overwrite: bool
+    out: Path, source: Source, chosen: dict[str, Any], worker: Worker, *, resume: bool, overwrite: bool, progress: bool
 ) -> Iterator[tuple[Run, Data]]:
     """A run that has its folder to itself until the block ends."""
     with ExitStack() as held:
         worker.do_once(lambda: held.enter_context(claim(out)))
         if not (resume or overwrite):
             check_unused(out)
-        yield resume_run(out, source, chosen) if resume else start_run(source, chosen)
+        progress = progress and worker.rank == 0
+        yield resume_run(out, source, chosen, progress) if resume else start_run(source, chosen, progress)
 
 
-def start_run(source: Source, chosen: dict[str, Any]) -> tuple[Run, Data]:
+def start_run(source: Source, chosen: dict[str, Any], progress: bool = False) -> tuple[Run, Data]:
     settings = Settings.from_preset(**chosen)
-    training, held_out = _read_tokens(source, settings)
+    tokens, cut = _read_tokens(source, settings, progress)
     # From the training part alone: the held-out part has to bring unseen words, as new text would.
-    vocabulary = Vocabulary.build(training, settings.min_count)
+    vocabulary = Vocabulary.build(tokens.count(cut), settings.min_count)
     if len(vocabulary.words) < 2:
         raise TrainerError(
             f"fewer than two different tokens occur {settings.min_count} or more times in the corpus; "
@@ -63,13 +66,13 @@ def start_run(source: Source, chosen: dict[str, Any]) -> tuple[Run, Data]:
         )
     torch.manual_seed(settings.seed)
     model = settings.build_model(len(vocabulary))
-    run = Run(settings, vocabulary, model, source.path, _digest(training + held_out), encoding=source.encoding)
-    data = _encode(vocabulary, training, held_out)
+    run = Run(settings, vocabulary, model, source.path, tokens.digest, encoding=source.encoding)
+    data = Data(*tokens.renumber(vocabulary).tensor_split([cut]))
     _start_from_frequencies(run.model, data.training)
     return run, data
 
 
-def resume_run(out: Path, source: Source, chosen: dict[str, Any]) -> tuple[Run, Data]:
+def resume_run(out: Path, source: Source, chosen: dict[str, Any], progress: bool) -> tuple[Run, Data]:
     check_names(chosen)
     run = load(out)
     for name, value in chosen.items():
@@ -84,20 +87,23 @@ def resume_run(out: Path, source: Source, chosen: dict[str, Any]) -> tuple[Run, 
     if source.path in (None, run.corpus):  # another file may have been saved in another encoding
         source = Source(run.corpus, source.encoding or run.encoding)
     run.corpus, run.encoding = source.path, source.encoding
-    training, held_out = _read_tokens(source, run.settings)
-    if _digest(training + held_out) != run.digest:
+    tokens, cut = _read_tokens(source, run.settings, progress)
+    if tokens.digest != run.digest:
         raise TrainerError(
             "the corpus is not the text that this run began with; pass that one as --corpus, or name its --encoding"
         )
-    return run, _encode(run.vocabulary, training, held_out)
+    return run, Data(*tokens.renumber(run.vocabulary).tensor_split([cut]))
 
 
-def _read_tokens(source: Source, settings: Settings) -> tuple[list[str], list[str]]:
-    """The training part and the held-out end. Held-out lines picked at random would repeat trained choruses."""
+def _read_tokens(source: Source, settings: Settings, progress: bool) -> tuple[NumberedTokens, int]:
+    """The tokens, and where their held-out end begins. Held-out lines picked at random would repeat choruses."""
     if source.path is None and source.encoding:
         raise TrainerError("--encoding describes the file of --corpus, and there is none")
     path = preset_corpus(settings.preset) if source.path is None else source.path
-    tokens = settings.build_tokenizer().split(read_text(path, source.encoding))[: settings.max_tokens or None]
+    text = open_text(path, source.encoding)
+    with progress_bar(progress) as bar:
+        stream = settings.build_tokenizer().stream(bar.track(text, description="reading"))
+        tokens = NumberedTokens(itertools.islice(stream, min(settings.max_tokens, sys.maxsize) or None))
     if not tokens:
         raise TrainerError(f"{path} has none of the letters a to z, and --letters-only keeps nothing else")
     cut = int(len(tokens) * (1 - settings.holdout))
@@ -106,15 +112,7 @@ def _read_tokens(source: Source, settings: Settings) -> tuple[list[str], list[st
             f"{path} is too short: it gives {cut} tokens to train on, and a window of --steps {settings.steps} "
             f"takes {settings.steps + 1}"
         )
-    return tokens[:cut], tokens[cut:]
-
-
-def _encode(vocabulary: Vocabulary, training: list[str], held_out: list[str]) -> Data:
-    return Data(*(torch.tensor(vocabulary.encode(part), dtype=torch.long) for part in (training, held_out)))
-
-
-def _digest(tokens: list[str]) -> str:
-    return hashlib.sha256(json.dumps(tokens).encode()).hexdigest()
+    return tokens, cut
 
 
 @rnnguard.contract

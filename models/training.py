@@ -21,10 +21,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 import rnnguard
 
-from .batches import hide_rare_words, random_batches, sequential_batches
+from .batches import Batches, random_starts, sequential_starts, words_to_hide
 from .checkpoint import Epoch, Run
 from .errors import TrainerError
-from .evaluation import score
+from .evaluation import CHUNK, score
 from .folder import Recorder
 from .hardware import DTYPES, Worker, choose_precision, hardware_limits, join_workers, needs_loss_scaling
 from .model import detach
@@ -57,7 +57,7 @@ def train(
     with (
         join_workers(device) as worker,
         hardware_limits(),
-        open_run(out, source, settings, worker, resume=resume, overwrite=overwrite) as (run, data),
+        open_run(out, source, settings, worker, resume=resume, overwrite=overwrite, progress=bool(log)) as (run, data),
     ):
         live = _at_last_epoch(run)
         rnnguard.guard(live.model)
@@ -92,7 +92,7 @@ def _fit(run: Run, trainer: "Trainer", data: Data, out: Path, log: Callable[[str
             with progress_bar(shown=log is not None) as bar:
                 updates = trainer.train_epoch(batches, epoch)
                 losses = list(bar.track(updates, len(batches), description=f"epoch {epoch + 1}/{epochs}"))
-            speed = batches[..., 1:].numel() * worker.count / (time.perf_counter() - started)
+            speed = batches.starts.numel() * batches.steps * worker.count / (time.perf_counter() - started)
             measured = _measure(trainer.run, data, epoch, sum(losses) / len(losses), speed)
             advanced = _advance(run, trainer, measured)
             if recorder:
@@ -110,7 +110,7 @@ def _fit(run: Run, trainer: "Trainer", data: Data, out: Path, log: Callable[[str
 
 
 def _measure(live: Run, data: Data, epoch: int, loss: float, speed: float) -> Epoch:
-    held_out = score(live, data.held_out) if len(data.held_out) else None
+    held_out = score(live, data.held_out.split(CHUNK)) if len(data.held_out) else None
     return Epoch(
         epoch=epoch + 1,
         loss=loss,
@@ -158,28 +158,27 @@ class Trainer:
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": copy.deepcopy(run.optimizer_state)})
 
     @rnnguard.contract
-    def batches(self, tokens: Int[Tensor, "length"], epoch: int) -> Int[Tensor, "updates batch window"]:
+    def batches(self, tokens: Int[Tensor, "length"], epoch: int) -> Batches:
         """This worker's rows of an epoch's batches.
 
         Each epoch's randomness follows from the seed and its number, so a resumed run draws what an
         unbroken one would.
         """
         settings, worker = self.settings, self.worker
-        cut = sequential_batches if settings.batching == "sequential" else random_batches
+        cut = sequential_starts if settings.batching == "sequential" else random_starts
         torch.manual_seed(hash((settings.seed, epoch)))  # all workers cut the text alike...
-        if settings.hide_rare:
-            tokens = hide_rare_words(tokens, settings.hide_rare)
-        batches = cut(tokens, settings.batch_size, settings.steps)
+        hidden = words_to_hide(tokens, settings.hide_rare)
+        starts = cut(len(tokens), settings.batch_size, settings.steps)
         torch.manual_seed(hash((settings.seed, epoch, worker.rank)))  # ...and each has its own dropout
-        return batches[:, worker.rank :: worker.count].to(worker.device)
+        return Batches(tokens, starts[:, worker.rank :: worker.count], settings.steps, hidden)
 
-    @rnnguard.contract
-    def train_epoch(self, batches: Int[Tensor, "updates batch window"], epoch: int) -> Iterator[float]:
+    def train_epoch(self, batches: Batches, epoch: int) -> Iterator[float]:
         """Makes one update from each batch, and yields its loss."""
         settings, model, optimizer, scaler = self.settings, self.model, self.optimizer, self.scaler
         model.train()
         state = None
-        for index, windows in enumerate(batches):
+        for index in range(len(batches)):
+            windows = batches[index].to(self.worker.device)
             inputs, targets = windows[:, :-1], windows[:, 1:]  # (batch, time), one token apart
             with torch.autocast(self.worker.device.type, DTYPES[self.precision], enabled=self.precision != "fp32"):
                 logits, state = model(inputs, state)

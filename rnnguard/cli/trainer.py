@@ -118,10 +118,14 @@ def train(out: Path, **options: Any) -> None:
 def evaluate(directory: str, file: str, encoding: str | None, device: str, output_format: str) -> None:
     """Measure the perplexity of the model in DIR on all of FILE."""
     import rnnguard_models
+    from rnnguard_models.corpus import open_text
+    from rnnguard_models.reporting import progress_bar
 
     with _clear_messages():
         run = rnnguard_models.load(directory, device)
-        score = rnnguard_models.evaluate(run, rnnguard_models.read_text(file, encoding))
+        text = open_text(file, encoding)
+        with progress_bar(shown=True) as bar:
+            score = rnnguard_models.evaluate(run, bar.track(text, description="scoring"))
     if output_format == "json":
         _echo(json.dumps(asdict(score)))
         return

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import json
 
@@ -227,13 +228,15 @@ def test_half_precision_is_chosen_only_where_the_processor_has_it(monkeypatch, f
     assert choose_precision(Settings(), torch.device("cpu")) == precision
 
 
-def test_the_trainer_puts_model_and_batches_on_its_device(tiny):
-    run, data = start_run(Source(tiny["corpus"]), {"tokenizer": "word", "cell": "gru"})
-    trainer = training.Trainer(run, Worker(torch.device("meta")))
-    windows = trainer.batches(data.training, 0)[0]
-    logits, _ = trainer.model(windows[:, :-1])
-    assert training.next_token_loss(logits, windows[:, 1:]).is_meta
-    assert windows.is_meta
+def test_the_trainer_puts_model_and_batches_on_its_device(tiny, monkeypatch):
+    run, data = start_run(Source(tiny["corpus"]), {"tokenizer": "word", "cell": "gru", "precision": "fp32"})
+    trainer, seen = training.Trainer(run, Worker(torch.device("meta"))), []
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # it has none for this device
+    monkeypatch.setattr(trainer.scaler, "step", lambda optimizer: None)  # nor a fused optimizer
+    monkeypatch.setattr(Worker, "average", lambda self, loss: 0.0)
+    run.model.register_forward_pre_hook(lambda model, inputs: seen.extend([model.device, inputs[0].device]))
+    next(trainer.train_epoch(trainer.batches(data.training, 0), 0))
+    assert seen == [torch.device("meta")] * 2
 
 
 def test_a_preset_gives_way_to_what_was_asked_for():
