@@ -25,7 +25,7 @@ class Settings:
     holdout: float = 0.1  # the share at the end of the corpus that is never trained on
 
     # Model
-    cell: Cell = "lstm"
+    cell: Cell = "gru"
     embedding: int = 192
     hidden: int = 192
     layers: int = 1
@@ -33,17 +33,17 @@ class Settings:
     tied: bool = True
     dropout: float = 0.65
     input_dropout: float = 0.7
-    weight_dropout: float = 0.5
+    weight_dropout: float = 0.0
     bidirectional: bool = False
 
     # Training
-    batching: Literal["random", "sequential"] = "random"
+    batching: Literal["random", "sequential"] = "sequential"
     hide_rare: float = 0.8  # for an epoch, a word seen n times becomes <unk> with chance hide_rare / (hide_rare + n)
     batch_size: int = 16
-    steps: int = 32  # tokens in a window: how far back a gradient reaches
-    epochs: int = 16
+    steps: int = 64  # tokens in a window: how far back a gradient reaches
+    epochs: int = 11
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: float = 0.01
+    learning_rate: float = 0.014
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     weight_decay: float = 1.0
     clip: float = 1.0  # the largest gradient norm; 0 is no clipping
@@ -104,17 +104,17 @@ PRESETS: dict[str, dict[str, Any]] = {
         "tokenizer": "char",
         "letters_only": True,
         "min_count": 1,
+        "cell": "lstm",
         "embedding": 64,
         "hidden": 256,
         "tied": False,
         "dropout": 0.15,
         "input_dropout": 0.0,
         "weight_dropout": 0.2,
-        "batching": "sequential",
         "hide_rare": 0.0,
         "batch_size": 32,
-        "steps": 64,
         "epochs": 28,
+        "learning_rate": 0.01,
         "weight_decay": 0.2,
     },
 }

@@ -51,7 +51,7 @@ def corpus(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny(corpus):
     """Arguments of `train` for a run of a few milliseconds."""
-    model = {"tokenizer": "word", "hidden": 16}
+    model = {"tokenizer": "word", "cell": "lstm", "hidden": 16}
     model |= dict.fromkeys(["dropout", "input_dropout", "weight_dropout"], 0.05)
     training = {"batch_size": 4, "steps": 6, "epochs": 2, "weight_decay": 0.01, "precision": "fp32"}
     training |= {"batching": "random", "hide_rare": 0, "learning_rate": 0.01}
