@@ -3,9 +3,9 @@
 import ast
 import functools
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import ParamSpec
+from typing import NamedTuple, ParamSpec
 
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Unfollowable
@@ -50,25 +50,26 @@ def repair_of_model(function: Callable[P, Edits]) -> Callable[P, Edits | None]:
     return repair(marked)
 
 
+class _Tree(NamedTuple):
+    """Our own tree of a source, whose nodes know their parents."""
+
+    parents: dict[ast.AST, ast.AST]
+    expressions: dict[Hashable, ast.expr]
+
+
 @functools.lru_cache(maxsize=8)
-def _parents(code: str) -> dict[ast.AST, ast.AST]:
+def _tree(code: str) -> _Tree:
     try:
         with warnings.catch_warnings(action="ignore"):  # such as for the user's invalid escapes
             tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError):  # the file has changed since Python read it
-        return {}
-    return {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+        return _Tree({}, {})
+    parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+    return _Tree(parents, {_identity(each): each for each in reversed(parents) if isinstance(each, ast.expr)})
 
 
-@functools.lru_cache(maxsize=256)
-def _twin(code: str, node: ast.expr) -> ast.expr | None:
-    """The same expression in our own tree, whose nodes know their parents."""
-    alike = (each for each in _parents(code) if isinstance(each, type(node)))
-    return next((each for each in alike if _span(each) == _span(node)), None)
-
-
-def _span(node: ast.expr) -> tuple[int | None, ...]:
-    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+def _identity(node: ast.expr) -> tuple[object, ...]:
+    return type(node), node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 
 
 class Source:
@@ -76,11 +77,12 @@ class Source:
 
     def __init__(self, site: Site) -> None:
         self._site, self._code = site, site.code
-        node = _twin(self._code, site.node) if isinstance(site.node, ast.expr) else None
-        if node is None:
+        if not isinstance(site.node, ast.expr):
+            raise Unclear
+        self._parents, expressions = _tree(self._code)
+        if (node := expressions.get(_identity(site.node))) is None:
             raise Unclear
         self.node: ast.expr = node
-        self._parents = _parents(self._code)
 
     @property
     def call(self) -> ast.Call:
