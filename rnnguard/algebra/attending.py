@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from rnnguard.algebra.axes import Axis, Dim, Layout
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.records import record
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.attention import ATTENTION, Attention
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Unfollowable, Value, values_in
 
 
-@dataclass
+@record
 class AttentionCall(Event):
     layer: Layer
     heads: Size
@@ -44,19 +44,19 @@ class AttentionCall(Event):
         return (value.dims[1], value.dims[0]) if self.layer.batch_first else (value.dims[0], value.dims[1])
 
 
-@dataclass
+@record
 class DotProductAttention(Event):
     query: Value
 
 
-@dataclass
+@record
 class Product(Event):
     """A matrix product or an attention takes in axes that a reshape has cut."""
 
     operands: tuple[Value, ...]
 
 
-@dataclass(eq=False)
+@record
 class Numbered(Mark):
     """The first rows of a longer table were added along one axis, as a positional encoding is."""
 
@@ -66,7 +66,7 @@ class Numbered(Mark):
     lost_by = Change.UNKNOWN | Change.SELECT | Change.LAYER
 
 
-@dataclass(eq=False)
+@record
 class SeesAhead(Mark):
     """Each step along `axis` was computed from later ones too. Only the linter says so: a run tries it out."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +12,7 @@ from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import Pass, Sampled, Start
 from rnnguard.algebra.orders import Order
+from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ
 from rnnguard.algebra.specs.layers import Layer
@@ -21,7 +22,7 @@ State = Value | Other | tuple[object, ...] | None
 LossKind = Literal["classes", "pointwise", "ctc"]
 
 
-@dataclass
+@record
 class Event:
     site: Site
 
@@ -30,7 +31,7 @@ class Event:
         return list(values_in(*(getattr(self, name) for name in self.__dataclass_fields__)))
 
 
-@dataclass
+@record
 class LayerCall(Event):
     layer: Layer
     input: Value | Packed | Other
@@ -110,7 +111,7 @@ class LayerCall(Event):
         return [(name, part) for name, part, _ in self.state_parts if self.is_batched and part.rank == rank]
 
 
-@dataclass
+@record
 class LoopStep(Event):
     """A layer was handed its own last state and the next entry of an axis: a loop walks that axis."""
 
@@ -119,7 +120,7 @@ class LoopStep(Event):
     steps: Dim = ()  # what the layer itself runs along at each call, if it is given more than one step
 
 
-@dataclass
+@record
 class PackCall(Event):
     input: Value
     batch_first: bool
@@ -136,7 +137,7 @@ class PackCall(Event):
         return (second, first) if self.batch_first else (first, second)
 
 
-@dataclass
+@record
 class LossCall(Event):
     name: str  # as in "cross_entropy"
     kind: LossKind
@@ -174,7 +175,7 @@ class LossCall(Event):
         return left[:at] + left[at + 1 :], right[:at] + right[at + 1 :] if self.has_soft_targets else right
 
 
-@dataclass
+@record
 class LossInput(Event):
     """The first operand of one of torch's losses, whatever the target."""
 
@@ -185,12 +186,12 @@ class LossInput(Event):
     is_trained: bool
 
 
-@dataclass
+@record
 class Metric(LossCall):
     """Predictions are compared with labels by `==`."""
 
 
-@dataclass(eq=False)
+@record
 class Compared(Mark):
     """Arithmetic between a prediction and other data. It is a hand-written loss if it reaches `backward()`."""
 
@@ -198,17 +199,17 @@ class Compared(Mark):
     lost_by = Change.UNKNOWN | Change.DETACH | Change.LAYER | Change.LOSS
 
 
-@dataclass
+@record
 class ConvolutionCall(Event):
     input: Value
 
 
-@dataclass
+@record
 class LinearCall(Event):
     input: Value
 
 
-@dataclass
+@record
 class Alignment(Event):
     """An operation pairs the entries of two axes, one from each tensor."""
 
@@ -217,20 +218,20 @@ class Alignment(Event):
     axes: tuple[Axis, Axis]
 
 
-@dataclass
+@record
 class Backward(Event):
     loss: Value
     hit_freed_graph: bool | None = None  # None when nothing was run
 
 
-@dataclass
+@record
 class StateMisuse(Event):
     """The `(h, c)` pair that an LSTM returned was used as if it were a tensor."""
 
     use: str  # as in "`.squeeze`"
 
 
-@dataclass
+@record
 class Declaration(Event):
     """The user says what a value's axes are."""
 

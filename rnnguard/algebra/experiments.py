@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from rnnguard.algebra.events import Event
+from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
@@ -21,7 +22,7 @@ class Mixing:
     samples: tuple[int, ...]
 
 
-@dataclass
+@record
 class Influence(Event):
     """A change to the input reached a part of the output that it must not. `site` is where it first went astray."""
 
@@ -32,13 +33,13 @@ class Influence(Event):
     is_layout_known: bool
 
 
-@dataclass
+@record
 class SampleMixing(Influence):
     in_output: Mixing
     at_site: Fault | None  # None if no line was found to be the first
 
 
-@dataclass
+@record
 class FutureLeak(Influence):
     changed_from: int
     reached: int  # an earlier step
@@ -71,7 +72,7 @@ class Culprit:
     is_bidirectional: bool = False
 
 
-@dataclass
+@record
 class Outcome(Event):
     """What the replays of a training step showed. `site` is the first call that let the change through."""
 
@@ -91,7 +92,7 @@ class PaddingFault(Enum):
     MASK_HIDES_CONTENT = auto()
 
 
-@dataclass
+@record
 class PaddingReached(Outcome):
     fault: PaddingFault
     padded_rows: int
@@ -100,7 +101,7 @@ class PaddingReached(Outcome):
     evidence: str | None  # that it is padding; None if only the values say so
 
 
-@dataclass
+@record
 class AnswerSeen(Outcome):
     """Predictions depend on the very step of the input that is their target."""
 
@@ -109,7 +110,7 @@ class AnswerSeen(Outcome):
     is_shifted: bool  # if not, the targets are the inputs themselves
 
 
-@dataclass
+@record
 class SamplesMet(Outcome):
     is_loop: bool  # if not, it is attention
     evidence: str  # for the batch axis

@@ -1,11 +1,12 @@
 """How marks travel with a tensor: which operations drop them, and how two tensors' marks are joined."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntFlag, auto
 from typing import ClassVar
 
 from rnnguard.algebra.axes import serials
+from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site
 
 
@@ -24,7 +25,7 @@ class Change(IntFlag):
     MIX = auto()  # arithmetic with another tensor
 
 
-@dataclass(eq=False)
+@record
 class Mark:
     site: Site
     serial: int = field(default_factory=serials.__next__, init=False)
@@ -51,5 +52,7 @@ def merged(groups: Iterable[Marks]) -> Marks:
 
 
 def after(marks: Marks, change: Change) -> Marks:
+    if not marks:
+        return marks
     overlaps = int(change).__and__  # a Flag's own `&` is twenty times slower
-    return {key: mark for key, mark in marks.items() if not overlaps(mark.lost_by)} if marks else marks
+    return {key: mark for key, mark in marks.items() if not overlaps(mark.lost_by)}

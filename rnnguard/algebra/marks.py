@@ -6,7 +6,6 @@ A suspicion is reported only where it does harm. Each tensor keeps one mark per 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
@@ -16,20 +15,21 @@ from rnnguard.algebra.evidence.grids import Grid
 from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.orders import Sort
+from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
 
 
-@dataclass(eq=False)
+@record
 class Reported(Mark):
     """Something upstream has been reported, so whatever looks wrong from here on is its consequence."""
 
     lost_by = Change.NONE
 
 
-@dataclass(eq=False)
+@record
 class Tokens(Mark):
     """Looked up from token ids, or one-hot encoded."""
 
@@ -37,7 +37,7 @@ class Tokens(Mark):
     lost_by = Change.UNKNOWN
 
 
-@dataclass(eq=False)
+@record
 class Sampled(Mark):
     """A corner of the values that went into the model, along two axes, to compare with the targets."""
 
@@ -55,7 +55,7 @@ class Start(Enum):
     CARRIED = auto()  # from an earlier call of the same layer
 
 
-@dataclass(eq=False)
+@record
 class Pass(Mark):
     """One call of a recurrent layer: which axis it took for time, and which for the batch."""
 
@@ -88,7 +88,7 @@ class Pass(Mark):
         return any(axis.is_shown_as(role) for dim, role in taken for axis in dim)
 
 
-@dataclass(eq=False)
+@record
 class Pick(Mark):
     """One entry taken from an axis."""
 
@@ -98,7 +98,7 @@ class Pick(Mark):
     lost_by = Change.UNKNOWN | Change.JOIN
 
 
-@dataclass(eq=False)
+@record
 class Pooled(Mark):
     """A sum, mean or the like over one axis."""
 
@@ -106,7 +106,7 @@ class Pooled(Mark):
     lost_by = Change.UNKNOWN | Change.JOIN | Change.LAYER
 
 
-@dataclass(eq=False)
+@record
 class Attached(Mark):
     """Still in the autograd graph of a layer call."""
 
@@ -114,7 +114,7 @@ class Attached(Mark):
     freed_at: Site | None = None
 
 
-@dataclass(eq=False)
+@record
 class Stale(Mark):
     """Came from a layer whose state belongs to a graph that `backward()` has been through."""
 
@@ -122,7 +122,7 @@ class Stale(Mark):
     freed_at: Site
 
 
-@dataclass(eq=False)
+@record
 class BothWays(Mark):
     """The whole output of a bidirectional layer: each step has seen the later ones."""
 
@@ -130,7 +130,7 @@ class BothWays(Mark):
     lost_by = Change.UNKNOWN | Change.DETACH | Change.SELECT
 
 
-@dataclass(eq=False)
+@record
 class LastStep(Mark):
     """The last step of a bidirectional output, both directions included."""
 
@@ -138,7 +138,7 @@ class LastStep(Mark):
     lost_by = Change.UNKNOWN | Change.DETACH | Change.SELECT
 
 
-@dataclass(eq=False)
+@record
 class OneWay(Mark):
     """The whole output of a layer that reads forwards: its first step has seen nothing else."""
 
@@ -147,7 +147,7 @@ class OneWay(Mark):
     lost_by = Change.UNKNOWN | Change.DETACH | Change.SELECT
 
 
-@dataclass(eq=False)
+@record
 class FirstStep(Mark):
     """The first step of such an output, and nothing besides."""
 
@@ -157,7 +157,7 @@ class FirstStep(Mark):
     lost_by = Change.UNKNOWN | Change.DETACH | Change.JOIN | Change.MIX | Change.LAYER
 
 
-@dataclass(eq=False)
+@record
 class Exchanged(Mark):
     """A reshape gave a tensor its own sizes in another order, and has not been undone."""
 
@@ -167,7 +167,7 @@ class Exchanged(Mark):
     lost_by = Change.UNKNOWN | Change.LOSS
 
 
-@dataclass(eq=False)
+@record
 class BatchHit(Mark):
     """An operation ran over a layer's batch axis while its time or layers axis was there to be hit instead."""
 
@@ -178,7 +178,7 @@ class BatchHit(Mark):
     index: Size = None
 
 
-@dataclass(eq=False)
+@record
 class Folded(Mark):
     """A reshape joined a final state's layers with its batch."""
 
@@ -188,13 +188,13 @@ class Folded(Mark):
     lost_by = Change.UNKNOWN | Change.LAYER
 
 
-@dataclass(eq=False)
+@record
 class Flipped(Mark):
     axis: Axis
     lost_by = Change.UNKNOWN | Change.JOIN | Change.MIX | Change.PACK  # reversing the batch is one way to sort it
 
 
-@dataclass(eq=False)
+@record
 class Normalised(Mark):
     """A softmax, or its logarithm, over `axis`."""
 
@@ -203,14 +203,14 @@ class Normalised(Mark):
     log: bool
 
 
-@dataclass(eq=False)
+@record
 class Squashed(Mark):
     """A sigmoid."""
 
     lost_by = Change.UNKNOWN | Change.MIX | Change.LAYER
 
 
-@dataclass(eq=False)
+@record
 class Ranking(Mark):
     """The indices that a sort gave, or their inverse."""
 
@@ -219,7 +219,7 @@ class Ranking(Mark):
     lost_by = Change.UNKNOWN | Change.SELECT | Change.JOIN | Change.MIX | Change.LAYER
 
 
-@dataclass(eq=False)
+@record
 class Misaligned(Mark):
     """One tensor's batch axis was lined up with another's time axis."""
 
@@ -229,13 +229,13 @@ class Misaligned(Mark):
     cause: BatchHit | None
 
 
-@dataclass(eq=False)
+@record
 class PackedAs(Mark):
     batch_first: bool
     lost_by = Change.UNKNOWN
 
 
-@dataclass(eq=False)
+@record
 class Relaid(Mark):
     """Unpacked into the other layout than it was packed from, and not transposed since."""
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size
 
@@ -16,7 +16,7 @@ class Draw(NamedTuple):
     start: Size = 0  # in a permutation that is cut into batches
 
 
-@dataclass(eq=False)
+@record
 class Sort:
     """One call of `sort` or `argsort`."""
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from rnnguard.algebra.axes import Axis, Dim
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.records import record
 from rnnguard.algebra.values import Origin, Value
 
 
-@dataclass(eq=False)
+@record
 class Padded(Mark):
     """Short rows are filled up at the end of `time`."""
 
@@ -31,7 +31,7 @@ class Contact(Enum):
     LOSS = auto()
 
 
-@dataclass(eq=False)
+@record
 class MetPadding(Mark):
     padded: Padded
     contact: Contact
@@ -56,7 +56,7 @@ def mask_made(comparison: str, data: object, number: object) -> Origin | None:
     return "is_padding" if comparison == "eq" else "is_content" if comparison == "ne" else None
 
 
-@dataclass
+@record
 class Hiding(Event):
     """A mask hides steps from attention: those where it is `hides`."""
 
