@@ -110,7 +110,7 @@ def added(site: Site) -> Dim:
 
 
 def size_of(dim: Dim) -> Size:
-    return dim[0].size if len(dim) == 1 else product(axis.size for axis in dim)
+    return dim[0].size if len(dim) == 1 else product([axis.size for axis in dim])
 
 
 def resized(dim: Dim, size: Size, window: Window | None = None) -> Dim:

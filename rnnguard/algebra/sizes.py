@@ -1,8 +1,6 @@
 """Sizes that are a number, a formula over positive symbols, or unknown (`None`)."""
 
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -12,20 +10,19 @@ class Symbol(NamedTuple):
     is_random: bool = False
 
 
-Terms = dict[tuple[Symbol, ...], int]  # sorted symbols of a product -> its coefficient
+Term = tuple[tuple[Symbol, ...], int]  # the sorted symbols of a product, and its coefficient
 
 MAX_TERMS = 16  # a longer formula is unknown, so that arithmetic in a loop stays cheap
 MAX_DEGREE = 8
 
 
-@dataclass(frozen=True)
-class Formula:
-    """A polynomial that holds at least one symbol. Symbols stand for whole numbers of 1 or more."""
+class Formula(frozenset[Term]):
+    """The terms of a polynomial that holds at least one symbol. Symbols stand for whole numbers of 1 or more."""
 
-    terms: tuple[tuple[tuple[Symbol, ...], int], ...]
+    __slots__ = ()
 
     def __str__(self) -> str:
-        named = [([each.name for each in symbols], n) for symbols, n in self.terms[::-1]]
+        named = [([each.name for each in symbols], n) for symbols, n in sorted(self, reverse=True)]
         products = ("*".join(([str(n)] if n != 1 or not names else []) + names) for names, n in named)
         return "+".join(products).replace("+-", "-")
 
@@ -38,20 +35,23 @@ def symbol(name: str, serial: int = 0, is_random: bool = False) -> Formula:
 
 
 def is_random(size: Size) -> bool:
-    return isinstance(size, Formula) and any(each.is_random for symbols, _ in size.terms for each in symbols)
+    return isinstance(size, Formula) and any(each.is_random for symbols, _ in size for each in symbols)
 
 
-def _terms(size: int | Formula) -> Terms:
-    return dict(size.terms) if isinstance(size, Formula) else {(): size}
+def _terms(size: int | Formula) -> Iterable[Term]:
+    return size if isinstance(size, Formula) else (((), size),)
 
 
-def _size(terms: Terms) -> Size:
-    kept = {names: n for names, n in terms.items() if n}
+def _sum(*terms: Term) -> Size:
+    kept: dict[tuple[Symbol, ...], int] = {}
+    for symbols, n in terms:
+        if coefficient := kept.pop(symbols, 0) + n:
+            kept[symbols] = coefficient
     if not any(kept):
         return kept.get((), 0)
     if len(kept) > MAX_TERMS or max(map(len, kept)) > MAX_DEGREE:
         return None
-    return Formula(tuple(sorted(kept.items())))
+    return Formula(kept.items())
 
 
 def add(a: Size, b: Size) -> Size:
@@ -59,9 +59,7 @@ def add(a: Size, b: Size) -> Size:
         return None
     if isinstance(a, int) and isinstance(b, int):
         return a + b
-    terms = Counter(_terms(a))
-    terms.update(_terms(b))
-    return _size(terms)
+    return _sum(*_terms(a), *_terms(b))
 
 
 def multiply(a: Size, b: Size) -> Size:
@@ -69,15 +67,17 @@ def multiply(a: Size, b: Size) -> Size:
         return None
     if isinstance(a, int) and isinstance(b, int):
         return a * b
-    terms: Counter[tuple[Symbol, ...]] = Counter()
-    for left, m in _terms(a).items():
-        for right, n in _terms(b).items():
-            terms[tuple(sorted(left + right))] += m * n
-    return _size(terms)
+    if a == 1 or b == 1:
+        return b if a == 1 else a
+    return _sum(*[(tuple(sorted(left + right)), m * n) for left, m in _terms(a) for right, n in _terms(b)])
 
 
 def subtract(a: Size, b: Size) -> Size:
-    return add(a, multiply(-1, b))
+    if a is None or b is None:
+        return None
+    if isinstance(a, int) and isinstance(b, int):
+        return a - b
+    return 0 if a == b else _sum(*_terms(a), *[(symbols, -n) for symbols, n in _terms(b)])
 
 
 def divide(a: Size, b: Size) -> Size:
@@ -86,15 +86,18 @@ def divide(a: Size, b: Size) -> Size:
         return None
     if a == b:
         return 1
-    (divisor, n), *more = _terms(b).items()
+    (divisor, n), *more = _terms(b)
     if more:
         return None
-    terms: Terms = {}
-    for names, m in _terms(a).items():
-        if m % n or Counter(divisor) - Counter(names):
+    terms = []
+    for symbols, m in _terms(a):
+        if m % n or any(symbols.count(each) < divisor.count(each) for each in divisor):
             return None
-        terms[tuple(sorted((Counter(names) - Counter(divisor)).elements()))] = m // n
-    return _size(terms)
+        rest = list(symbols)
+        for each in divisor:
+            rest.remove(each)
+        terms.append((tuple(rest), m // n))
+    return _sum(*terms)
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -120,7 +123,7 @@ def differ(a: Size, b: Size) -> bool:
     """Certainly not the same, whatever the symbols stand for."""
     gap = subtract(a, b)
     if isinstance(gap, Formula):
-        return len({n > 0 for _, n in gap.terms}) == 1
+        return len({n > 0 for _, n in gap}) == 1
     return bool(gap)
 
 

@@ -89,10 +89,11 @@ class Value:
 
     def all(self, kind: type[M]) -> list[M]:
         """Its marks of one kind, earliest first."""
-        return sorted((mark for mark in self.marks.values() if type(mark) is kind), key=lambda mark: mark.serial)
+        marks = [mark for mark in self.marks.values() if type(mark) is kind]
+        return sorted(marks, key=lambda mark: mark.serial) if len(marks) > 1 else marks
 
     def has(self, kind: type[Mark]) -> bool:
-        return any(type(mark) is kind for mark in self.marks.values())
+        return kind in map(type, self.marks.values())
 
 
 @dataclass(frozen=True)
@@ -116,11 +117,11 @@ def values_in(*items: object) -> Iterator[Value]:
             yield item
         elif isinstance(item, Packed):
             yield item.data
-        elif isinstance(item, tuple | list):
+        elif isinstance(item, (tuple, list)) and item:
             yield from values_in(*item)
 
 
 def derive(dims: Iterable | None, *sources: object, change: Change = Change.NONE) -> Value:
     """A value computed from `sources`, whose marks it inherits."""
-    marks = merged(value.marks for value in values_in(*sources))
+    marks = merged([value.marks for value in values_in(*sources)])
     return Value(dims, after(marks, change) if change else marks)

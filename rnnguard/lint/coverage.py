@@ -32,12 +32,13 @@ class Tally:
 
     def checked(self) -> tuple[CheckedLayer, ...]:
         certain = {(each.site, each.use.name) for each in self._uses if each.is_certain}
-        layers = (
-            CheckedLayer.at(seen.site.locate(), _name(seen), seen.use.is_layout_known)
+        uses = {
+            (seen.site, _name(seen), seen.use.is_layout_known)
             for seen in (*self._uses, *self._in_variants)
             if seen.is_certain and (seen.site, seen.use.name) in certain
-        )
-        return tuple(sorted((Coverage() | Coverage(tuple(set(layers)))).layers))
+        }
+        layers = tuple(CheckedLayer.at(site.locate(), name, is_known) for site, name, is_known in uses)
+        return tuple(sorted((Coverage() | Coverage(layers)).layers))
 
     def unchecked(self, files: list[Path]) -> list[Skipped]:
         known = {(site.unit, site.node.lineno) for site in self._built}

@@ -19,11 +19,13 @@ from rnnguard.lint.core.objects import Class, Function, Instance, Items, Mapping
 from rnnguard.lint.core.ranks import Ranks
 from rnnguard.lint.coverage import Tally
 from rnnguard.lint.interpreter import alternatives, imports
-from rnnguard.lint.interpreter.dispatch import Interpreter
+from rnnguard.lint.interpreter.dispatch import Interpreter, WatchfulInterpreter
 from rnnguard.lint.libraries import losses, recurrent
 from rnnguard.lint.project.modules import Project, module_of
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.project.sources import Unit
+from rnnguard.lint.project.syntax import walk
+from rnnguard.lint.stack import with_roomy_stack
 from rnnguard.report.coverage import Skipped
 from rnnguard.report.finding import Finding
 from rnnguard.report.terminal import count
@@ -55,8 +57,9 @@ class _Offer(NamedTuple):
 class Survey:
     """All the runs over a project. What one has followed with real callers, the others leave alone."""
 
-    def __init__(self, project: Project, in_library: set[Path]) -> None:
+    def __init__(self, project: Project, defined: dict[Path, set[str]], in_library: set[Path]) -> None:
         self.project = project
+        self._defined = defined  # a file that only imports what leads to a layer need not be parsed
         self._in_library = in_library  # there, only what builds a layer itself is a starting point
         self.findings: list[Finding] = []
         self.tally = Tally(project)
@@ -65,10 +68,12 @@ class Survey:
         self._judged: set[ast.AST] = set()  # classes
         self._visited: set[ast.AST] = set()
         self._reached: set[ast.AST] = set()
+        self._checked: set[ast.AST] = set()  # those of them that were reached with no other settings
         self._offers: deque[_Offer] = deque()
         self._tried: set[tuple[Start, Variant]] = set()
         self._variant_steps = 0
 
+    @with_roomy_stack
     def run(self, scripts: list[Path], files: list[Path]) -> None:
         for path in scripts:
             if path not in self._in_library:
@@ -103,7 +108,7 @@ class Survey:
     def _run_script(self, path: Path) -> None:
         def start(machine: Machine) -> None:
             scope = imports.run_module(machine, imports.module_named(machine, module_of(path)), path, "__main__")
-            machine.frames.append(Frame(self.project.units[path][0], scope, ""))
+            machine.enter(Frame(self.project.units[path][0], scope, ""))
             _finish(machine)
 
         if self.project.units[path]:
@@ -125,12 +130,12 @@ class Survey:
 
     def _switches(self, node: Definition) -> Iterator[tuple[str, bool]]:
         """`bidirectional`, and the settings under which a layer is built that no run has come to."""
-        branches = [each for each in ast.walk(node) if isinstance(each, ast.If)]
-        tested = (part for each in branches for part in ast.walk(each.test) if isinstance(part, ast.expr))
+        branches = [each for each in walk(node) if isinstance(each, ast.If)]
+        tested = (part for each in branches for part in walk(each.test) if isinstance(part, ast.expr))
         if "bidirectional" in map(name_of, tested):
             yield "bidirectional", True
         for branch, arm in product(branches, (True, False)):
-            if name_of(branch.test) and not alternatives.layers_in(branch, arm) <= self._reached:
+            if name_of(branch.test) and not alternatives.layers_in(branch, arm) <= self._checked:
                 yield name_of(branch.test), arm
 
     def _run_offers(self) -> None:
@@ -154,7 +159,7 @@ class Survey:
                 yield unit, node
 
     def _definitions(self, path: Path, names: set[str]) -> Iterator[tuple[Unit, Definition]]:
-        for unit, tree in self.project.trees(path) if names else ():
+        for unit, tree in self.project.trees(path) if names & self._defined[path] else ():
             yield from ((unit, node) for node in tree.body if isinstance(node, Definition) and node.name in names)
 
     def _run(self, path: Path, start: Start) -> list[Remark]:
@@ -162,14 +167,17 @@ class Survey:
         self.tally.add(machine)
         self._entered |= machine.entered
         self._visited |= machine.visited
+        self._checked |= _reached_by(machine)
         self._judged |= {each.cls.node for each in machine.followed if each.cls}
         return machine.conditions.certain
 
     def _settle(self, path: Path, start: Start, variant: Variant) -> Machine:
         """The last run, once no more ranks are learnt."""
         ranks = Ranks()
-        for _ in range(MAX_RUNS):
-            machine = Interpreter(self.project, self._modules, ranks, MAX_STEPS, variant)
+        interpreter = WatchfulInterpreter if variant or self.project.axes_log else Interpreter
+        for runs_left in reversed(range(MAX_RUNS)):
+            machine = interpreter(self.project, self._modules, ranks, MAX_STEPS, variant)
+            machine.may_be_repeated = runs_left > 0
             try:
                 start(machine)
             except (OutOfSteps, RecursionError):
@@ -184,15 +192,20 @@ class Survey:
             for module in machine.loaded:
                 module.scope = module.scope if module.is_reusable and not variant else None
             self._variant_steps += MAX_STEPS - machine.steps_left if variant else 0
-            if not ranks.settle() or (not machine.histories and not machine.conditions.certain):
+            if not ranks.has_news or (not machine.histories and not machine.conditions.certain):
                 break
-        self._reached |= machine.reached
-        for seen in machine.layer_uses:
-            if seen.is_certain and (len(seen.built) == 1 or seen.use.is_layout_known):
-                self._reached.update(site.node for site in seen.built)
+            ranks.settle()
+        self._reached |= _reached_by(machine)
         offered = machine.choices.offered.items()
         self._offers += (_Offer(path, start, each, goals) for each, goals in offered if len(each) <= MAX_CHOICES)
         return machine
+
+
+def _reached_by(machine: Machine) -> set[ast.AST]:
+    """Functions, models, and the calls that built a layer."""
+    uses = (each for each in machine.layer_uses if each.is_certain)
+    settled = (each for each in uses if len(each.built) == 1 or each.use.is_layout_known)
+    return machine.reached.union(site.node for each in settled for site in each.built)
 
 
 def _under(variant: Variant, findings: Iterable[Finding]) -> list[Finding]:
@@ -208,7 +221,7 @@ def _starter(unit: Unit, node: Definition, settings: Table) -> Start:
         # The top level has had its own run.
         machine.losses, machine.instances, machine.outputs = 0, [], []
         machine.conditions.certain.clear()
-        machine.frames.append(Frame(unit, scope, ""))
+        machine.enter(Frame(unit, scope, ""))
         found = scope.names.get(node.name)
         if isinstance(found, Class):
             initialiser = machine.attribute(found, "__init__", node)

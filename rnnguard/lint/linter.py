@@ -54,6 +54,6 @@ def _follow(project: Project, named: Collection[Path]) -> tuple[list[Finding], t
     from rnnguard.lint.entries import Survey  # slow to import, and most files have no recurrent layer
 
     project.leading_names, project.within_reach = relevance.names, relevance.within_reach()
-    survey = Survey(project, relevance.in_large_packages().difference(named))
+    survey = Survey(project, relevance.defined, relevance.in_large_packages().difference(named))
     survey.run(sorted(relevance.scripts), sorted(relevance.names))
     return survey.findings, survey.tally.checked()

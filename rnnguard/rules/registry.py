@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypeVar
@@ -112,7 +111,9 @@ def verdicts(event: Event, explained: bool) -> Iterator[Verdict]:
     """
     for check in _CHECKS.get(type(event), ()):
         if check.independent or not explained:
-            with suppress(Unfollowable):
+            try:
                 found = check.function(event)
                 for diagnosis in [found] if isinstance(found, Diagnosis) else found or ():
                     yield Verdict(check.rule, diagnosis, check.independent)
+            except Unfollowable:
+                continue

@@ -96,9 +96,7 @@ def sliced(input: Value, at: int, part: slice, site: Site) -> Dim:
 
 
 def _from_front(bound: object, size: Size) -> Size:
-    is_negative = (
-        all(n < 0 for _, n in bound.terms) if isinstance(bound, Formula) else isinstance(bound, int) and bound < 0
-    )
+    is_negative = all(n < 0 for _, n in bound) if isinstance(bound, Formula) else isinstance(bound, int) and bound < 0
     return add(size, as_size(bound)) if is_negative else as_size(bound)
 
 

@@ -45,7 +45,7 @@ def either_block(
 
 def _run(machine: Machine, node: Node, *arms: Callable[[], Result]) -> list[_Outcome[Result]]:
     """The arms that do not raise. Afterwards, variables hold what those agree on."""
-    start = machine.journal.now()
+    start, machine.frame.may_be_undone = machine.journal.now(), True
     outcomes = []
     for arm in arms:
         with machine.conditions.supposed() as remarks:

@@ -38,4 +38,4 @@ def _may_move_nothing(event: Event) -> bool:
 
 
 def _exceeds_one(size: Formula) -> bool:
-    return differ(size, 1) or sum(coefficient for _, coefficient in size.terms) > 1
+    return differ(size, 1) or sum(coefficient for _, coefficient in size) > 1

@@ -1,12 +1,14 @@
 """Settings other than the defaults, with which a program comes to models that it otherwise passes by."""
 
 import ast
+from functools import lru_cache
 from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.lint.core.objects import Constant, Obj, Unknown
 
 ANY_OTHER = "(another)"  # leads into an `else`, where a later `elif` may yet name the value
+_SETTABLE = Constant | Unknown
 
 
 class Choice(NamedTuple):
@@ -34,7 +36,7 @@ class Choices:
         """What an expression gives under the choices that were made."""
         if node in self._values:
             return self._values[node]
-        if not (isinstance(value, Constant | Unknown) and (name := setting_name(node))):
+        if not (isinstance(value, _SETTABLE) and (name := setting_name(node))):
             return value
         return self._values.get(name, self._replacements.get(value, value) if isinstance(value, str) else value)
 
@@ -48,6 +50,7 @@ class Choices:
         self.offered.setdefault(frozenset(variant.values()), set()).update(goals)
 
 
+@lru_cache(maxsize=4096)
 def setting_name(node: ast.expr) -> str:
     """`kind`, whether written as `args.kind`, `config["kind"]` or `config.get("kind")`."""
     match node:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
@@ -26,7 +26,6 @@ from rnnguard.lint.core.conditions import Conditions, Remark
 from rnnguard.lint.core.journal import Journal
 from rnnguard.lint.core.objects import (
     MISSING,
-    Class,
     Function,
     Instance,
     Items,
@@ -39,6 +38,7 @@ from rnnguard.lint.core.objects import (
     Scope,
     Table,
     Unknown,
+    defining_class,
 )
 from rnnguard.lint.core.ranks import Assumed, Ranks
 from rnnguard.lint.core.symbols import new_dim, with_rows
@@ -47,7 +47,10 @@ from rnnguard.lint.project.sites import Node, NodeSite
 from rnnguard.lint.project.sources import Unit
 from rnnguard.rules.hearing import Hearing
 
+MAX_REPEATED_STEPS = 2500  # a model or a loop that has taken more is not read again and again
+
 Receiver = TypeVar("Receiver")
+Result = TypeVar("Result")
 
 
 class Exit(Enum):
@@ -88,17 +91,22 @@ class Frame:
         self.receiver: Obj = None
         self.returns: list[Obj] = []
         self.yields: Items | None = None
+        self.assignment: ast.Assign | ast.AnnAssign | None = None  # the latest to begin
+        self.may_be_undone = function is None  # a call's own variables need no journal before its first branch or loop
         self.in_last_turn = False
+        self.in_costly_loop = False  # a later turn of a long one, here or in a caller
+        self.is_skimming = False  # a loop that was read before: its data is unknown, and its calls are passed over
         self.possible_exits = 0  # `break`s and `return`s that may or may not have been taken
 
     def has_returned_since(self, returns: int) -> bool:
         return any(value is not None for value in self.returns[returns:])
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     node: Node
     args: tuple[Obj, ...] = ()
-    kwargs: Table = {}  # noqa: RUF012
+    kwargs: Table = field(default_factory=dict)
     more_args: bool = False  # an unknown `*args` follows
     more_kwargs: bool = False
     starred: Items | None = None  # what is known of the `*args`, if nothing follows them
@@ -117,7 +125,12 @@ class Call(NamedTuple):
         return [each for each in self.args if isinstance(each, Value)]
 
     def on(self, *first: Obj) -> Call:
-        return self._replace(args=(*first, *self.args))
+        return self.given(first + self.args)
+
+    def given(self, args: tuple[Obj, ...], kwargs: Table | None = None) -> Call:
+        """The same call with other arguments."""
+        kwargs = self.kwargs if kwargs is None else kwargs
+        return Call(self.node, args, kwargs, self.more_args, self.more_kwargs, self.starred)
 
 
 class Method(Modelled):
@@ -130,9 +143,12 @@ def bound(handler: Callable[[Machine, Receiver, Call, str], Obj], receiver: Rece
 
 
 class Machine(ABC):
+    frame: Frame  # the last of `frames`
+
     def __init__(self, project: Project, modules: dict[str, Module], ranks: Ranks, steps: int, made: Variant) -> None:
         self.project, self.modules, self.ranks, self.steps_left = project, modules, ranks, steps
         self.choices = Choices(made)
+        self.may_be_repeated = False  # if it learns a rank
         self.loaded: list[Module] = []
         self.frames: list[Frame] = []
         self.journal = Journal(self.spend)
@@ -146,6 +162,10 @@ class Machine(ABC):
         self.default_dtypes = True  # no model was converted, and no default changed
         self.layer_events = 0  # recurrent layers built or called
         self.costs: defaultdict[Hashable, list[int]] = defaultdict(list)  # the steps of calls that ran a layer
+        self.layer_calls = 0  # with one for each such call that was not read again
+        self.carried_states = 0  # layer calls that may have been given an earlier call's state
+        self.loops_read: set[Hashable] = set()  # those that called a model, and carried no state
+        self.model_calls = 0
         self.operations = 0
         self.losses = 0
         self.model_depth = 0
@@ -158,7 +178,6 @@ class Machine(ABC):
         self.histories: defaultdict[Native, History] = defaultdict(History)
         self.called: dict[ast.AST, Obj] = {}  # what each call last named
         self.callees: set[ast.AST] = set()
-        self.assigned: dict[ast.AST, ast.AST] = {}  # each node's parent, in assignments that read a size
 
     @abstractmethod
     def evaluate(self, node: ast.expr) -> Obj: ...
@@ -191,10 +210,6 @@ class Machine(ABC):
     def assign(self, target: ast.expr, value: Obj) -> None: ...
 
     @property
-    def frame(self) -> Frame:
-        return self.frames[-1]
-
-    @property
     def activity(self) -> int:
         """Grows whenever tensors or recurrent layers are at work."""
         return self.operations + self.layer_events
@@ -203,6 +218,11 @@ class Machine(ABC):
     def is_conditional(self) -> bool:
         """This code may never run like this, so it gives no evidence."""
         return self.conditions.depth > 0
+
+    @property
+    def is_rehearsal(self) -> bool:
+        """Another run will take the place of this one, which now serves only to learn more ranks."""
+        return self.may_be_repeated and self.ranks.has_news and bool(self.histories)
 
     def spend(self, cost: int) -> None:
         """The next `step` checks the budget."""
@@ -213,14 +233,18 @@ class Machine(ABC):
         if self.steps_left < 0:
             raise OutOfSteps
 
-    @contextmanager
-    def inside(self, frame: Frame) -> Iterator[None]:
-        depth, grad, handlers = self.conditions.depth, self.grad, self.handlers
+    def enter(self, frame: Frame) -> None:
         self.frames.append(frame)
+        self.frame = frame
+
+    def inside(self, frame: Frame, run: Callable[[], Result]) -> Result:
+        depth, grad, handlers = self.conditions.depth, self.grad, self.handlers
+        self.enter(frame)
         try:
-            yield
+            return run()
         finally:
             self.frames.pop()
+            self.frame = self.frames[-1] if self.frames else frame
             self.conditions.leave(depth)
             self.grad, self.handlers = grad, handlers
 
@@ -228,9 +252,8 @@ class Machine(ABC):
         """A method that the user's own class defines, or that the linter models; or `None`."""
         if isinstance(obj, Instance) and not obj.cls and isinstance(method := obj.attributes.get(name), Method):
             return method
-        ancestry = obj.ancestry if isinstance(obj, Instance) else ()
-        defined = any(isinstance(each, Class) and name in each.attributes for each in ancestry)
-        return self.attribute(obj, name, node) if defined else None
+        is_defined = isinstance(obj, Instance) and defining_class(obj.ancestry, name)
+        return self.attribute(obj, name, node) if is_defined else None
 
     def site(self, node: Node) -> NodeSite:
         return NodeSite(self.frame.unit, node)
@@ -242,6 +265,8 @@ class Machine(ABC):
         return Context(name, self.site(node), self.judge, hints or [])
 
     def judge(self, event: Event, accept: Callable[[rules.Verdict], bool] = bool) -> bool:
+        if self.is_rehearsal:
+            return False
         outcome = self.hearing.hear(event)
         for verdict, finding in outcome.remarks:
             if not accept(verdict):
@@ -253,8 +278,9 @@ class Machine(ABC):
 
     def unknown(self, node: Node, *sources: Obj, name: str = "", rows: Axis | None = None) -> Value | Unknown:
         """The result of something that is not followed."""
-        marks = merged(each.marks for each in sources if isinstance(each, Value | Unknown))
-        return self.unknown_at((self.frame.path, node), node, name, after(marks, Change.UNKNOWN), rows)
+        marked = [each.marks for each in sources if isinstance(each, (Value, Unknown)) and each.marks]
+        marks = after(merged(marked), Change.UNKNOWN) if marked else None
+        return self.unknown_at((self.frame.path, node), node, name, marks, rows)
 
     def unknown_at(
         self, key: Hashable, node: Node, name: str = "", marks: Marks | None = None, rows: Axis | None = None
@@ -277,5 +303,5 @@ class Machine(ABC):
         return parent.children[selector]
 
     def need_rank(self, tensor: Obj, rank: int, certain: bool) -> None:
-        if isinstance(tensor, Unknown) and not self.is_conditional:
+        if isinstance(tensor, Unknown) and not (self.is_conditional or self.frame.is_skimming):
             self.ranks.need(tensor, rank, certain)

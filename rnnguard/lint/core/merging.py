@@ -43,7 +43,7 @@ def merge(a: Obj, b: Obj, looping: bool = False, depth: int = 0) -> Obj:
         return a
     if is_whole(a) and is_whole(b) and not isinstance(a, bool):
         return b if plain(a) == plain(b) else new_symbol()
-    if isinstance(a, Value | Unknown) and isinstance(b, Value | Unknown):
+    if isinstance(a, (Value, Unknown)) and isinstance(b, (Value, Unknown)):
         return _tensors(a, b, looping)
     if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b) and depth < MAX_NESTING:
         parts = [merge(x, y, looping, depth + 1) for x, y in zip(a, b, strict=True)]

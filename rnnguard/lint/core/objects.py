@@ -40,6 +40,8 @@ MISSING: Final = Missing.MISSING
 class Trait(Enum):
     """What the linter knows about an object, besides the entries or attributes that the program can name."""
 
+    __hash__ = object.__hash__  # an Enum's own is written in Python
+
     UNLISTED = auto()  # there may be more of those, with values like this one
     BASE = auto()  # the library module that its class derives from
     MEMBERS = auto()  # of a container of modules
@@ -56,6 +58,10 @@ class Lineage(NamedTuple):
 
 class Unknown:
     """Anything. It remembers its attributes and its size, so that `cfg.hidden` is the same number each time."""
+
+    __slots__ = (
+        "children", "formula", "is_number", "is_present", "is_whole_batch", "lineage", "marks", "name", "rows", "shape",
+    )  # fmt: skip
 
     def __init__(self, name: str = "", lineage: Lineage | None = None, *, is_number: bool = False) -> None:
         self.name, self.lineage, self.is_number = name, lineage, is_number
@@ -278,6 +284,9 @@ Container = tuple["Obj", ...] | Items | Mapping | Range | slice
 Code = External | Module | Imported | Function | Class | Partial | Modelled | Super
 Obj = Constant | Whole | Tensorlike | Container | Code | Instance | Native | Unknown
 
+_NUMBERS = Whole | float
+_LITERALS = Constant | tuple
+
 Key = str | int | None
 Table = dict[Key, Obj]
 Traits = dict[Trait, Obj]
@@ -290,6 +299,13 @@ def shortened(items: tuple[Obj, ...], count_of_all: Size) -> Contents:
     return Contents(items, count_of_all)
 
 
+def defining_class(ancestry: list[Obj], name: str) -> Class | None:
+    for each in ancestry:
+        if isinstance(each, Class) and name in each.attributes:
+            return each
+    return None
+
+
 def unlisted(may_have_more: bool) -> Traits:
     return {Trait.UNLISTED: Unknown()} if may_have_more else {}
 
@@ -297,7 +313,7 @@ def unlisted(may_have_more: bool) -> Traits:
 def bounded(value: int | float | complex | str) -> Obj:
     if isinstance(value, str):
         return value if len(value) <= MAX_STRING else Unknown()
-    return value if isinstance(value, int | float) and abs(value) < MAX_INTEGER else number()
+    return value if isinstance(value, (int, float)) and abs(value) < MAX_INTEGER else number()
 
 
 def plain(obj: Obj) -> Obj:
@@ -324,11 +340,11 @@ def is_whole(obj: Obj) -> bool:
 
 
 def is_number(obj: Obj) -> bool:
-    return isinstance(obj, Whole | float) or (isinstance(obj, Unknown) and obj.is_number)
+    return isinstance(obj, _NUMBERS) or (isinstance(obj, Unknown) and obj.is_number)
 
 
 def as_size(obj: Obj) -> Size:
-    if isinstance(obj, Measured | Unknown):
+    if isinstance(obj, (Measured, Unknown)):
         return obj.size
     return int(obj) if isinstance(obj, int) else obj if isinstance(obj, Formula) else None
 
@@ -375,13 +391,13 @@ def positions(span: Range) -> Items:
 
 def truth(obj: Obj) -> bool | None:
     obj = plain(obj)
-    if isinstance(obj, Constant | tuple):
+    if isinstance(obj, _LITERALS):
         return bool(obj)
     if isinstance(obj, Items):
         return bool(obj.length) if isinstance(obj.length, int) else None
     if isinstance(obj, Mapping):
         return bool(obj.entries) if obj.is_exact else None
-    return True if isinstance(obj, Function | Holder | Partial) else None
+    return True if isinstance(obj, (Function, Holder, Partial)) else None
 
 
 def parts_of(obj: Obj, depth: int = 3) -> Iterator[Obj]:

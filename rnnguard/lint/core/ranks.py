@@ -23,6 +23,7 @@ class Ranks:
     def __init__(self) -> None:
         self._needed: dict[Hashable, tuple[int | None, bool]] = {}
         self.settled: dict[Hashable, tuple[int | None, bool]] = {}  # the rank, and whether it is certain
+        self.has_news = False
 
     def need(self, tensor: Unknown, rank: int, certain: bool) -> None:
         if tensor.lineage is None or not 0 < (rank := rank - tensor.lineage.extra) <= MAX_RANK:
@@ -31,9 +32,8 @@ class Ranks:
         if certain >= held_is_certain:
             agreed = held == rank or certain > held_is_certain
             self._needed[tensor.lineage.key] = (rank if agreed else None, certain)
+            self.has_news |= self._needed[tensor.lineage.key] != self.settled.get(tensor.lineage.key)
 
-    def settle(self) -> bool:
-        """Take up what the last run found. True if that is anything new."""
-        changed = self.settled != self._needed
-        self.settled = dict(self._needed)
-        return changed
+    def settle(self) -> None:
+        """Take up what the last run found."""
+        self.settled, self.has_news = dict(self._needed), False

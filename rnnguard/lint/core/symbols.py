@@ -18,7 +18,7 @@ def random_symbol() -> Formula:
 
 
 def symbols_in(size: Size) -> set[Symbol]:
-    return {each for symbols, _ in size.terms for each in symbols} if isinstance(size, Formula) else set()
+    return {each for symbols, _ in size for each in symbols} if isinstance(size, Formula) else set()
 
 
 def new_dim(size: Size = None) -> Dim:
@@ -47,6 +47,6 @@ def with_rows(rows: Axis | None, dims: list[Dim], marks: Marks | None) -> Value:
 
 def with_symbols(dims: Layout) -> Layout:
     """A symbol, unlike `None`, is equal to itself when it turns up again."""
-    if all(axis.size is not None for dim in dims for axis in dim):
+    if None not in [axis.size for dim in dims for axis in dim]:
         return dims
     return tuple(tuple(a._replace(size=new_symbol()) if a.size is None else a for a in dim) for dim in dims)

@@ -10,6 +10,7 @@ from rnnguard.lint.core.choices import ANY_OTHER, Choice, setting_name
 from rnnguard.lint.core.machine import Machine
 from rnnguard.lint.core.objects import Class, Constant, Function, Instance, Mapping, Module, Obj, Unknown
 from rnnguard.lint.interpreter import imports
+from rnnguard.lint.project.syntax import unparse, walk
 
 _LAYERS = ("RNN", "GRU", "LSTM")
 # Such a setting goes with data of the other layout.
@@ -18,16 +19,16 @@ _ABOUT_LAYOUT = re.compile("first|major|layout|transpose", re.IGNORECASE)
 
 class _Uses(NamedTuple):
     layers: frozenset[ast.AST]  # the calls that build one
-    names: dict[str, ast.Name | ast.Attribute]  # what is called, or passed to a call, by its first word
+    names: dict[str, tuple[ast.Name, ast.AST]]  # what is called, or passed to a call, by its first word
 
 
 def at_branch(machine: Machine, node: ast.If | ast.IfExp, outcome: bool | None) -> None:
     for wanted in (True, False):
-        if wanted is not outcome and (goals := _goals(machine, _uses(node, wanted))):
+        if wanted is not outcome and (wanted or node.orelse) and (goals := _goals(machine, _uses(node, wanted))):
             choices = _settle(machine, node.test, wanted)
             if choices is None and outcome is None:
                 choices = [Choice(node.test, wanted)]
-            if choices and not _ABOUT_LAYOUT.search(ast.unparse(node.test)):
+            if choices and not _ABOUT_LAYOUT.search(unparse(node.test)):
                 machine.choices.offer(choices, goals)
 
 
@@ -53,9 +54,9 @@ def layers_in(branch: ast.If, arm: bool) -> frozenset[ast.AST]:
 def _uses(branch: ast.If | ast.IfExp, arm: bool) -> _Uses:
     code = branch.body if arm else branch.orelse
     parts = code if isinstance(code, list) else [code]
-    calls = [node for part in parts for node in ast.walk(part) if isinstance(node, ast.Call)]
+    calls = [node for part in parts for node in walk(part) if isinstance(node, ast.Call)]
     used = [*(each for call in calls for each in (call.func, *call.args)), *(getattr(p, "value", p) for p in parts)]
-    names = {word: each for each in used if isinstance(each, ast.Name | ast.Attribute) and (word := _first_word(each))}
+    names = {first.id: (first, each) for each in used if (first := _first_word(each))}
     return _Uses(frozenset(call for call in calls if _builds_layer(call)), names)
 
 
@@ -63,16 +64,16 @@ def _builds_layer(call: ast.Call) -> bool:
     return isinstance(call.func, ast.Attribute) and call.func.attr in _LAYERS and name_of(call.func.value) == "nn"
 
 
-def _first_word(node: ast.expr) -> str:
+def _first_word(node: ast.AST) -> ast.Name | None:
     while isinstance(node, ast.Attribute):
         node = node.value
-    return node.id if isinstance(node, ast.Name) else ""
+    return node if isinstance(node, ast.Name) else None
 
 
 def _goals(machine: Machine, uses: _Uses) -> set[ast.AST]:
     goals, leading = set(uses.layers), machine.project.leading_names.get(machine.frame.unit.path, {})
-    for word, node in uses.names.items():
-        found = imports.lookup(machine, word, node) if word in leading else machine.frame.scope.names.get(word)
+    for word, (first, node) in uses.names.items():
+        found = imports.lookup(machine, first) if word in leading else machine.frame.scope.names.get(word)
         if isinstance(found, Module) and isinstance(node, ast.Attribute):
             found = imports.member(machine, found, node.attr, node)
         if word in leading and isinstance(found, Unknown) and word[0].isupper():
@@ -85,7 +86,7 @@ def _goals(machine: Machine, uses: _Uses) -> set[ast.AST]:
 def _definition(machine: Machine, obj: Obj) -> ast.AST | None:
     """That of a class, its instance or a function, if it can lead to a layer."""
     code = obj.cls if isinstance(obj, Instance) else obj
-    if not isinstance(code, Class | Function) or isinstance(code.node, ast.Lambda):
+    if not isinstance(code, (Class, Function)) or isinstance(code.node, ast.Lambda):
         return None
     return code.node if code.node.name in machine.project.leading_names.get(code.unit.path, ()) else None
 

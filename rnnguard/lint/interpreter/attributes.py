@@ -1,6 +1,8 @@
 """Reading and writing attributes."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core import dicts, lists
@@ -26,6 +28,7 @@ from rnnguard.lint.core.objects import (
     Super,
     Trait,
     Unknown,
+    defining_class,
     is_whole,
 )
 from rnnguard.lint.interpreter import imports
@@ -38,27 +41,21 @@ _CONSTANTS = {"math.pi": math.pi, "numpy.pi": math.pi, "torch.pi": math.pi, "num
 
 
 def read(machine: Machine, owner: Obj, name: str, node: Node) -> Obj:
-    match owner:
-        case External():
-            dotted = f"{owner.name}.{name}"[-200:]
-            return _CONSTANTS[dotted] if dotted in _CONSTANTS else External(dotted)
-        case Instance():
-            return _of_instance(machine, owner, name, node)
-        case Value():
-            return methods.attribute(machine, owner, name, node)
-        case Unknown():
-            return methods.attribute_of_unknown(machine, owner, name, node)
-        case Native():
-            return options.attribute(owner, name) or networks.attribute(machine, owner, name, node)
-        case Array():
-            return arrays.attribute(machine, owner, name, node)
-        case Module():
-            return imports.member(machine, owner, name, node)
-        case Class() if (found := _inherited(machine, owner.ancestry, name, owner, node)) is not MISSING:
-            return found
-        case Super() if owner.after in owner.instance.ancestry:
-            return _of_super(machine, owner, name, node)
-    return _of_data(machine, owner, name, node)
+    return _READERS.get(type(owner), _of_data)(machine, owner, name, node)
+
+
+def _of_external(machine: Machine, owner: External, name: str, node: Node) -> Obj:
+    dotted = f"{owner.name}.{name}"[-200:]
+    return _CONSTANTS[dotted] if dotted in _CONSTANTS else External(dotted)
+
+
+def _of_native(machine: Machine, owner: Native, name: str, node: Node) -> Obj:
+    return options.attribute(owner, name) or networks.attribute(machine, owner, name, node)
+
+
+def _of_class(machine: Machine, owner: Class, name: str, node: Node) -> Obj:
+    found = _inherited(machine, owner.ancestry, name, owner, node)
+    return machine.unknown(node, name=name) if found is MISSING else found
 
 
 def _of_data(machine: Machine, owner: Obj, name: str, node: Node) -> Obj:
@@ -82,6 +79,8 @@ def _of_data(machine: Machine, owner: Obj, name: str, node: Node) -> Obj:
 
 def _of_super(machine: Machine, owner: Super, name: str, node: Node) -> Obj:
     ancestry = owner.instance.ancestry
+    if owner.after not in ancestry:
+        return machine.unknown(node, name=name)
     found = _inherited(machine, ancestry[ancestry.index(owner.after) + 1 :], name, owner.instance, node)
     found = networks.inherited(machine, owner.instance, name, node) if found is MISSING else found
     return machine.unknown(node) if found is MISSING else found
@@ -109,8 +108,7 @@ def _of_instance(machine: Machine, instance: Instance, name: str, node: Node) ->
 def _inherited(
     machine: Machine, ancestry: list[Obj], name: str, receiver: Class | Instance, node: Node
 ) -> Obj | Missing:
-    owners = (each for each in ancestry if isinstance(each, Class) and name in each.attributes)
-    if (owner := next(owners, None)) is None:
+    if (owner := defining_class(ancestry, name)) is None:
         return MISSING
     found = owner.attributes[name]
     if isinstance(found, Imported):
@@ -124,6 +122,19 @@ def _inherited(
     if found.decorators.isdisjoint(("property", "cached_property")):
         return Partial(found, (receiver,), {})
     return machine.call(found, Call(node, (receiver,)))
+
+
+_READERS: dict[type, Callable[[Machine, Any, str, Node], Obj]] = {
+    External: _of_external,
+    Instance: _of_instance,
+    Value: methods.attribute,
+    Unknown: methods.attribute_of_unknown,
+    Native: _of_native,
+    Array: arrays.attribute,
+    Module: imports.member,
+    Class: _of_class,
+    Super: _of_super,
+}
 
 
 def write(machine: Machine, owner: Obj, name: Obj, value: Obj, node: Node) -> None:

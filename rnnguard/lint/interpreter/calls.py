@@ -1,12 +1,13 @@
 """Defining and calling functions and classes."""
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
+from typing import Any
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.lint.core.library import HANDLERS
-from rnnguard.lint.core.machine import Call, Exit, Frame, Idle, Machine, Method, Progress
+from rnnguard.lint.core.machine import MAX_REPEATED_STEPS, Call, Exit, Frame, Idle, Machine, Method, Progress
 from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     MISSING,
@@ -29,12 +30,12 @@ from rnnguard.lint.core.objects import (
 )
 from rnnguard.lint.interpreter import containers
 from rnnguard.lint.libraries import declarations, lightning, networks
+from rnnguard.lint.project.syntax import dump
 
 MAX_CALL_DEPTH = 24
 MAX_RECURSION = 2
 MAX_CONDITIONS = 2  # around a call
 MAX_IDLE_STEPS = 3000
-MAX_REPEATED_STEPS = 2500  # in calls that run a model again, after the first two
 MAX_CONDITIONAL_STEPS = 400  # a call that may never be made seldom gives a finding
 NAMED_TUPLE = External("typing.NamedTuple")
 RECORDS = (NAMED_TUPLE, External("pydantic.BaseModel"))
@@ -65,21 +66,21 @@ def decorate(machine: Machine, function: Function, node: ast.FunctionDef) -> Obj
 
 
 def call(machine: Machine, function: Obj, call: Call) -> Obj:
-    match function:
-        case Function():
-            return _attempt(machine, function, call)
-        case Partial():
-            return machine.call(
-                function.function, call.on(*function.args)._replace(kwargs=function.kwargs | call.kwargs)
-            )
-        case Method():
-            return function.run(machine, call)
-        case External() if function.name in HANDLERS:
-            return HANDLERS[function.name](machine, call, function.name.rpartition(".")[2])
-        case Class():
-            return _instantiate(machine, function, call)
-        case Instance() | Native():
-            return networks.forward(machine, function, call)
+    machine.step()
+    return _CALLERS.get(type(function), _out_of_sight)(machine, function, call)
+
+
+def _of_partial(machine: Machine, partial: Partial, call: Call) -> Obj:
+    return machine.call(partial.function, call.given(partial.args + call.args, partial.kwargs | call.kwargs))
+
+
+def _of_library(machine: Machine, function: External, call: Call) -> Obj:
+    if handler := HANDLERS.get(function.name):
+        return handler(machine, call, function.name.rpartition(".")[2])
+    return _out_of_sight(machine, function, call)
+
+
+def _out_of_sight(machine: Machine, function: Obj, call: Call) -> Obj:
     name = name_of(call.node.func) if isinstance(call.node, ast.Call) else ""
     if name == "fit":
         lightning.fit(machine, call)
@@ -91,24 +92,27 @@ def call(machine: Machine, function: Obj, call: Call) -> Obj:
 
 def _unfollowed(machine: Machine, call: Call) -> Obj:
     for argument in (*call.args, *call.kwargs.values()):
-        if isinstance(argument, Items | Mapping) and truth(argument) is False:
+        if isinstance(argument, (Items, Mapping)) and truth(argument) is False:
             containers.forget(machine, argument)  # it is there to be filled
     return machine.unknown(call.node, *call.args)
 
 
 def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
-    recursion = sum(frame.function is not None and frame.function.node is function.node for frame in machine.frames)
+    recursion = [frame.function and frame.function.node for frame in machine.frames].count(function.node)
     key = function.node, machine.is_conditional
     if len(machine.frames) > MAX_CALL_DEPTH or recursion >= MAX_RECURSION or key in machine.project.idle:
         return _unfollowed(machine, call)
     costs = machine.costs[_work(machine, function, call)] if machine.model_depth < 2 else []
-    if machine.conditions.depth > MAX_CONDITIONS or (len(costs) > 1 and sum(costs) > MAX_REPEATED_STEPS):
+    is_repeat = machine.frame.is_skimming or (len(costs) > 1 and sum(costs) > MAX_REPEATED_STEPS)
+    machine.layer_calls += is_repeat
+    if is_repeat or machine.conditions.depth > MAX_CONDITIONS:
         return _unfollowed(machine, call)
     _give_up_if_idle(machine)
-    start, steps_left, layer_calls = machine.journal.now(), machine.steps_left, len(machine.layer_uses)
+    start, steps_left, layer_calls = machine.journal.now(), machine.steps_left, machine.layer_calls
     try:
         result = _run(machine, function, call)
-        costs += [steps_left - machine.steps_left] if len(machine.layer_uses) > layer_calls else []
+        if machine.layer_calls > layer_calls or _is_meant_to_run_layer(machine, function, result):
+            costs.append(steps_left - machine.steps_left)
         return result
     except Idle as idle:
         if idle.args[0] is not function:
@@ -123,7 +127,7 @@ def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
 
 def _work(machine: Machine, function: Function, call: Call) -> Hashable:
     """Calls with the same key do the same again: a model's from one line, or a function's with the same kinds."""
-    given = [each for each in (*call.args, *call.kwargs.values()) if isinstance(each, Instance | Class | str)]
+    given = [each for each in (*call.args, *call.kwargs.values()) if isinstance(each, (Instance, Class, str))]
     kinds = (each.cls if isinstance(each, Instance) else each for each in given)
     return function.node, machine.is_conditional, machine.model_depth and call.node, *kinds
 
@@ -135,10 +139,20 @@ def _give_up_if_idle(machine: Machine) -> None:
             return
         if is_conditional and steps_left - machine.steps_left > MAX_CONDITIONAL_STEPS:
             raise Idle(frame.function)
-        if layer_events == machine.layer_events and steps_left - machine.steps_left > MAX_IDLE_STEPS:
-            name = frame.function.owner.node.name if frame.function.owner else frame.function.name
-            if name not in machine.project.leading_names.get(frame.unit.path, ()):
-                raise Idle(frame.function)
+        is_idle = layer_events == machine.layer_events and steps_left - machine.steps_left > MAX_IDLE_STEPS
+        if is_idle and not _leads_to_layer(machine, frame.function):
+            raise Idle(frame.function)
+
+
+def _is_meant_to_run_layer(machine: Machine, function: Function, result: Obj) -> bool:
+    """A model's `forward`, or a routine such as `train`, as opposed to what builds a model or its data."""
+    is_task = function.name == "forward" if function.owner else result is None
+    return is_task and _leads_to_layer(machine, function)
+
+
+def _leads_to_layer(machine: Machine, function: Function) -> bool:
+    name = function.owner.node.name if function.owner else function.name
+    return name in machine.project.leading_names.get(function.unit.path, ())
 
 
 def _run(machine: Machine, function: Function, call: Call) -> Obj:
@@ -148,21 +162,26 @@ def _run(machine: Machine, function: Function, call: Call) -> Obj:
         machine.reached.add(node)
     frame = Frame(function.unit, Scope(function.scope), hash((machine.frame.path, call.node)), function)
     frame.progress = Progress(machine.steps_left, machine.layer_events, machine.is_conditional)
+    frame.in_costly_loop = machine.frame.in_costly_loop
     frame.receiver = call.args[0] if call.args else None
-    with machine.inside(frame):
-        frame.scope.names = _bind(machine, function, call)
-        if isinstance(node, ast.Lambda):
-            return machine.evaluate(node.body)
-        contract = declarations.enter(machine, function)
-        machine.grad = machine.grad and function.decorators.isdisjoint(("no_grad", "inference_mode"))
-        frame.yields = Items(is_list=False) if _is_generator(node) else None
-        ending = machine.execute(node.body)
-        if frame.yields is not None:
-            return frame.yields
-        if ending is Exit.RAISE and not frame.returns:
-            return machine.unknown(call.node)
-        result = typical((*frame.returns, *([None] if ending is None else [])), looping=False)
-        return declarations.leave(machine, function, contract, result)
+    return machine.inside(frame, lambda: _run_body(machine, function, call))
+
+
+def _run_body(machine: Machine, function: Function, call: Call) -> Obj:
+    frame, node = machine.frame, function.node
+    frame.scope.names = _bind(machine, function, call)
+    if isinstance(node, ast.Lambda):
+        return machine.evaluate(node.body)
+    contract = declarations.enter(machine, function)
+    machine.grad = machine.grad and function.decorators.isdisjoint(("no_grad", "inference_mode"))
+    frame.yields = Items(is_list=False) if _is_generator(node) else None
+    ending = machine.execute(node.body)
+    if frame.yields is not None:
+        return frame.yields
+    if ending is Exit.RAISE and not frame.returns:
+        return machine.unknown(call.node)
+    result = typical((*frame.returns, *([None] if ending is None else [])), looping=False)
+    return declarations.leave(machine, function, contract, result)
 
 
 @lru_cache(maxsize=4096)
@@ -201,7 +220,7 @@ def _bind(machine: Machine, function: Function, call: Call) -> Table:
 
 
 def _may_be_none(parameter: ast.arg) -> bool:
-    written = ast.dump(parameter.annotation) if parameter.annotation else ""
+    written = dump(parameter.annotation) if parameter.annotation else ""
     return "Optional" in written or "value=None" in written
 
 
@@ -227,3 +246,14 @@ def _record(machine: Machine, instance: Instance, cls: Class, call: Call) -> Obj
     if finish := machine.method_of(instance, "__post_init__", call.node):
         machine.call(finish, Call(call.node))
     return instance
+
+
+_CALLERS: dict[type, Callable[[Machine, Any, Call], Obj]] = {
+    Function: _attempt,
+    Partial: _of_partial,
+    Method: lambda machine, method, call: method.run(machine, call),
+    External: _of_library,
+    Class: _instantiate,
+    Instance: networks.forward,
+    Native: networks.forward,
+}

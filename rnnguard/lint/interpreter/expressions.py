@@ -30,8 +30,8 @@ from rnnguard.lint.interpreter.loops import comprehend
 
 
 def _constant(machine: Machine, node: ast.Constant) -> Obj:
-    too_large = isinstance(node.value, int) and node.value > MAX_INTEGER
-    return number() if too_large or isinstance(node.value, complex) else node.value
+    value = node.value
+    return number() if isinstance(value, complex) or (type(value) is int and value > MAX_INTEGER) else value
 
 
 def _display(machine: Machine, node: ast.Tuple | ast.List | ast.Set) -> Obj:
@@ -110,14 +110,14 @@ def _comparison(machine: Machine, node: ast.Compare) -> Obj:
 def _call(machine: Machine, node: ast.Call) -> Obj:
     machine.callees.add(node.func)
     function = machine.evaluate(node.func)
-    args: list[Obj] = []
+    args: tuple[Obj, ...] = ()
     kwargs: Table = {}
     more_args = more_kwargs = False
     starred = None
     for argument in node.args:
-        if not isinstance(argument, ast.Starred):
+        if type(argument) is not ast.Starred:
             value = machine.evaluate(argument)
-            args += [] if more_args else [value]
+            args += () if more_args else (value,)
             continue
         items = machine.iterate(machine.evaluate(argument.value), argument)
         if function == External("builtins.zip") and len(node.args) == 1 and not items.is_exact:
@@ -133,9 +133,9 @@ def _call(machine: Machine, node: ast.Call) -> Obj:
             kwargs |= {name: each for name, each in value.entries.items() if isinstance(name, str)}
         more_kwargs |= not (keyword.arg or (isinstance(value, Mapping) and value.is_exact))
     machine.called[node] = function
-    if len(args) == len(node.args) > 1 and isinstance(args[0], Module) and function == External("builtins.getattr"):
+    if 1 < len(args) == len(node.args) and type(args[0]) is Module and function == External("builtins.getattr"):
         alternatives.at_lookup(machine, args[0], node.args[1], args[1])
-    return machine.call(function, Call(node, tuple(args), kwargs, more_args, more_kwargs, starred))
+    return machine.call(function, Call(node, args, kwargs, more_args, more_kwargs, starred))
 
 
 def _formatted(machine: Machine, node: ast.JoinedStr) -> Obj:
@@ -170,12 +170,13 @@ def _subscript(machine: Machine, node: ast.Subscript) -> Obj:
 
 
 def _slice(machine: Machine, node: ast.Slice) -> slice:
-    return slice(*(machine.evaluate(part) if part else None for part in (node.lower, node.upper, node.step)))
+    return slice(*[machine.evaluate(part) if part else None for part in (node.lower, node.upper, node.step)])
 
 
 HANDLERS: dict[type, Callable[[Machine, Any], Obj]] = {
+    **dict.fromkeys(ast.expr.__subclasses__(), lambda m, node: Unknown()),
     ast.Constant: _constant,
-    ast.Name: lambda m, node: imports.lookup(m, node.id, node),
+    ast.Name: imports.lookup,
     ast.Attribute: lambda m, node: m.attribute(m.evaluate(node.value), node.attr, node),
     ast.Subscript: _subscript,
     ast.Slice: _slice,

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+from functools import partial
 from pathlib import Path
 
 from rnnguard.lint.core.library import HANDLERS
@@ -12,19 +13,23 @@ from rnnguard.lint.project.sites import Node
 MAX_IMPORT_DEPTH = 12
 MAX_REPEATED_STEPS = 500  # a shorter top level that makes tensors is run again, with the ranks learnt since
 
+_BUILTINS = {name: External(f"builtins.{name}") for name in dir(builtins)}
 _SUBMODULES = ("torch.nn", "torch.nn.functional", "torch.nn.utils", "torch.utils", "numpy.random")
 
 
-def lookup(machine: Machine, name: str, node: Node) -> Obj:
-    scope = machine.frame.scope
+def lookup(machine: Machine, node: ast.Name) -> Obj:
+    scope, name = machine.frame.scope, node.id
     while True:
-        if (found := _in_scope(machine, scope, name, node)) is not MISSING:
+        found = scope.names.get(name, MISSING)
+        if type(found) is Imported or (found is MISSING and scope.starred):
+            found = _in_scope(machine, scope, name, node)
+        if found is not MISSING:
             return found
         if scope.parent is None:
             break
         scope = scope.parent
-    if hasattr(builtins, name):
-        return External(f"builtins.{name}")
+    if name in _BUILTINS:
+        return _BUILTINS[name]
     scope.names[name] = machine.unknown_at(name, node, name)
     return scope.names[name]
 
@@ -74,16 +79,23 @@ def run_module(machine: Machine, module: Module, path: Path, name: str) -> Scope
     start, activity, steps_left = machine.journal.now(), machine.activity, machine.steps_left
     module.is_reusable = False
     machine.loaded.append(module)
+    may_be_repeated = machine.may_be_repeated
+    machine.may_be_repeated &= name == "__main__"  # later runs may keep what an import makes
     for unit, tree in machine.project.trees(path):
-        with machine.conditions.set_aside(), machine.inside(Frame(unit, scope, module.name)):
-            machine.grad = True
-            machine.execute(tree.body)
+        with machine.conditions.set_aside():
+            machine.inside(Frame(unit, scope, module.name), partial(_run_top_level, machine, tree))
+    machine.may_be_repeated = may_be_repeated
     machine.journal.keep(start)  # a module stays imported, whichever branch first needed it
     is_costly = steps_left - machine.steps_left > MAX_REPEATED_STEPS
     module.is_reusable = name != "__main__" and (machine.activity == activity or is_costly)
     if module.is_reusable:
         machine.steps_left = steps_left  # paid once for all runs
     return scope
+
+
+def _run_top_level(machine: Machine, tree: ast.Module) -> None:
+    machine.grad = True
+    machine.execute(tree.body)
 
 
 def _module(machine: Machine, name: str, level: int = 0) -> Module | External:

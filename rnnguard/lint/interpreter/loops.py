@@ -6,9 +6,9 @@ from collections.abc import Callable
 from rnnguard.algebra.sizes import Size, add, multiply, subtract
 from rnnguard.lint.core.branches import either, either_block
 from rnnguard.lint.core.journal import Moment
-from rnnguard.lint.core.machine import Exit, Machine
+from rnnguard.lint.core.machine import MAX_REPEATED_STEPS, Exit, Machine
 from rnnguard.lint.core.merging import merge, merge_contents
-from rnnguard.lint.core.objects import MISSING, Items, Obj, Scope, Unknown, shortened, some, truth
+from rnnguard.lint.core.objects import MISSING, Instance, Items, Obj, Scope, Unknown, shortened, some, truth
 from rnnguard.lint.core.symbols import new_symbol
 
 Body = Callable[[Obj], Exit | None]
@@ -18,10 +18,11 @@ _Growth = dict[Items, Size]
 def _repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
     """Run `body` for the items. Gives the exit that ended the loop, if one did."""
     start, exits = machine.journal.now(), machine.frame.possible_exits
+    machine.frame.may_be_undone = True
     samples, turns = items.contents
     growths: list[_Growth] = []
     ending = None
-    activity, last = machine.activity, len(samples) - 1
+    activity, steps_left, last = machine.activity, machine.steps_left, len(samples) - 1
     # Where no tensor is at work, one unknown sample stands for all; and under a condition, the last does.
     may_skip = turns is not None and all(isinstance(each, Unknown) for each in samples)
     for turn, item in enumerate(samples):
@@ -29,19 +30,41 @@ def _repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
             continue
         machine.step()
         before = machine.journal.now()
-        ending = _turn(machine, body, item, is_last=turns is not None and 0 < turn == last)
+        is_costly = turns is not None and steps_left - machine.steps_left > MAX_REPEATED_STEPS
+        ending = _turn(machine, body, item, is_costly, is_last=turns is not None and 0 < turn == last)
         if ending not in (None, Exit.CONTINUE):
             break
         ending = None
         if turns is not None:
             lists = machine.journal.lists_since(before)
             growths.append({each: subtract(new.length, old.length) for each, (old, new) in lists.items()})
-            if turn or not last or (may_skip and machine.activity == activity):
+            if turn or not last or (may_skip and machine.activity == activity) or machine.is_rehearsal:
                 _generalise(machine, before)
+            if machine.is_rehearsal:
+                break
     cut_short = machine.frame.possible_exits != exits
     if cut_short or turns is not None:
         _count(machine, start, growths, None if cut_short or ending else turns)
     _pass_on_drawing(machine, start, items)
+    return ending
+
+
+def _read_or_skim(machine: Machine, node: ast.For | ast.While, items: Callable[[], Items], body: Body) -> Exit | None:
+    """A loop over batches that carries no state shows nothing new when a costly loop around it comes round again."""
+    frame = machine.frame
+    if machine.model_depth:
+        return _repeat(machine, items(), body)
+    classes = frozenset(each.cls for each in frame.scope.names.values() if isinstance(each, Instance))
+    work = frame.path, node, machine.is_conditional, classes
+    if frame.in_costly_loop and work in machine.loops_read:
+        was_skimming, frame.is_skimming = frame.is_skimming, True
+        ending = _repeat(machine, some(), body)
+        frame.is_skimming = was_skimming
+        return ending
+    model_calls, carried_states = machine.model_calls, machine.carried_states
+    ending = _repeat(machine, items(), body)
+    if machine.model_calls > model_calls and machine.carried_states == carried_states:
+        machine.loops_read.add(work)
     return ending
 
 
@@ -52,12 +75,12 @@ def _pass_on_drawing(machine: Machine, start: Moment, items: Items) -> None:
             grown.drawn_at = items.drawn_at
 
 
-def _turn(machine: Machine, body: Body, item: Obj, is_last: bool) -> Exit | None:
+def _turn(machine: Machine, body: Body, item: Obj, is_costly: bool, is_last: bool) -> Exit | None:
     frame = machine.frame
-    outer, depth, returned = frame.in_last_turn, machine.conditions.depth, len(frame.returns)
-    frame.in_last_turn = is_last
+    outer, depth, returned = (frame.in_costly_loop, frame.in_last_turn), machine.conditions.depth, len(frame.returns)
+    frame.in_costly_loop, frame.in_last_turn = frame.in_costly_loop or is_costly, is_last
     ending = body(item)
-    frame.in_last_turn = outer
+    frame.in_costly_loop, frame.in_last_turn = outer
     if not frame.has_returned_since(returned):
         machine.conditions.leave(depth)
     return ending
@@ -90,7 +113,8 @@ def run_for(machine: Machine, node: ast.For) -> Exit | None:
         machine.assign(node.target, item)
         return machine.execute(node.body)
 
-    return _finish(machine, node, _repeat(machine, machine.iterate(machine.evaluate(node.iter), node.iter), body))
+    ending = _read_or_skim(machine, node, lambda: machine.iterate(machine.evaluate(node.iter), node.iter), body)
+    return _finish(machine, node, ending)
 
 
 def run_while(machine: Machine, node: ast.While) -> Exit | None:
@@ -99,7 +123,7 @@ def run_while(machine: Machine, node: ast.While) -> Exit | None:
 
     if truth(machine.evaluate(node.test)) is False:
         return machine.execute(node.orelse)
-    return _finish(machine, node, _repeat(machine, some(None, None, None), body))
+    return _finish(machine, node, _read_or_skim(machine, node, lambda: some(None, None, None), body))
 
 
 def comprehend(machine: Machine, clauses: list[ast.comprehension], produce: Callable[[], None]) -> None:

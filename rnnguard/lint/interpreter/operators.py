@@ -2,7 +2,6 @@
 
 import ast
 import operator
-from contextlib import suppress
 
 from rnnguard.algebra import sizes
 from rnnguard.algebra.padding import OPPOSITE_MASK
@@ -54,23 +53,22 @@ _BINARY = {
 }
 _ORDER = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _FORMULAS = {"add": sizes.add, "sub": sizes.subtract, "mul": sizes.multiply, "floordiv": sizes.divide}
+_TENSORS = (Value, Array)
+_NUMBERS = (int, float)
 _OBJECTS = (Value, Array, Packed, Items, Mapping, Holder, Function, Partial, Formula, tuple)
 
 
 def binary(machine: Machine, op: ast.operator, left: Obj, right: Obj, node: Node) -> Obj:
     name, left, right = _BINARY.get(type(op), ""), plain(left), plain(right)
-    if isinstance(left, Value | Array) or isinstance(right, Value | Array):
+    if isinstance(left, _TENSORS) or isinstance(right, _TENSORS):
         return _of_tensors(machine, name, left, right, node)
-    if isinstance(left, int | float) and isinstance(right, int | float):
-        with suppress(ArithmeticError, AttributeError):
-            if name != "pow" or abs(right) <= 64:
-                return bounded(getattr(operator, f"__{name}__")(left, right))
-        return number()
+    if isinstance(left, _NUMBERS) and isinstance(right, _NUMBERS):
+        return _of_numbers(name, left, right)
     if isinstance(left, str):
         return _of_string(name, left, right)
-    if name == "mul" and (isinstance(right, Items | tuple)):
+    if name == "mul" and isinstance(right, (Items, tuple)):
         left, right = right, left
-    if isinstance(left, Items | tuple):
+    if isinstance(left, (Items, tuple)):
         return _of_sequence(machine, name, left, right, node)
     return _of_symbols(machine, name, left, right, node)
 
@@ -82,6 +80,13 @@ def _of_tensors(machine: Machine, name: str, left: Obj, right: Obj, node: Node) 
     if isinstance(left, Value) or isinstance(right, Value):
         return methods.operate(machine, name, call)
     return arrays.computed(machine, name, call)
+
+
+def _of_numbers(name: str, left: float, right: float) -> Obj:
+    try:
+        return number() if name == "pow" and abs(right) > 64 else bounded(getattr(operator, f"__{name}__")(left, right))
+    except (ArithmeticError, AttributeError):
+        return number()
 
 
 def _of_string(name: str, left: str, right: Obj) -> Obj:
@@ -107,7 +112,7 @@ def _of_sequence(machine: Machine, name: str, left: Obj, right: Obj, node: Node)
 
 def _of_symbols(machine: Machine, name: str, left: Obj, right: Obj, node: Node) -> Obj:
     formula = _FORMULAS[name](as_size(left), as_size(right)) if name in _FORMULAS else None
-    if isinstance(left, int | Formula) and isinstance(right, int | Formula) and name != "truediv":
+    if isinstance(left, (int, Formula)) and isinstance(right, (int, Formula)) and name != "truediv":
         return new_symbol() if formula is None else formula
     others = [each for each in (left, right) if not is_number(each)]
     if len(others) == 1 and isinstance(others[0], Unknown):
@@ -125,7 +130,7 @@ def unary(machine: Machine, op: ast.unaryop, operand: Obj, node: Node) -> Obj:
     if isinstance(op, ast.Not):
         return Unknown() if truth(operand) is None else not truth(operand)
     if isinstance(op, ast.USub):
-        return binary(machine, ast.Mult(), operand, -1, node)
+        return -operand if type(operand) is int else binary(machine, ast.Mult(), operand, -1, node)
     if isinstance(op, ast.Invert) and isinstance(operand, Value):
         return operand.made_by(OPPOSITE_MASK.get(operand.origin))
     return operand if isinstance(op, ast.UAdd) or isinstance(operand, Value | Array) else Unknown()
@@ -133,21 +138,21 @@ def unary(machine: Machine, op: ast.unaryop, operand: Obj, node: Node) -> Obj:
 
 def compare(machine: Machine, op: ast.cmpop, left: Obj, right: Obj, node: Node) -> Obj:
     name, left, right = _ORDER.get(type(op)), plain(left), plain(right)
-    if name and (isinstance(left, Value | Array) or isinstance(right, Value | Array)):
+    if name and (isinstance(left, _TENSORS) or isinstance(right, _TENSORS)):
         return _of_tensors(machine, name, left, right, node)
     if name and isinstance(left, Unknown) and left.rows and is_number(right):
         return left.relative(rows=left.rows)  # a mask
-    if isinstance(op, ast.In | ast.NotIn):
+    if isinstance(op, (ast.In, ast.NotIn)):
         result = _contains(right, left)
-    elif isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot):
+    elif isinstance(op, (ast.Eq, ast.NotEq, ast.Is, ast.IsNot)):
         result = same(left, right)
-    elif isinstance(left, int | float) and isinstance(right, int | float):
+    elif isinstance(left, _NUMBERS) and isinstance(right, _NUMBERS):
         return getattr(operator, name or "")(left, right)
     else:
         result = None
     if result is None:
         return Unknown()
-    return result != isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
+    return result != isinstance(op, (ast.NotEq, ast.IsNot, ast.NotIn))
 
 
 def same(a: Obj, b: Obj, depth: int = 0) -> bool | None:

@@ -14,39 +14,37 @@ from rnnguard.lint.core.machine import Exit, Machine
 from rnnguard.lint.core.objects import Class, Function, Items, Native, Obj, Scope, Unknown, plain, truth, unwrap
 from rnnguard.lint.interpreter import alternatives, attributes, calls, containers, imports, loops, operators
 from rnnguard.lint.libraries import declarations
-from rnnguard.lint.tensors import shapes
-
-
-def execute(machine: Machine, node: ast.stmt) -> Exit | None:
-    handler = _HANDLERS.get(type(node))
-    return handler(machine, node) if handler else None
+from rnnguard.lint.project.syntax import dump
 
 
 def assign(machine: Machine, target: ast.expr, value: Obj) -> None:
-    match target:
-        case ast.Name(id=name):
-            _bind(machine, name, value)
-        case ast.Attribute():
-            attributes.write(machine, machine.evaluate(target.value), target.attr, value, target)
-        case ast.Subscript():
-            containers.set_item(machine, machine.evaluate(target.value), machine.evaluate(target.slice), value, target)
-        case ast.Starred():
-            assign(machine, target.value, value)
-        case ast.Tuple(elts=targets) | ast.List(elts=targets):
-            star = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
-            for each, part in zip(targets, containers.unpack(machine, value, len(targets), star, target), strict=True):
-                assign(machine, each, part)
+    if isinstance(target, ast.Name):
+        _bind(machine, target.id, value)
+    elif isinstance(target, ast.Attribute):
+        attributes.write(machine, machine.evaluate(target.value), target.attr, value, target)
+    elif isinstance(target, ast.Subscript):
+        containers.set_item(machine, machine.evaluate(target.value), machine.evaluate(target.slice), value, target)
+    elif isinstance(target, ast.Starred):
+        assign(machine, target.value, value)
+    elif isinstance(target, (ast.Tuple, ast.List)):
+        kinds = list(map(type, target.elts))
+        star = kinds.index(ast.Starred) if ast.Starred in kinds else None
+        for each, part in zip(target.elts, containers.unpack(machine, value, len(kinds), star, target), strict=True):
+            assign(machine, each, part)
 
 
 def _bind(machine: Machine, name: str, value: Obj) -> None:
     if isinstance(value, Unknown) and not value.name:
         value.name = name
     scope = machine.frame.scope
-    machine.journal.store(scope.outer.get(name, scope).names, name, value)
+    if machine.frame.may_be_undone or name in scope.outer:
+        machine.journal.store(scope.outer.get(name, scope).names, name, value)
+    else:
+        scope.names[name] = value
 
 
 def _assignment(machine: Machine, node: ast.Assign) -> None:
-    shapes.expect_names(machine, node)
+    machine.frame.assignment = node
     value = machine.evaluate(node.value)
     for target in node.targets:
         assign(machine, target, value)
@@ -54,7 +52,7 @@ def _assignment(machine: Machine, node: ast.Assign) -> None:
 
 def _annotated(machine: Machine, node: ast.AnnAssign) -> None:
     if node.value:
-        shapes.expect_names(machine, node)
+        machine.frame.assignment = node
         assign(machine, node.target, declarations.annotated(machine, machine.evaluate(node.value), node.annotation))
 
 
@@ -119,7 +117,7 @@ def _assert(machine: Machine, node: ast.Assert) -> Exit | None:
 
 
 def _try(machine: Machine, node: ast.Try) -> Exit | None:
-    catches = any(handler.type is None or "Interrupt" not in ast.dump(handler.type) for handler in node.handlers)
+    catches = any(handler.type is None or "Interrupt" not in dump(handler.type) for handler in node.handlers)
     machine.handlers += catches
     ending = machine.execute(node.body)
     machine.handlers -= catches
@@ -169,7 +167,7 @@ def _class(machine: Machine, node: ast.ClassDef) -> None:
     for method in body.names.values():
         if isinstance(method, Function) and method.scope is body:
             method.scope, method.owner = outer, cls  # a method does not see its class's names
-    decorated = any("dataclass" in ast.dump(each) for each in node.decorator_list)
+    decorated = any("dataclass" in dump(each) for each in node.decorator_list)
     cls.is_record = decorated or any(base in calls.RECORDS for base in cls.ancestry)
     _bind(machine, node.name, cls)
 
@@ -192,7 +190,7 @@ def _delete(machine: Machine, node: ast.Delete) -> None:
             assign(machine, target, Unknown())
 
 
-_HANDLERS: dict[type, Callable[[Machine, Any], Exit | None]] = {
+HANDLERS: dict[type, Callable[[Machine, Any], Exit | None]] = {
     ast.Assign: _assignment,
     ast.AnnAssign: _annotated,
     ast.AugAssign: _augmented,

@@ -73,7 +73,7 @@ def from_data(machine: Machine, data: Obj, node: Node, depth: int = 0) -> Obj:
 
 def computed(machine: Machine, name: str, call: Call) -> Obj:
     """An operation that NumPy and torch spell alike. NumPy never narrows a float64."""
-    call = call._replace(args=tuple(map(unwrap, call.args)))
+    call = call.given(tuple(map(unwrap, call.args)))
     result = methods.operate(machine, name, call)
     if isinstance(result, Value) and not result.dtype and "dtype" not in call.kwargs:
         kinds = {value.dtype for value in call.tensors}
@@ -112,7 +112,7 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
     if isinstance(array, Unknown) and (name in _FLOATING.split() or name == "expand_dims"):
         return array.relative(int(name == "expand_dims"))
     array = wrap(array)
-    call = call._replace(args=(array, *call.args[1:]))
+    call = call.given((array, *call.args[1:]))
     if not isinstance(array, Array):
         return machine.unknown(call.node)
     if name == "astype":

@@ -118,6 +118,8 @@ def _reorder(machine: Machine, call: Call, name: str) -> Obj:
 
 @models("builtins", "next")
 def _next(machine: Machine, call: Call, name: str) -> Obj:
+    if advance := machine.method_of(call.get(0), "__next__", call.node):
+        return machine.call(advance, Call(call.node))
     items = machine.iterate(call.get(0), call.node)
     if items.is_exact and items.items:
         machine.journal.refill(items, Items(items.items[1:]).contents)
@@ -156,7 +158,7 @@ def _zip(machine: Machine, call: Call, name: str) -> Obj:
 
 @models("builtins", "map")
 def _map(machine: Machine, call: Call, name: str) -> Obj:
-    rows = _zip(machine, call._replace(args=call.args[1:]), name)
+    rows = _zip(machine, call.given(call.args[1:]), name)
     if not isinstance(rows, Items):
         return rows
     results = [machine.call(call.args[0], Call(call.node, exact_items(row) or ())) for row in rows.items]

@@ -34,6 +34,7 @@ from rnnguard.lint.core.objects import (
 )
 from rnnguard.lint.core.symbols import leading_axis, new_dim, new_symbol, without_products
 from rnnguard.lint.project.sites import Node
+from rnnguard.lint.project.syntax import walk
 from rnnguard.lint.tensors import windows
 
 MAX_NESTING = 3
@@ -117,13 +118,14 @@ def batches(machine: Machine, loader: Native, node: Node) -> Items:
     candidates: Candidates = {}
     may_sort = _may_sort(settings["collate_fn"])
     readings = [(each, Reading(machine.site(node), is_shuffled and each != 1, may_sort)) for each in sizes]
+    readings = readings[:1] if machine.is_rehearsal else readings
     return some(*(_batch(machine, settings, each, reading, candidates, node) for each, reading in readings))
 
 
 def _may_sort(collate: Obj) -> bool:
     if not isinstance(collate, Function):
         return collate is not None
-    return any("sort" in name_of(each) for each in ast.walk(collate.node) if isinstance(each, ast.expr))
+    return any("sort" in name_of(each) for each in walk(collate.node) if isinstance(each, ast.expr))
 
 
 def _fetched(machine: Machine, dataset: Obj, sampler: Obj, node: Node) -> Items:
@@ -136,10 +138,10 @@ def _fetched(machine: Machine, dataset: Obj, sampler: Obj, node: Node) -> Items:
     return some(*fetched)
 
 
-def _samples(machine: Machine, dataset: Obj, sampler: Obj, node: Node) -> tuple[Obj, ...]:
+def _samples(machine: Machine, dataset: Obj, sampler: Obj, node: Node, count: int = 2) -> tuple[Obj, ...]:
     if machine.method_of(dataset, "__iter__", node):
-        return machine.iterate(dataset, node).items[-2:] or (Unknown(),)
-    return tuple(machine.item(dataset, _index(sampler), node) for _ in range(2))
+        return machine.iterate(dataset, node).items[-count:] or (Unknown(),)
+    return tuple(machine.item(dataset, _index(sampler), node) for _ in range(count))
 
 
 def _index(sampler: Obj) -> Obj:
@@ -152,10 +154,10 @@ def _index(sampler: Obj) -> Obj:
 
 
 def _batch(machine: Machine, settings: Table, size: Size, reading: Reading, candidates: Candidates, node: Node) -> Obj:
-    samples, collate = _samples(machine, settings["dataset"], settings["sampler"], node), settings["collate_fn"]
+    dataset, sampler, collate = settings["dataset"], settings["sampler"], settings["collate_fn"]
     if collate is None or (isinstance(collate, External) and collate.name.endswith(".default_collate")):
-        return _collate(machine, samples[-1], size, node, reading)
-    batch = machine.call(collate, Call(node, (Items(samples, size),)))
+        return _collate(machine, _samples(machine, dataset, sampler, node, count=1)[0], size, node, reading)
+    batch = machine.call(collate, Call(node, (Items(_samples(machine, dataset, sampler, node), size),)))
     if size != 1:
         gathered(list(_tensors_in(batch)), size, candidates, reading)
     return batch

@@ -58,6 +58,7 @@ _PARAMETERS: dict[str, Parameters] = {
     **{f"AvgPool{n}d": {"kernel_size": ..., "stride": None, "padding": 0, "ceil_mode": False} for n in "123"},
     **{f"Adaptive{how}Pool{n}d": {"output_size": ...} for how in ("Avg", "Max") for n in "123"},
 }
+_OPERATIONS = {kind: re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind).lower() for kind in _PARAMETERS}
 _SETTINGS_AS_ARGUMENTS = ("Flatten", "Unflatten", "Softmax", "LogSoftmax", "Adaptive")
 _CONVERTING = ("double", "half", "bfloat16", "type", "to")
 _RETURNS_SELF = (*_CONVERTING, "cuda", "cpu", "train", "eval", "float", "requires_grad_", "apply")
@@ -170,6 +171,7 @@ def forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
     if Trait.IS_HOOKED in module.traits:
         return machine.unknown(call.node, *call.args)  # a hook may change what goes in and what comes out
     declarations.guarded_input(machine, module, call)
+    machine.model_calls += 1
     machine.model_depth += 1
     try:
         result = _forward(machine, module, call)
@@ -216,7 +218,7 @@ def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node
     def operate(name: str, *args: Obj) -> Obj:
         return methods.operate(machine, name, Call(node, (source, *args)), [])
 
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind).lower()
+    name = _OPERATIONS[kind]
     if "Linear" in kind:
         return operate("linear", Value.of_shape([as_size(settings["out_features"]), None]))
     if kind == "Embedding":
@@ -235,11 +237,10 @@ def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node
 
 def functional(machine: Machine, call: Call, name: str) -> Obj:
     """`F.max_pool1d` and its kind, whose output size the algebra leaves open."""
-    kind = name.title().replace("_", "")[:-1] + "d"
-    if "Pool" not in kind or kind not in _PARAMETERS:
+    if "pool" not in name or (kind := name.title().replace("_", "")[:-1] + "d") not in _PARAMETERS:
         return None
     parameters = {**_WINDOW, "ceil_mode": False} if kind.startswith("Max") else _PARAMETERS[kind]
-    settings = construct(machine, call._replace(args=call.args[1:]), kind, parameters).attributes
+    settings = construct(machine, call.given(call.args[1:]), kind, parameters).attributes
     return _apply(machine, kind, settings, call.get(0), call.node)
 
 

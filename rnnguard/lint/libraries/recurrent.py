@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rnnguard.algebra.axes import order_of, resized, size_of
 from rnnguard.algebra.events import LayerCall, PackCall, State
-from rnnguard.algebra.marks import Attached, Stale
+from rnnguard.algebra.marks import Attached, Pass, Stale
 from rnnguard.algebra.ops import sequences
 from rnnguard.algebra.sizes import Formula, Size, subtract
 from rnnguard.algebra.specs.layers import LAYERS, Layer, layer_of
@@ -32,6 +32,7 @@ from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, symbols_in, with_rows, with_symbols
 from rnnguard.lint.libraries import padding
 from rnnguard.lint.project.sites import Node
+from rnnguard.lint.project.syntax import unparse
 from rnnguard.lint.tensors import methods, windows
 from rnnguard.lint.tensors.results import adopt
 
@@ -63,7 +64,7 @@ def is_layer(module: Native) -> bool:
 def callee_of(machine: Machine, module: Native, node: Node) -> str | None:
     """In a `Sequential`, the line names the container and not the layer."""
     callee = node.func if isinstance(node, ast.Call) and machine.called.get(node) is module else None
-    return ast.unparse(callee)[:60] if isinstance(callee, ast.Attribute | ast.Name | ast.Subscript) else None
+    return unparse(callee)[:60] if isinstance(callee, ast.Attribute | ast.Name | ast.Subscript) else None
 
 
 def _layer(machine: Machine, module: Native, state: Obj, node: Node) -> Layer:
@@ -155,6 +156,8 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
         event.history.calls_at[event.site] -= 1  # as if torch had rejected it
     use = use_of(states[0], is_faulty or isinstance(source, Packed))
     machine.layer_uses.append(LayerSeen(use, machine.site(call.node), module.sites, not machine.is_conditional))
+    machine.layer_calls += 1
+    machine.carried_states += any(map(_may_be_carried, exact_items(given) or [given]))
     event.history.has_carried |= isinstance(given, Unknown)
     finals = [_result(machine, each, call) for each in states]
     final: Obj = Returned(finals) if len(finals) == 2 else finals[0]
@@ -166,6 +169,10 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
     if isinstance(source, Packed) and isinstance(steps, Value):
         steps = Packed(steps, source.batch_size)
     return Returned((steps, final))
+
+
+def _may_be_carried(state: Obj) -> bool:
+    return state.origin == "state" or state.has(Pass) if isinstance(state, Value) else state is not None
 
 
 def _result(machine: Machine, value: Value, call: Call) -> Obj:

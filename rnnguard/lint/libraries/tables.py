@@ -71,7 +71,7 @@ def _attributes(machine: Machine, node: Node, table: Instance, data: _Data) -> T
     methods = (*_KEEPS_ROWS.split(), *_CHANGES_ROWS.split(), "reset_index", "to_numpy", "__array__", "__len__")
     attributes: Table = {name: bound(_method, data, name) for name in methods}
     attributes |= {"__getitem__": Method(item), "__setitem__": Method(set_item)}
-    attributes["insert"] = Method(lambda machine, call: set_item(machine, call._replace(args=call.args[1:])))
+    attributes["insert"] = Method(lambda machine, call: set_item(machine, call.given(call.args[1:])))
     attributes |= {name: Instance(None, {"__setitem__": Method(set_item)}) for name in ("loc", "at")}
     attributes["iloc"] = Instance(None, {"__getitem__": bound(_by_position, data, "iloc")})
     attributes["values"] = data.array(machine, node)

@@ -19,9 +19,7 @@ _NAMES = " ".join(
 @models("torch torch.nn.functional torch.special", _NAMES)
 def _operation(machine: Machine, call: Call, name: str) -> Obj:
     if "input" in call.kwargs and not call.args:
-        call = call._replace(
-            args=(call.kwargs["input"],), kwargs={k: v for k, v in call.kwargs.items() if k != "input"}
-        )
+        call = call.given((call.kwargs["input"],), {k: v for k, v in call.kwargs.items() if k != "input"})
     return networks.functional(machine, call, name) or methods.operate(machine, name, call)
 
 
@@ -98,4 +96,4 @@ def _same_model(machine: Machine, call: Call, name: str) -> Obj:
 
 @models("torch.utils.checkpoint", "checkpoint")
 def _checkpoint(machine: Machine, call: Call, name: str) -> Obj:
-    return machine.call(call.get(0), call._replace(args=call.args[1:], kwargs={}))
+    return machine.call(call.get(0), call.given(call.args[1:], {}))

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -49,6 +50,7 @@ def find_files(
     """Absolute paths, each file once however many links lead to it."""
     found: dict[str, Path] = {}
     left_out: dict[Path, str] = {}
+    real_folder = cache(os.path.realpath)
     for given in paths:
         path = Path(os.path.abspath(given))
         if not os.path.lexists(path):
@@ -56,11 +58,16 @@ def find_files(
         if force_exclude and settings_for(path.parent).excludes(path):
             continue
         for file in _walk(path, settings_for, gaps, left_out) if os.path.isdir(path) else [path]:
-            found.setdefault(os.path.realpath(file), file)
+            found.setdefault(_real_path(file, real_folder), file)
     for path, why in left_out.items():
         if any(os.path.realpath(file) not in found and _is_recurrent(file) for file in _nearest_files(path)):
             gaps.passed_over.append(Skipped(str(path), f"it holds recurrent code, but {why}; name it to lint it"))
     return list(found.values())
+
+
+def _real_path(file: Path, real_folder: Callable[[str], str]) -> str:
+    folder, name = os.path.split(file)
+    return os.path.realpath(file) if os.path.islink(file) else os.path.join(real_folder(folder), name)
 
 
 def _walk(top: Path, settings_for: Callable[[Path], Settings], gaps: Gaps, left_out: dict[Path, str]) -> Iterator[Path]:

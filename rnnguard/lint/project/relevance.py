@@ -43,13 +43,23 @@ class _Import(NamedTuple):
     alias: str
 
 
+class _Statement(NamedTuple):
+    """One of the top level."""
+
+    text: str
+    words: set[bytes]
+    mentions_layer: bool
+
+
 class Relevance:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._texts = {path: "".join(f"\n{unit.code}" for unit in units) for path, units in project.units.items()}
+        self._texts = {path: "\n".join([unit.code for unit in units]) for path, units in project.units.items()}
+        self._statements: dict[Path, list[_Statement]] = {}
         self._seeds = {path for path, text in self._texts.items() if uses_layer(text)}
         self._imports = {path: list(self._imported(path)) for path in self._texts if self._seeds}
         self.names: dict[Path, Distances] = {}  # in each file, those that can lead to a layer
+        self.defined: defaultdict[Path, set[str]] = defaultdict(set)  # those of them that its top level defines
         self.scripts: set[Path] = set()  # files whose top level uses such a name
         importers: defaultdict[Path, set[Path]] = defaultdict(set)
         for path, imports in self._imports.items():
@@ -97,22 +107,19 @@ class Relevance:
     def _spread(self, path: Path, offered: Distances) -> None:
         """Find the file's own names that depend on the offered ones, or on a layer."""
         names = self.names[path] = self.names.get(path, {}) | offered
-        statements = [
-            (each, set(each.encode(errors="replace").translate(_WORDS_ONLY).split()))
-            for each in _STATEMENT.split(_REMARK.sub("", self._texts[path]))
-            if not each.startswith(("import ", "from ", "__all__")) or ";" in each
-        ]
+        if path not in self._statements:
+            self._statements[path] = list(_statements(self._texts[path], is_seed=path in self._seeds))
         for distance in range(MAX_DISTANCE + 1):
             nearer = {name.encode(errors="replace") for name, each in names.items() if each == distance - 1}
-            for statement, words in statements:
-                is_direct = not distance and path in self._seeds and _mentions_layer(statement)
-                if is_direct or not nearer.isdisjoint(words):
+            for statement, words, mentions_layer in self._statements[path]:
+                if (mentions_layer and not distance) or not nearer.isdisjoint(words):
                     self._take(path, statement, distance)
 
     def _take(self, path: Path, statement: str, distance: int) -> None:
         names = self.names[path]
         if definition := _DEFINITION.match(statement):
             bound = [definition[1]]
+            self.defined[path].add(definition[1])
         else:
             self.scripts.add(path)
             # What the `__main__` block binds is not there to be imported.
@@ -121,7 +128,7 @@ class Relevance:
 
     def _imported(self, path: Path) -> Iterator[_Import]:
         project = self._project
-        for dots, package, listed in _IMPORT.findall(self._texts[path]):
+        for dots, package, listed in _IMPORT.findall(f"\n{self._texts[path]}"):
             if not dots and (package or listed).partition(".")[0] in LIBRARIES:
                 continue
             base = project.resolve(path, package, len(dots)) if dots or package else ""
@@ -134,6 +141,13 @@ class Relevance:
                     yield _Import(file, "", words[-1])
                 if file := project.file_of(base):
                     yield _Import(file, words[0], words[-1])
+
+
+def _statements(text: str, is_seed: bool) -> Iterator[_Statement]:
+    for each in _STATEMENT.split(_REMARK.sub("", f"\n{text}")):
+        if not each.startswith(("import ", "from ", "__all__")) or ";" in each:
+            words = set(each.encode(errors="replace").translate(_WORDS_ONLY).split())
+            yield _Statement(each, words, is_seed and _mentions_layer(each))
 
 
 def _mentions_layer(text: str) -> bool:

@@ -1,7 +1,7 @@
 """The interpreter's values, as the algebra's operations take them."""
 
 import ast
-from dataclasses import replace
+from functools import lru_cache
 
 from rnnguard.algebra import ops
 from rnnguard.algebra.evidence.names import Hint, hints_of, size_arguments
@@ -25,6 +25,8 @@ def converted(name: str, call: Call) -> tuple[list[object], dict[str, object]]:
 
 
 def _argument(obj: Obj, is_size: bool, holds_sizes: bool, depth: int = 0) -> object:
+    if isinstance(obj, (Value, int)):
+        return obj
     obj = plain(unwrap(obj))
     if isinstance(obj, Unknown) and (is_size or (holds_sizes and obj.is_number)):
         return obj.size
@@ -37,9 +39,14 @@ def hints(machine: Machine, name: str, call: Call) -> list[Hint]:
     """How each size was written, and which axis it was read off, through however many variables."""
     loose = call.args[name not in CREATES :]
     sizes = next(filter(None, map(exact_items, (*call.args, *call.kwargs.values()))), loose)
-    written = hints_of(size_arguments(call.node)) if isinstance(call.node, ast.Call) else []
+    written = _written(call.node) if isinstance(call.node, ast.Call) else []
     if len(written) != len(sizes):
         written = [Hint()] * len(sizes)
     axes = [size.axis if isinstance(size, Measured) else None for size in sizes]
     named = zip(written, axes, strict=True)
-    return [replace(hint, name="" if machine.is_conditional else hint.name, axis=axis) for hint, axis in named]
+    return [Hint("" if machine.is_conditional else hint.name, hint.role, hint.computed, axis) for hint, axis in named]
+
+
+@lru_cache(maxsize=4096)
+def _written(call: ast.Call) -> list[Hint]:
+    return hints_of(size_arguments(call))

@@ -1,5 +1,6 @@
 """The algebra's results, as the interpreter keeps them."""
 
+from rnnguard.algebra.axes import Layout
 from rnnguard.algebra.marking import Change
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
@@ -13,22 +14,24 @@ MAX_SIZE = 2**48
 
 
 def adopt(machine: Machine, result: object, call: Call) -> Obj:
-    if isinstance(result, tuple | list):
+    if isinstance(result, (tuple, list)):
         machine.step(len(result))
         parts = [adopt(machine, each, call) for each in result]
         return row(("values", "indices"), parts) if isinstance(result, tuple) and len(parts) == 2 else Items(parts)
-    if not isinstance(result, Value) or result.layout is None or not _is_sound(result):
+    if not isinstance(result, Value) or result.layout is None or not _is_sound(result.layout):
         return machine.unknown(call.node, result if isinstance(result, Value) else None, *call.args)
     machine.step(8 + len(result.marks) // 4)
     result.layout = with_symbols(result.layout)
     return result
 
 
-def _is_sound(value: Value) -> bool:
+def _is_sound(dims: Layout) -> bool:
     """Nothing is concluded about an empty tensor, or one that could never be made."""
-    sizes = [axis.size for dim in value.dims for axis in dim]
-    numbers_fit = all(0 < size < MAX_SIZE for size in sizes if isinstance(size, int))
-    return numbers_fit and len(sizes) <= MAX_AXES and all(value.dims)
+    for dim in dims:
+        for axis in dim:
+            if isinstance(axis.size, int) and not 0 < axis.size < MAX_SIZE:
+                return False
+    return sum(map(len, dims)) <= MAX_AXES and all(dims)
 
 
 def overwrite(machine: Machine, tensor: Value, result: Obj, node: Node) -> None:

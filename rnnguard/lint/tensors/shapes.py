@@ -13,10 +13,6 @@ from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.project.sites import Node
 
 
-def expect_names(machine: Machine, assignment: ast.Assign | ast.AnnAssign) -> None:
-    machine.assigned.update(_parents(assignment))
-
-
 @lru_cache(maxsize=4096)
 def _parents(assignment: ast.Assign | ast.AnnAssign) -> dict[ast.AST, ast.AST]:
     """Only along the ways from `x.shape` up to the assignment that `names_given` follows."""
@@ -34,7 +30,8 @@ def _parents(assignment: ast.Assign | ast.AnnAssign) -> dict[ast.AST, ast.AST]:
 
 
 def read_names(machine: Machine, tensor: Value, node: Node) -> None:
-    if node in machine.assigned and not machine.is_conditional and (names := names_given(node, machine.assigned.get)):
+    parents = _parents(machine.frame.assignment) if machine.frame.assignment else {}
+    if node in parents and not machine.is_conditional and (names := names_given(node, parents.get)):
         name_axes(tensor, names, machine.site(node))
 
 
@@ -50,7 +47,7 @@ def size_along(machine: Machine, tensor: Value | Unknown, position: Obj, node: N
     if not isinstance(position, int):
         return new_symbol()
     if isinstance(tensor, Unknown):
-        return tensor.shape.setdefault(position, new_symbol())
+        return tensor.shape.get(position) or tensor.shape.setdefault(position, new_symbol())
     if not -tensor.rank <= position < tensor.rank:
         return new_symbol()
     dim = tensor.dims[position]

@@ -41,7 +41,7 @@ def are_many(parts: list[Value], count: Size) -> bool:
     if isinstance(width, int):
         return not isinstance(count, int) or count > width
     # As in `range(len(series) - width)`.
-    return isinstance(width, Formula) and isinstance(count, Formula) and len(count.terms) > len(width.terms)
+    return isinstance(width, Formula) and isinstance(count, Formula) and len(count) > len(width)
 
 
 def note(site: NodeSite, batch: Value, sample: Value | Unknown) -> None:
