@@ -1,8 +1,9 @@
 """How fast `rnnguard lint` is, as paired ratios.
 
-python benchmarks/lint.py [FOLDER]
+python benchmarks/lint.py [FOLDER] [--repositories FOLDER]
 
-FOLDER is a large tree of source; by default, the installed torch.
+The first FOLDER is a large tree of source; by default, the installed torch. The second holds a folder for each of some
+repositories, which are linted one by one. Every time includes Python's start-up.
 """
 
 import argparse
@@ -63,16 +64,30 @@ def scaling(pairs: int) -> dict[str, float]:
     return {"ten_times_the_input": statistics.median(ratios)}
 
 
-def figures(tree: Path | None = None, pairs: int = 3) -> dict[str, float]:
+def each_repository(folder: Path, runs: int) -> dict[str, float]:
+    repositories = [path for path in folder.iterdir() if path.is_dir()]
+    times = [statistics.median(lint_seconds(path) for _ in range(runs)) for path in repositories]
+    return {
+        "repositories": len(times),
+        "repository_median_seconds": statistics.median(times),
+        "repository_worst_seconds": max(times),
+    }
+
+
+def figures(tree: Path | None = None, pairs: int = 3, repositories: Path | None = None) -> dict[str, float]:
     compileall.compile_dir(Path(rnnguard.__file__).parent, quiet=1)  # as installing does
     tree = tree or Path(importlib.util.find_spec("torch").origin).parent
-    return against_parsing(tree, pairs) | one_file(pairs) | scaling(pairs)
+    of_repositories = each_repository(repositories, pairs) if repositories else {}
+    return against_parsing(tree, pairs) | one_file(pairs) | scaling(pairs) | of_repositories
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--pairs", type=int, default=3)
+    parser.add_argument("--repositories", type=Path, metavar="FOLDER")
     options = parser.parse_args()
-    for name, figure in figures(options.folder, options.pairs).items():
+    if options.repositories and not any(options.repositories.glob("*/")):
+        parser.error(f"{options.repositories} holds no folder")
+    for name, figure in figures(options.folder, options.pairs, options.repositories).items():
         print(f"{name:28}{figure:.4g}")
