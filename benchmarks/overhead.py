@@ -14,7 +14,7 @@ from jaxtyping import Float, Int, jaxtyped
 from torch import Tensor, nn
 
 import rnnguard
-from rnnguard.runtime.hooks import mode, patches
+from rnnguard.runtime.hooks import patches, presence
 from rnnguard.runtime.session import session
 
 VOCABULARY = 28
@@ -79,11 +79,11 @@ def ratio(model: nn.Module, train: Callable[[int], float], steps: int, block: in
             session.vigil.wake()
         guarded.append(train(block))
         # Take the patches and the mode out without ending the guard, which would make the tracer start again.
-        mode.leave()
+        presence.leave()
         session.patches.close()
         plain.append(train(block))
         session.patches = patches.install()
-        mode.join()
+        presence.join()
     rnnguard.unguard(model)
     if awake:
         return statistics.median(a / b for a, b in zip(guarded[1:], plain, strict=True))

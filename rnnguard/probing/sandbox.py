@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from rnnguard.probing.nested import rebuilt
 from rnnguard.report.errors import UsageError
-from rnnguard.runtime.hooks.mode import MODE
+from rnnguard.runtime.hooks import presence
 from rnnguard.runtime.session import session, settings_here
-from rnnguard.runtime.torch_private import module_key, put_back, running_eagerly, take_out
+from rnnguard.runtime.torch_private import module_key, running_eagerly
 from rnnguard.runtime.watching import Watch
 
 _COPIED_WHOLE = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random, set)
@@ -37,12 +37,12 @@ def require_module(model: object, function: str) -> None:
 def untraced() -> Iterator[None]:
     """Run as if there were no guard and no watch. The model's own contracts still hold."""
     with session.heard_only_by(Watch(settings_here(), contracts_raise=True)):
-        place = take_out(MODE)
+        place = presence.step_aside()
         try:
             yield
         finally:
             if place:
-                put_back(MODE, place)
+                presence.come_back(place)
 
 
 class Sandbox:

@@ -38,7 +38,6 @@ RULE = Rule("RG104", "input-features", __doc__)
 @RULE.on(LayerCall, Depth.FORM, independent=True)
 def check(call: LayerCall) -> Diagnosis | None:
     layer, given = call.layer, call.input
-    expects = built(layer, f"with `input_size={show(layer.input_size)}`, so it expects {layer.expects}")
     if isinstance(given, Other):
         is_pair = given.type_name == "tuple"
         help = "a recurrent layer returns `(output, state)`: pass on only the output" if is_pair else "pass a tensor"
@@ -50,6 +49,7 @@ def check(call: LayerCall) -> Diagnosis | None:
         message = f"{layer.name} is given {show(value.shape[-1])} features instead of {show(layer.input_size)}"
     else:
         return None
+    expects = built(layer, f"with `input_size={show(layer.input_size)}`, so it expects {layer.expects}")
     fix = layers.channels_last(call)
     return Diagnosis(call.site, message, has_axes(value), (expects,), _help(call, value), argument=0, fix=fix)
 

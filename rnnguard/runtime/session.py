@@ -18,6 +18,7 @@ from rnnguard.report.catalogue import Selectors
 from rnnguard.report.settings import Settings, load_settings
 from rnnguard.runtime.experiments.schedule import Schedule
 from rnnguard.runtime.experiments.tape import Tape
+from rnnguard.runtime.hooks.lookout import Lookout
 from rnnguard.runtime.state.callers import Callers
 from rnnguard.runtime.state.layer_records import LayerRecords, Passed
 from rnnguard.runtime.state.listener import Guard, Listener, Watcher
@@ -33,6 +34,7 @@ class _PerThread(threading.local):
     only_watch: list[Watcher] | None = None
     membership: object = None  # keeps the mode on this thread's stack
     is_attending = False  # inside one of torch's attention layers
+    is_dozing = False  # the mode is off the stack, and the lookout will put it back
     suspended_at = 0  # the mode's place on the stack, while it is out
 
 
@@ -43,6 +45,7 @@ class Session:
         self.thread = _PerThread()
         self.lock = threading.RLock()
         self.patches: ExitStack | None = None  # closing it restores torch
+        self.lookout: Lookout | None = None
         self.fault: str | None = None  # the first of our own
         self.axes_log: AxesLog | None = None
         self.sites = Sites()
@@ -95,6 +98,14 @@ class Session:
             site = self.sites.user_site(frame)
             site = site if frame is None or self.sites.is_users(frame) else site.indirect
             self.axes_log.note(site, list(map(self.table.known, tensors)))
+
+    def note_untraced_call(self) -> None:
+        """For the first few after the tracer has fallen asleep, or after new code has run."""
+        if self.schedule.tape and self.schedule.tape.calls:
+            self.schedule.give_up("it is longer than tracing stays awake")
+        self.vigil.listening -= 1
+        if self.vigil.listening == 0 and self.lookout:
+            self.lookout.ask_for_pause()  # torch puts a mode back after each call that it handles
 
     def note_blind_spot(self, what: str) -> None:
         for listener in self.listeners:

@@ -5,7 +5,7 @@ from types import TracebackType
 
 from rnnguard.runtime.state.sites import TRAMPOLINE
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def hide_our_frames(error: BaseException) -> None:
@@ -32,7 +32,7 @@ def _trimmed(entry: TracebackType | None) -> TracebackType | None:
         code = entry.tb_frame.f_code
         if code.co_name == "handle_torch_function" and kept and _is_called_again(kept[-1], entry.tb_next):
             kept.pop()  # a Python-level operation hands itself to the tracer, which calls it again
-        elif code.co_qualname != TRAMPOLINE and not code.co_filename.startswith(_PACKAGE):
+        elif code.co_qualname != TRAMPOLINE and not code.co_filename.startswith(PACKAGE):
             kept.append(entry)
         entry = entry.tb_next
     rebuilt = None

@@ -78,7 +78,7 @@ def recorded(tape: Tape, function: Function) -> Callable[..., Any]:
         with Recorder(tape):
             return function(*args, **kwargs)
 
-    return call
+    return call if tape.calls or tape.is_open else function
 
 
 hide_from_compiler(Recorder.__torch_function__.__code__)

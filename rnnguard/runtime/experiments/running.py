@@ -29,18 +29,20 @@ MOST_SCORES = 2  # whose targets are looked for in the input
 
 
 def end_step(frame: FrameType, losses: Any) -> None:
-    schedule, site = session.schedule, session.sites.user_site(frame)
+    schedule, vigil, site = session.schedule, session.vigil, session.sites.user_site(frame)
     tape, skip = schedule.tape, schedule.skip
     schedule.tape = None
+    is_recorded = tape is not None and bool(tape.calls)
     try:
-        if tape is not None and tape.calls:
+        if tape is not None and is_recorded:
             _withdraw_skip(site)
             _examine(tape, losses, site)
         elif skip and site not in schedule.ends:
             # What ran before the step may have filled the tape, so the next one gets a chance.
             schedule.ends[site], schedule.is_due = _note_skip(site, skip), True
     finally:
-        is_due, session.vigil.is_stirred = schedule.is_due or session.vigil.is_stirred, False
+        is_due = schedule.is_due or (vigil.is_stirred and not (is_recorded and vigil.was_whole))
+        vigil.is_stirred = False
         schedule.start(Tape(session.table) if is_due and session.is_active else None)
 
 
@@ -70,7 +72,9 @@ def _examine(tape: Tape, losses: Any, site: Site) -> None:
             raise
         _note_skip(site, reason)
         return
-    schedule.is_due |= bool(feeds) and schedule.looks[kind] < MOST_LOOKS
+    if feeds and schedule.looks[kind] < MOST_LOOKS:
+        schedule.is_due = True
+        session.vigil.stay_for_a_step()
     for outcome in outcomes:
         if judging.judge(replace(outcome, loss=loss), about=owner):
             schedule.looks[kind] = MOST_LOOKS

@@ -118,6 +118,11 @@ def _is_weight(tensor: Tensor) -> bool:
     return type(tensor) is nn.Parameter or (type(tensor) is Tensor and is_trained(tensor))
 
 
+def _is_dataset(args: tuple[Any, ...]) -> bool:
+    """A list of more tensors than a step may have calls. Looking for a weight among them all would be slow."""
+    return bool(args) and type(args[0]) in (list, tuple) and len(args[0]) > MOST_CALLS
+
+
 def _address(tensor: Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
 
@@ -149,6 +154,8 @@ class Tape:
         kwargs: dict[str, Any],
         place: Callable[[], tuple[Site, nn.Module | None]],
     ) -> Begun | None:
+        if not self._made and (not self.is_open or _is_dataset(args)):
+            return None
         treatment = treatment_of(function)
         tensors = [tensor for each in (*args, *kwargs.values()) for tensor in tensors_of(each)]
         if not self._concerns(function, tensors[:1] if treatment is Treatment.CAST else tensors):
@@ -192,8 +199,12 @@ class Tape:
     def _concerns(self, function: Function, tensors: list[Tensor]) -> bool:
         if any(map(self.slot_of, tensors)):
             return True
-        may_start = torch.is_grad_enabled() or not self._is_training
-        return may_start and (any(map(_is_weight, tensors)) or action_of(function) is Action.PACK)
+        return self.is_open and (any(map(_is_weight, tensors)) or action_of(function) is Action.PACK)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a call could start a new line of the recording."""
+        return torch.is_grad_enabled() or not self._is_training
 
     def _is_followed(self, tensor: Tensor) -> bool:
         return self._follows_integers or tensor.is_floating_point() or tensor.is_complex()

@@ -1,8 +1,7 @@
-"""The `TorchFunctionMode` through which every torch call passes, and its presence in each thread."""
+"""The `TorchFunctionMode` through which every torch call passes."""
 
-import threading
 from collections.abc import Callable
-from sys import _getframe, is_finalizing
+from sys import _getframe
 from types import FrameType
 from typing import Any
 
@@ -18,12 +17,13 @@ from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.updates import FOLLOWED
-from rnnguard.runtime.torch_private import hide_from_compiler, insert_mode, put_back, take_out
+from rnnguard.runtime.torch_private import hide_from_compiler
 from rnnguard.runtime.tracebacks import hide_our_frames
 from rnnguard.runtime.tracing.losses import HANDLERS
 from rnnguard.runtime.tracing.operations import trace
 
 _ENDING_A_STEP = {torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad}
+_ALWAYS_SEEN = FOLLOWED | HANDLERS.keys()
 _DETOUR = handle_torch_function.__code__
 # torch leaves these arguments out when it hands the call to a mode, which would change the result.
 _DROPPED: dict[Any, str] = {
@@ -48,25 +48,33 @@ class _Mode(TorchFunctionMode):
                 kwargs[_DROPPED[func]] = dropped
             frame = frame.f_back or frame
         caller = session.callers.get((id(frame.f_code), frame.f_lasti, is_grad_enabled()))
-        if caller is None or caller.is_new:
-            frame = _behind_other_modes(frame)
-            caller = session.callers.at(frame, is_grad_enabled())
-            if caller.is_new:
-                session.vigil.wake()
         try:
-            if func in HANDLERS and session.is_active:
-                result = _handle(caller, frame, func, args, kwargs)
-            elif (session.vigil.patience > 0 or session.schedule.tape) and caller.is_traced and not _is_in_worker():
-                result = _record(caller, frame, func, args, kwargs)
-            else:
-                result = caller.call(func, args, kwargs)
+            if caller is None or caller.is_new or session.vigil.listening > 0 or func in _ALWAYS_SEEN:
+                return _see(caller, frame, func, args, kwargs)
+            return caller.call(func, args, kwargs)
         except BaseException as error:
             hide_our_frames(error)
             raise
-        caller.is_new = False
-        if session.updates.is_due and func in FOLLOWED and caller.is_traced:
-            _follow_update(func, args, result)
-        return result
+
+
+def _see(caller: Caller | None, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if caller is None or caller.is_new:
+        frame = _behind_other_modes(frame)
+        caller = session.callers.at(frame, is_grad_enabled())
+        if caller.is_new:
+            session.vigil.wake()
+    if session.vigil.patience <= 0 < session.vigil.listening and func not in _ENDING_A_STEP:
+        session.note_untraced_call()
+    if func in HANDLERS and session.is_active:
+        result = _handle(caller, frame, func, args, kwargs)
+    elif session.vigil.patience > 0 and caller.is_traced and not _is_in_worker():
+        result = _record(caller, frame, func, args, kwargs)
+    else:
+        result = caller.call(func, args, kwargs)
+    caller.is_new = False
+    if session.updates.is_due and func in FOLLOWED and caller.is_traced:
+        _follow_update(func, args, result)
+    return result
 
 
 def _handle(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -80,12 +88,9 @@ def _handle(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], 
 
 
 def _record(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    tape, is_awake = session.schedule.tape, session.vigil.patience > 0
-    if tape and tape.calls and not is_awake:
-        session.schedule.give_up("it is longer than tracing stays awake")
-    begun = recording.begin(tape, frame, func, args, kwargs) if tape and is_awake else None
-    follow = HANDLERS.get(func, trace if is_awake else None)
-    result = follow(caller, frame, func, args, kwargs) if follow else caller.call(func, args, kwargs)
+    tape = session.schedule.tape if session.vigil.patience > 0 else None
+    begun = recording.begin(tape, frame, func, args, kwargs) if tape else None
+    result = HANDLERS.get(func, trace)(caller, frame, func, args, kwargs)
     if tape and begun:
         recording.finish(tape, begun, result)
     return result
@@ -117,42 +122,3 @@ def _is_in_worker() -> bool:
 
 MODE = _Mode()
 hide_from_compiler(_Mode.__torch_function__.__code__)
-
-
-class _Membership:
-    """Takes the mode out when its thread ends. Left to torch, that could come after the interpreter has gone."""
-
-    def __init__(self) -> None:
-        self._thread = threading.get_ident()
-        insert_mode(MODE)
-
-    def __del__(self, is_finalizing: Callable[[], bool] = is_finalizing) -> None:
-        # Not while modules are torn down, nor for the other threads' states after a fork.
-        if not is_finalizing() and self._thread == threading.get_ident():
-            take_out(MODE)
-
-
-def join() -> None:
-    """Have the mode on this thread's stack."""
-    if session.thread.suspended_at:
-        put_back(MODE, session.thread.suspended_at)
-        session.thread.suspended_at = 0
-    elif session.thread.membership is None:
-        session.thread.membership = _Membership()
-
-
-def suspend() -> None:
-    """Take it out until `resume`, or until a recurrent layer or a loader needs it."""
-    if place := take_out(MODE):
-        session.thread.suspended_at = place
-
-
-def resume() -> None:
-    if session.thread.suspended_at:
-        join()
-
-
-def leave() -> None:
-    # While the mode handles a call it is off the stack, and torch will put it back: it then stays, idle.
-    if session.thread.suspended_at or take_out(MODE):
-        session.thread.membership, session.thread.suspended_at = None, 0

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from rnnguard.runtime.hooks import mode
+from rnnguard.runtime.hooks import presence
 from rnnguard.runtime.session import session
 from rnnguard.runtime.torch_private import hide_from_compiler
 
@@ -15,16 +15,17 @@ from rnnguard.runtime.torch_private import hide_from_compiler
 def before_step(optimizer: torch.optim.Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     # A step makes hundreds of small calls. Only a closure among them could matter to us.
     if not is_dynamo_compiling() and len(args) == 1 and not kwargs:
-        mode.suspend()
+        presence.suspend()
 
 
 def after_step(optimizer: torch.optim.Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     if is_dynamo_compiling():
         return
-    mode.resume()
+    presence.resume()
     if not (session.watches and _is_nested(sys._getframe(1))) and session.updates.note_optimizer_step():
         for watch in list(session.watches):
             watch.count_step()
+    presence.settle()
 
 
 def _is_nested(step: FrameType) -> bool:

@@ -20,11 +20,12 @@ from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.runtime.experiments.recording import recorded
 from rnnguard.runtime.experiments.tape import Tape
 from rnnguard.runtime.faults import Barrier
-from rnnguard.runtime.hooks import mode
+from rnnguard.runtime.hooks import presence
 from rnnguard.runtime.hooks.diversions import Handler, divert
 from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.hooks.optimizer_steps import after_step, before_step
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.layer_records import RECURRENT
 from rnnguard.runtime.torch_private import LoaderIterator, hide_from_compiler, is_in_backward, put_back, take_out
 from rnnguard.runtime.tracebacks import hide_our_frames
 from rnnguard.runtime.tracing import attention, data_parallel, layers, loaders, packing
@@ -38,7 +39,9 @@ def start_listening() -> None:
         if session.patches is None:
             session.patches = install()
         session.start_afresh(is_active=True)
-        mode.join()
+        if session.lookout:
+            session.lookout.disarm()  # all code is new again
+        presence.join()
 
 
 def stop_if_unheard() -> None:
@@ -48,13 +51,14 @@ def stop_if_unheard() -> None:
             return
         session.start_afresh(is_active=False)
         session.forget_tensors()
-        mode.leave()
+        presence.leave()
         if session.patches is not None:
             session.patches.close()
             session.patches = None
 
 
-atexit.register(mode.leave)
+atexit.register(presence.leave)
+atexit.register(presence.dismiss_lookout)
 
 
 def install() -> ExitStack:
@@ -68,20 +72,21 @@ def install() -> ExitStack:
         torch.jit.ScriptModule.__call__ = _script_call  # type: ignore[method-assign]
         undo.callback(delattr, torch.jit.ScriptModule, "__call__")
         _join_new_threads(undo)
+        presence.post_lookout(undo)
         return undo.pop_all()
 
 
 def _step_aside() -> int:
     """Take the mode off the stack if this thread is being traced. Returns its place there, or 0."""
-    if session.is_active and (place := take_out(MODE)):
+    if session.is_active and (place := presence.step_aside()):
         return place
     if is_in_backward():
         return 0
     if not session.is_active:
         stop_if_unheard()  # a guarded model may have been collected, at a moment when nothing could be undone
         return 0
-    mode.join()  # a thread older than the guard, or one where the mode is suspended
-    return take_out(MODE)
+    presence.join()  # a thread older than the guard, or one where the mode is suspended
+    return presence.step_aside()
 
 
 def _whole(follow: Handler) -> Handler:
@@ -91,12 +96,21 @@ def _whole(follow: Handler) -> Handler:
         if not (place := _step_aside()):
             return original(*args, **kwargs)
         try:
-            tape = session.schedule.tape if session.vigil.patience > 0 else None
-            return follow(recorded(tape, original) if tape else original, args, kwargs)
+            if session.vigil.listening > 0:
+                original = _recorded_if_due(original)
+            return follow(original, args, kwargs)
         finally:
-            put_back(MODE, place)
+            presence.come_back(place)
 
     return handler
+
+
+def _recorded_if_due(original: Original) -> Original:
+    if session.vigil.patience <= 0:
+        session.note_untraced_call()
+    elif tape := session.schedule.tape:
+        return recorded(tape, original)
+    return original
 
 
 def _next_batch(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -109,7 +123,7 @@ def _next_batch(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any
             is_traced = loaders.is_worth_tracing(args[0], frame)
         batch = None if is_traced else caller.call(original, args, kwargs)
     finally:
-        put_back(MODE, place)
+        presence.come_back(place)
     batch = caller.call(original, args, kwargs) if is_traced else batch
     if session.vigil.patience > 0:
         with Barrier():
@@ -131,6 +145,7 @@ def _attend(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     finally:
         thread.is_attending = False
     attention.examine(original, args, kwargs, result)
+    presence.settle()
     return result
 
 
@@ -138,11 +153,19 @@ def _keeping_the_kernel(original: Original, kind: str, args: tuple[Any, ...], kw
     """Any mode turns off the fused inference path of attention, which rounds differently and zeroes the padding."""
     if args[0].training or session.thread.suspended_at or not ATTENTION[kind].has_fast_path:
         return original(*args, **kwargs)
-    mode.suspend()
+    presence.suspend()
     try:
         return original(*args, **kwargs)
     finally:
-        mode.resume()
+        presence.resume()
+
+
+def _train(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    module = original(*args, **kwargs)
+    if issubclass(type(module), RECURRENT):
+        layers.note_mode(module)
+        presence.settle()
+    return module
 
 
 def _unseen(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -166,7 +189,7 @@ DIVERSIONS: dict[Any, Handler] = {
     **dict.fromkeys(attention.FORWARDS, _attend),
     pack_padded_sequence: _whole(packing.pack_padded_sequence),
     LoaderIterator.__next__: _next_batch,
-    nn.Module.train: layers.train,
+    nn.Module.train: _train,
     nn.DataParallel.forward: data_parallel.forward,
     torch.utils.swap_tensors: _swap_tensors,
     nn.Module.zero_grad: _unseen,
@@ -200,7 +223,7 @@ def _join_new_threads(undo: ExitStack) -> None:
     def at_start(frame: FrameType, event: str, argument: Any) -> None:
         sys.setprofile(previous)
         if session.is_active and not threading.current_thread().daemon:  # those join when they call a layer
-            mode.join()
+            presence.join()
         if previous:
             previous(frame, event, argument)  # type: ignore[arg-type]
 
@@ -208,7 +231,8 @@ def _join_new_threads(undo: ExitStack) -> None:
     undo.callback(lambda: threading.setprofile(previous) if threading.getprofile() is at_start else None)
 
 
+_MOVING_THE_MODE = presence.suspend, presence.resume, presence.settle
 _AROUND_THE_USERS = _attend, _keeping_the_kernel, data_parallel.forward, _script_call
-for _handler in (*DIVERSIONS.values(), _keeping_the_kernel, attention.kind_of, _script_call, mode.suspend, mode.resume):
+for _handler in (*DIVERSIONS.values(), _keeping_the_kernel, attention.kind_of, _script_call, *_MOVING_THE_MODE):
     # What runs inside these is the user's, and may be compiled.
     hide_from_compiler(_handler.__code__, callees_too=_handler not in _AROUND_THE_USERS)

@@ -13,18 +13,22 @@ _CALL = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
 # A location table that puts each instruction on the first line, with no columns: see CPython's InternalDocs.
 _NO_COLUMNS = bytes([0x80 | 13 << 3, 0]) * (len(_CALL.co_code) // 2)
 
-# Bookkeeping on parameters, which has no axes to follow.
-_HOUSEKEEPING = ("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils", "torch.nn.init", "torch.amp")
+# Bookkeeping on parameters, and checks of arguments, which have no axes to follow.
+_HOUSEKEEPING = (
+    *("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils", "torch.nn.init", "torch.amp"),
+    *("torch.distributions.constraints", "torch.distributions.distribution"),
+)
 
 
 class Caller:
-    __slots__ = ("call", "code", "is_new", "is_traced", "module", "times_traced")
+    __slots__ = ("call", "code", "is_new", "is_traced", "module", "stretch", "times_traced", "turns")
 
     def __init__(self, frame: FrameType) -> None:
         self.code = frame.f_code  # kept alive, so that its id stays its own
         self.module = str(frame.f_globals.get("__name__"))
         self.is_traced = self.is_new = not self.module.startswith(_HOUSEKEEPING)
         self.times_traced = 0
+        self.turns = self.stretch = 0  # how often it has run on plain data, in which stretch of such operations
         # torch's warnings name the calling frame, and filters match on it: that must not become ours.
         code = _CALL.replace(
             co_filename=self.code.co_filename,

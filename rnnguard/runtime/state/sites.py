@@ -75,6 +75,10 @@ class SourceSite:
         return name if name and "(" not in name else None
 
     def __str__(self) -> str:
+        return self._name
+
+    @cached_property
+    def _name(self) -> str:
         return f"{os.path.basename(filename_of(self.locate()))}:{self.span[0]}"
 
 

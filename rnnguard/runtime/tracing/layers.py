@@ -24,7 +24,6 @@ from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.layer_records import RECURRENT, LayerRecord
 from rnnguard.runtime.state.sites import SourceSite
 from rnnguard.runtime.state.table import is_ordinary, items_of
-from rnnguard.runtime.state.vigil import SEQUENCE_CALL, STEP_CALL
 from rnnguard.runtime.torch_private import UnseenByModes, hide_from_compiler, own_parameters
 from rnnguard.runtime.tracing import samples
 from rnnguard.runtime.tracing.containers import tensors_in
@@ -120,7 +119,7 @@ def _suits_weights(module: nn.Module, input: Tensor, state: Any) -> bool:
 
 def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception | None) -> None:
     is_step = call.layer.is_cell or not factors(call.time_and_batch[:1])
-    session.vigil.patience -= STEP_CALL if is_step else SEQUENCE_CALL
+    session.vigil.count_layer_call((session.layers.of(module).likeness, call.site), is_step, torch.is_grad_enabled())
     guards = [guard for guard in session.listening_guards if guard.covers({call.layer.identity}, set())]
     tallies = [listener.tally for listener in (*session.watches, *guards)]
     for tally in tallies:
@@ -166,15 +165,10 @@ def _state(state: Any) -> State:
     return None if state is None else _placed(state)
 
 
-def train(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Wakes the tracer before the model's first operation in another mode."""
-    module = original(*args, **kwargs)
-    if issubclass(type(module), RECURRENT):
-        with Barrier():
-            session.vigil.meet(
-                (session.layers.of(module).likeness, session.sites.user_site(), "train", module.training)
-            )
-    return module
+def note_mode(module: nn.Module) -> None:
+    """After `train()` or `eval()`: wakes the tracer before the model's first operation in another mode."""
+    with Barrier():
+        session.vigil.meet((session.layers.of(module).likeness, session.sites.user_site(), "train", module.training))
 
 
 def note_construction(module: nn.Module, name: str, parameter: nn.Parameter) -> None:

@@ -1,13 +1,15 @@
 """Following one ordinary operation: run it, then ask the algebra what became of the axes."""
 
 from functools import cache
-from itertools import repeat
+from itertools import repeat, takewhile
 from types import FrameType
 from typing import Any
 
 from torch import Tensor, is_grad_enabled
+from torch.nn import Parameter
 
 from rnnguard.algebra import ops
+from rnnguard.algebra.axes import resized, size_of
 from rnnguard.algebra.events import Compared
 from rnnguard.algebra.evidence.claims import Kind
 from rnnguard.algebra.marking import Change
@@ -20,8 +22,8 @@ from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state import provenance
 from rnnguard.runtime.state.callers import Caller
-from rnnguard.runtime.state.table import items_of
-from rnnguard.runtime.state.vigil import OPERATION, Glimpsed
+from rnnguard.runtime.state.table import is_ordinary, items_of
+from rnnguard.runtime.state.vigil import FAMILIAR, OPERATION, Glimpsed
 from rnnguard.runtime.tracing import attention, samples
 from rnnguard.runtime.tracing.containers import tensors_in
 
@@ -39,7 +41,6 @@ def _canonical(name: str) -> tuple[str, bool]:
 
 
 def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    session.vigil.count_operation(caller, is_grad_enabled())
     name = getattr(func, "__name__", "")
     if name in ("__get__", "__set__"):
         name = getattr(func.__self__, "__name__", "")
@@ -52,6 +53,8 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
     result = caller.call(func, args, kwargs)
     canonical, in_place = _canonical(name)
     with Barrier():
+        if not session.vigil.admits(caller, _is_in_model(args, result), is_grad_enabled()):
+            return result
         if canonical in _SIZE_READS:
             _note_size_read(caller, frame, args[0])
         elif canonical == "setitem":
@@ -59,8 +62,8 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
         elif _holds_tensors(result) and (in_place or not args or result is not args[0]):
             declare_running_forwards(frame)
             options = {key: session.table.abstract(value) for key, value in kwargs.items()}
-            given = before or [session.table.abstract(each) for each in args]
-            value = _follow(caller, frame, canonical, given, options, result)
+            given, is_cut = (before, False) if before else _arguments(args)
+            value = _follow(caller, frame, canonical, given, options, result, is_cut)
             session.log_axes(frame, items_of(result) or [result])
             _look_closer(frame, canonical, args, result, value)
         elif name == "data":
@@ -77,6 +80,25 @@ def note_if_glimpsed(caller: Caller, frame: FrameType, result: Any) -> None:
                 listener.tally.glimpsed.pop(session.sites.user_site(frame), None)
     elif caller.is_new and (value := session.table.known(result)):
         session.table.label(result, value.marked(Glimpsed(session.sites.user_site(frame), caller)))
+
+
+def _is_in_model(args: tuple[Any, ...], result: object) -> bool:
+    return (is_ordinary(result) and result.requires_grad) or Parameter in map(type, args)
+
+
+def _arguments(args: tuple[Any, ...]) -> tuple[list[Any], bool]:
+    """As the algebra takes them, and whether that is only the start of a list whose making was not followed."""
+    parts: Any = args[0] if args and type(args[0]) in (list, tuple) else ()
+    is_cut = len(parts) > FAMILIAR and is_ordinary(parts[-1]) and not session.table.known(parts[-1])
+    if is_cut:
+        session.vigil.end_loops()
+        args = list(takewhile(session.table.known, parts[:FAMILIAR])) or parts[:FAMILIAR], *args[1:]
+    return [session.table.abstract(each) for each in args], is_cut
+
+
+def _stretched(value: Value, result: Tensor) -> Value:
+    pairs = zip(value.layout or (), result.shape, strict=False)
+    return value.view(dim if size_of(dim) == size else resized(dim, size) for dim, size in pairs)
 
 
 def _holds_tensors(result: object) -> bool:
@@ -100,7 +122,7 @@ def _einops_caller(frame: FrameType) -> FrameType:
 
 
 def _follow(
-    caller: Caller, frame: FrameType, name: str, args: Any, kwargs: dict[str, Any], result: Any
+    caller: Caller, frame: FrameType, name: str, args: Any, kwargs: dict[str, Any], result: Any, is_cut: bool = False
 ) -> Value | None:
     site = session.sites.user_site(frame)
     context = judging.context(name, site)
@@ -113,7 +135,7 @@ def _follow(
     if name == "tensor" and caller.module.startswith("transformers.tokenization") and result.dim() == 2:
         followed = ops.sequences.padded(context, [], len(result), batch_first=True, kind=Kind.TOKENIZER)
     if isinstance(result, Tensor) and isinstance(followed, Value):
-        return session.table.label(result, followed)
+        return session.table.label(result, _stretched(followed, result) if is_cut else followed)
     tensors = [result] if isinstance(result, Tensor) else result
     session.vigil.patience -= OPERATION * len(tensors)
     matched = followed if isinstance(followed, tuple | list) and len(followed) == len(tensors) else repeat(None)

@@ -1,0 +1,133 @@
+"""When the mode is on a thread's stack.
+
+Even an idle mode slows every torch call. So while the tracer sleeps, and a lookout can tell of new code instead, the
+mode is taken off: the thread dozes. The mode comes back for new code, for a loss and for `backward()`.
+"""
+
+import inspect
+import os
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from sys import is_finalizing
+
+import torch
+
+from rnnguard.runtime.hooks.lookout import Lookout, free_tool
+from rnnguard.runtime.hooks.mode import MODE
+from rnnguard.runtime.session import session
+from rnnguard.runtime.torch_private import (
+    compiled_graphs,
+    hide_from_compiler,
+    insert_mode,
+    is_in_backward,
+    put_back,
+    take_out,
+)
+from rnnguard.runtime.tracebacks import PACKAGE
+from rnnguard.runtime.tracing.losses import HANDLERS
+
+DOZING = -1  # in place of a place on the stack
+
+
+class _Membership:
+    """Takes the mode out when its thread ends. Left to torch, that could come after the interpreter has gone."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+        insert_mode(MODE)
+
+    def __del__(self, is_finalizing: Callable[[], bool] = is_finalizing) -> None:
+        # Not while modules are torn down, nor for the other threads' states after a fork.
+        if not is_finalizing() and self._thread == threading.get_ident():
+            take_out(MODE)
+
+
+def join() -> None:
+    """Have the mode on this thread's stack."""
+    if session.thread.suspended_at:
+        put_back(MODE, session.thread.suspended_at)
+        session.thread.suspended_at = 0
+    elif session.thread.membership is None:
+        session.thread.membership = _Membership()
+    else:
+        _rouse()
+
+
+def suspend() -> None:
+    """Take it out until `resume`, or until a recurrent layer or a loader needs it."""
+    if place := take_out(MODE):
+        session.thread.suspended_at = place
+
+
+def resume() -> None:
+    if session.thread.suspended_at:
+        join()
+
+
+def leave() -> None:
+    thread = session.thread
+    # While the mode handles a call it is off the stack, and torch will put it back: it then stays, idle.
+    if thread.is_dozing or thread.suspended_at or take_out(MODE):
+        thread.membership, thread.suspended_at, thread.is_dozing = None, 0, False
+
+
+def step_aside() -> int:
+    """Keep the mode off the stack until `come_back`. Returns its place there, or 0 if this thread has none."""
+    thread = session.thread
+    if thread.is_dozing:
+        thread.is_dozing = False
+        return DOZING
+    return take_out(MODE)
+
+
+def come_back(place: int) -> None:
+    if session.vigil.listening <= 0 and (place == DOZING or _may_doze()):
+        session.thread.is_dozing = True
+    elif place == DOZING:
+        insert_mode(MODE)
+    else:
+        put_back(MODE, place)
+
+
+def settle() -> None:
+    """Have the mode on the stack, or off it, as the tracer now needs it."""
+    if session.lookout and not is_in_backward() and (place := step_aside()):
+        come_back(place)
+
+
+def _may_doze() -> bool:
+    # Only the mode sees an update that is written by hand. Dynamo would compile again for each state of the stack.
+    if not session.lookout or (session.updates.is_due and session.watches) or compiled_graphs():
+        return False
+    session.lookout.arm()
+    return True
+
+
+def _rouse() -> None:
+    # After `backward()`, torch puts the stack back as it was.
+    if session.thread.is_dozing and not is_in_backward():
+        session.thread.is_dozing = False
+        insert_mode(MODE)
+
+
+def _listen() -> None:
+    session.vigil.listen()
+    _rouse()
+
+
+def post_lookout(undo: ExitStack) -> None:
+    if (tool := free_tool()) is None:
+        return
+    ignored = PACKAGE, os.path.dirname(torch.__file__) + os.sep  # these rearrange the stack themselves
+    needing_the_mode = (inspect.unwrap(function).__code__ for function in HANDLERS)
+    session.lookout = Lookout(tool, ignored, needing_the_mode, _listen, _rouse, settle)
+    for callback in session.lookout.callbacks.values():
+        hide_from_compiler(callback.__code__)
+    undo.callback(dismiss_lookout)
+
+
+def dismiss_lookout() -> None:
+    lookout, session.lookout = session.lookout, None
+    if lookout:
+        lookout.close()
