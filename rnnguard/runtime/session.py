@@ -22,6 +22,7 @@ from rnnguard.runtime.hooks.lookout import Lookout
 from rnnguard.runtime.state.callers import Callers
 from rnnguard.runtime.state.layer_records import LayerRecords, Passed
 from rnnguard.runtime.state.listener import Guard, Listener, Watcher
+from rnnguard.runtime.state.loops import Loops
 from rnnguard.runtime.state.provenance import Provenance
 from rnnguard.runtime.state.sites import Sites
 from rnnguard.runtime.state.table import Table
@@ -65,6 +66,7 @@ class Session:
         self.is_active = is_active
         self.vigil = Vigil(is_active)
         self.callers = Callers()
+        self.loops = Loops(self.table)
         self.updates = Updates()
         self.schedule = Schedule(Tape(self.table) if is_active else None)
         self.passed = Passed()  # calls of layers and losses

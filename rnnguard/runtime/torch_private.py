@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.distributions import Distribution
 from torch.utils import _device
 from torch.utils.data import BatchSampler
 from torch.utils.data.dataloader import _BaseDataLoaderIter, _DatasetKind
@@ -42,6 +43,7 @@ UnseenByDispatch: Any = torch._C._DisableTorchDispatch if _CAN_HIDE_CALLEES else
 # An older torch keeps the default device on top of the modes, and pops whatever is there to change it.
 _IS_DEVICE_LOWEST = hasattr(_device, "_len_torch_function_stack")
 
+ARGUMENT_CHECKS = Distribution.__init__, Distribution._validate_sample
 LIST_WRITERS = {torch._foreach_add_, torch._foreach_sub_, torch._foreach_addcdiv_}
 
 _push_mode = torch._C._push_on_torch_function_stack

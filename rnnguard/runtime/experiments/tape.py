@@ -166,13 +166,14 @@ class Tape:
             return begun
         if len(self.calls) >= MOST_CALLS:
             raise Skip(f"it makes more than {MOST_CALLS:,} torch calls")
+        slots = {id(tensor): self._slot(tensor) for tensor in tensors}
         try:
-            given, named = self._frozen(args), {name: self._frozen(each) for name, each in kwargs.items()}
+            given, named = self._frozen(args, slots), {name: self._frozen(each, slots) for name, each in kwargs.items()}
         except _Foreign:
             return begun
         site, module = place()
         owner = None if module is None else weakref.ref(module)
-        begun.call = Call(function, given, named, list(map(self._slot, tensors)), site, owner)
+        begun.call = Call(function, given, named, [slots[id(tensor)] for tensor in tensors], site, owner)
         return begun
 
     def finish(self, begun: Begun, result: Any) -> None:
@@ -213,26 +214,26 @@ class Tape:
         self._made[id(tensor)] = weakref.ref(tensor), slot
         return slot
 
-    def _frozen(self, argument: Any) -> Any:
+    def _frozen(self, argument: Any, slots: dict[int, Slot]) -> Any:
+        if slot := slots.get(id(argument)):
+            return slot
         kind = type(argument)
         if kind in _PLAIN or issubclass(kind, np.number | np.bool_):
             return argument
-        if issubclass(kind, Tensor):
+        if issubclass(kind, Tensor) and _can_hold(argument):
             return self._slot(argument)
         if kind is slice:
             bounds = argument.start, argument.stop, argument.step
-            return slice(*(int(each) if type(each) is Tensor else self._frozen(each) for each in bounds))
+            return slice(*(int(each) if type(each) is Tensor else self._frozen(each, slots) for each in bounds))
         if kind is np.ndarray and argument.dtype.kind in "biuf":
             return argument.copy()
         if (items := items_of(argument)) is None:
             raise _Foreign
-        return (tuple if issubclass(kind, tuple) else list)(map(self._frozen, items))
+        return (tuple if issubclass(kind, tuple) else list)(self._frozen(each, slots) for each in items)
 
     def _slot(self, tensor: Tensor) -> Slot:
         if slot := self.slot_of(tensor):
             return slot
-        if not _can_hold(tensor):
-            raise _Foreign
         known, version = self._given.get(id(tensor)), version_of(tensor)
         if known and known[0]() is tensor and known[1] == version:
             return known[2]

@@ -33,7 +33,7 @@ class Lookout:
     ) -> None:
         self._tool, self._ignored, self._functions = tool, ignored, list(functions)
         self._on_new_code, self._on_entry, self._on_pause = on_new_code, on_entry, on_pause
-        self._is_armed = False
+        self.is_armed = False
         events = _MONITORING.events
         self.callbacks: dict[int, Any] = {
             events.INSTRUCTION: self._at_instruction,
@@ -46,13 +46,13 @@ class Lookout:
             _MONITORING.register_callback(tool, event, callback)
 
     def arm(self) -> None:
-        if not self._is_armed:
-            self._is_armed = True
+        if not self.is_armed:
+            self.is_armed = True
             self._listen(_MONITORING.events.PY_START | _MONITORING.events.PY_RETURN, _MONITORING.events.INSTRUCTION)
             _MONITORING.restart_events()  # an earlier lookout has ticked off the code that it heard
 
     def disarm(self) -> None:
-        self._is_armed = False
+        self.is_armed = False
         self._listen(0, 0)
 
     def close(self) -> None:

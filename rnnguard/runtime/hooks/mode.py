@@ -39,18 +39,22 @@ class _Mode(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kwargs = kwargs or {}
-        if is_dynamo_compiling() or (frame := _getframe().f_back) is None:  # C code may have no Python above it
-            return func(*args, **kwargs)
-        if frame.f_code is _DETOUR:  # an operation written in Python
+        if is_dynamo_compiling():
+            return func(*args, **(kwargs or {}))
+        try:
+            frame = _getframe(1)
+        except ValueError:  # C code may have no Python above it
+            return func(*args, **(kwargs or {}))
+        if (code := frame.f_code) is _DETOUR:  # an operation written in Python
             frame = _getframe(2)
             if func in _DROPPED and (dropped := frame.f_locals.get(_DROPPED[func])) is not None:
-                kwargs[_DROPPED[func]] = dropped
+                kwargs = (kwargs or {}) | {_DROPPED[func]: dropped}
             frame = frame.f_back or frame
-        caller = session.callers.get((id(frame.f_code), frame.f_lasti, is_grad_enabled()))
+            code = frame.f_code
+        caller = session.callers.get((id(code), frame.f_lasti, is_grad_enabled()))
         try:
             if caller is None or caller.is_new or session.vigil.listening > 0 or func in _ALWAYS_SEEN:
-                return _see(caller, frame, func, args, kwargs)
+                return _see(caller, frame, func, args, kwargs or {})
             return caller.call(func, args, kwargs)
         except BaseException as error:
             hide_our_frames(error)

@@ -26,7 +26,14 @@ from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.hooks.optimizer_steps import after_step, before_step
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.layer_records import RECURRENT
-from rnnguard.runtime.torch_private import LoaderIterator, hide_from_compiler, is_in_backward, put_back, take_out
+from rnnguard.runtime.torch_private import (
+    ARGUMENT_CHECKS,
+    LoaderIterator,
+    hide_from_compiler,
+    is_in_backward,
+    put_back,
+    take_out,
+)
 from rnnguard.runtime.tracebacks import hide_our_frames
 from rnnguard.runtime.tracing import attention, data_parallel, layers, loaders, packing
 
@@ -195,6 +202,7 @@ DIVERSIONS: dict[Any, Handler] = {
     nn.Module.zero_grad: _unseen,
     torch.optim.Optimizer.zero_grad: _unseen,
     nn.utils.clip_grad_norm_: _unseen,
+    **dict.fromkeys(ARGUMENT_CHECKS, _unseen),
     record_function.__enter__: _unseen,  # around every optimizer step
     record_function.__exit__: _unseen,
 }

@@ -7,17 +7,14 @@ from typing import Any
 
 from rnnguard.runtime.state.sites import MAX_REMEMBERED, TRAMPOLINE
 
-Call = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+Call = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any] | None], Any]
 
-_CALL = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+_CALL = (lambda function, args, kwargs: function(*args, **kwargs) if kwargs else function(*args)).__code__
 # A location table that puts each instruction on the first line, with no columns: see CPython's InternalDocs.
 _NO_COLUMNS = bytes([0x80 | 13 << 3, 0]) * (len(_CALL.co_code) // 2)
 
-# Bookkeeping on parameters, and checks of arguments, which have no axes to follow.
-_HOUSEKEEPING = (
-    *("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils", "torch.nn.init", "torch.amp"),
-    *("torch.distributions.constraints", "torch.distributions.distribution"),
-)
+# Bookkeeping on parameters, which has no axes to follow.
+_HOUSEKEEPING = ("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils", "torch.nn.init", "torch.amp")
 
 
 class Caller:

@@ -100,15 +100,19 @@ class Table:
         value = Value(layout, value.marks, value.origin, dtype_name(tensor.dtype))
         value.is_constant = not tensor.requires_grad
         if not isinstance(tensor, nn.Parameter):  # a weight's axes mean nothing here, and marks would stick to it
-            entry = _Entry(tensor, self._drop)
-            entry.key, entry.geometry, entry.value = id(tensor), (shape, tensor.stride()), value
-            self._entries[entry.key] = entry
+            self.share(tensor, value)
             if (memory := _memory_of(tensor)) is not None:
                 self._by_memory.pop(memory, None)
                 self._by_memory[memory] = value
                 if len(self._by_memory) > MAX_RECENT:
                     self._by_memory.pop(next(iter(self._by_memory)), None)
         return value
+
+    def share(self, tensor: Tensor, value: Value) -> None:
+        """Record a value just as it is, for a tensor that it is known to fit."""
+        entry = _Entry(tensor, self._drop)
+        entry.key, entry.geometry, entry.value = id(tensor), (tensor.shape, tensor.stride()), value
+        self._entries[entry.key] = entry
 
     def abstract(self, argument: Any) -> Any:
         """An operation's argument as the algebra takes it. No object of the user's gets through."""

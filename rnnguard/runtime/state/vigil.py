@@ -92,6 +92,10 @@ class Vigil:
             self._steps_without_gradients[place] += 1
             self.patience -= TIRING_STEP if self._steps_without_gradients[place] > FAMILIAR_STEPS else 0
 
+    def count_repeated_turn(self) -> None:
+        self._operations += 1
+        self.patience -= OPERATION
+
     def stay_for_a_step(self) -> None:
         self.patience = max(self.patience, PATIENCE if self._is_on else 0)
         self.listen()

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import PackedSequence
 from rnnguard.algebra.axes import factors
 from rnnguard.algebra.events import LayerCall, State
 from rnnguard.algebra.history import LONGEST_CHANCE_RUN
-from rnnguard.algebra.marks import Pass, Sampled, Tokens
+from rnnguard.algebra.marks import Pass, Sampled, Start, Tokens
 from rnnguard.algebra.ops.sequences import recur
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Other, Packed, Value
@@ -41,7 +41,7 @@ def forward(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
             with Barrier():
                 _examine(args[0], input, state, None, error)
         raise
-    if session.vigil.patience > 0 or _quick_signature(args[0], input, state) not in session.passed:
+    if session.vigil.listening > 0 or _quick_signature(args[0], input, state) not in session.passed:
         with Barrier():
             _examine(args[0], input, state, result, None)
     return result
@@ -49,12 +49,12 @@ def forward(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
 
 def _quick_signature(module: nn.Module, input: Any, state: Any) -> Hashable:
     """For the commonest calls, written out: this is all that a Cell loop pays while the tracer sleeps."""
-    if type(input) is not Tensor:
-        return None
-    call = session.layers.of(module).likeness, session.sites.user_site(), module.training
+    # A lookout tells of any new line, which then need not be found.
+    site = None if (lookout := session.lookout) and lookout.is_armed else session.sites.user_site()
+    call = session.layers.of(module).likeness, site, module.training, torch.is_grad_enabled()
     with UnseenByModes():
-        if input.is_nested:
-            return None
+        if type(input) is not Tensor or input.is_nested:
+            return call if type(input) is PackedSequence and state is None else None
         if state is None:
             return call, input.shape
         if type(state) is Tensor:
@@ -69,12 +69,17 @@ def _examine(module: Any, input: Any, state: Any, result: Any, rejection: Except
     tensor = input.data if type(input) is PackedSequence else input
     if is_recording_a_graph():
         return
-    if not all(map(is_ordinary, tensors_in((tensor, state)))):
+    states = list(tensors_in(state))
+    if not all(map(is_ordinary, [*tensors_in(tensor), *states])):
         session.note_blind_spot("a layer call on a tensor that is nested, sparse, or of a class with sizes of its own")
         return
     record, site = session.layers.of(module), session.sites.user_site()
-    session.vigil.meet((record.likeness, site, module.training))
-    signature = record.likeness, _packed_batch_size(input), fingerprint(tensor), fingerprint(state)
+    session.vigil.meet((record.likeness, site, module.training, torch.is_grad_enabled()))
+    may_be_turn = session.vigil.patience > 0 and not rejection and type(input) is Tensor and torch.is_grad_enabled()
+    if may_be_turn and session.loops.repeat_turn((record, site), input, states, list(tensors_in(result))):
+        session.vigil.count_repeated_turn()
+        return
+    signature = record.likeness, _sizes_that_matter(module, input, state), fingerprint(state)
     fits = signature in session.passed or layer_accepts(session.layers.settings(module), input, state)
     if rejection and fits and _suits_weights(module, tensor, state):
         return  # out of memory, or the like
@@ -88,7 +93,26 @@ def _examine(module: Any, input: Any, state: Any, result: Any, rejection: Except
         layer = session.layers.settings(module, site.callee, with_weights=bool(rejection))
         call = LayerCall(site, layer, _input(input, site, layer), _state(state), _is_autocast(tensor))
         call.history, call.rejected = record.history, bool(rejection)
-        _judge(module, call, result, rejection)
+        labels = _judge(module, call, result, rejection)
+        if may_be_turn and call.start is Start.CARRIED and _is_step(call):
+            session.loops.note_turn((record, site), input, states, labels)
+
+
+def _sizes_that_matter(module: Any, input: Any, state: Any) -> Hashable:
+    """To the contract. The length never does, and without a state the batch size does not."""
+    if type(input) is PackedSequence and is_ordinary(input.data):
+        return "packed", state is not None and _packed_batch_size(input), input.data.shape[1:], input.data.dtype
+    if not _is_batch_of_sequences(module, input):
+        return fingerprint(input)
+    return "padded", state is not None and _steps_and_batch(module, input)[1], input.shape[2], input.dtype
+
+
+def _is_batch_of_sequences(module: nn.Module, input: Any) -> bool:
+    return isinstance(module, nn.RNNBase) and type(input) is Tensor and input.dim() == 3
+
+
+def _steps_and_batch(module: Any, input: Tensor) -> tuple[int, ...]:
+    return input.shape[1::-1] if module.batch_first else input.shape[:2]
 
 
 def _packed_batch_size(input: Any) -> int | None:
@@ -102,11 +126,11 @@ def _remember(*signatures: Hashable) -> None:
 
 def _wake_for_exchanged_sizes(module: Any, record: LayerRecord, site: SourceSite, input: Any) -> None:
     """A line that has long been right may get the other layout: then an earlier batch size shows up as the length."""
-    if isinstance(module, nn.RNNBase) and type(input) is Tensor and input.dim() == 3:
-        steps, batch = input.shape[1::-1] if module.batch_first else input.shape[:2]
+    if _is_batch_of_sequences(module, input):
+        steps, batch = _steps_and_batch(module, input)
         history = record.history
         if history.is_exchanged(steps, batch) or (batch not in history.batch_sizes and steps in history.batch_sizes):
-            session.vigil.meet((record, site, "exchanged", steps))
+            session.vigil.meet((record.likeness, site, "exchanged", steps))
         if session.vigil.patience <= 0:
             history.note_sizes(steps, batch)
 
@@ -117,9 +141,14 @@ def _suits_weights(module: nn.Module, input: Tensor, state: Any) -> bool:
     return all(each.device == weight.device and (each.dtype == weight.dtype or _is_autocast(each)) for each in given)
 
 
-def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception | None) -> None:
-    is_step = call.layer.is_cell or not factors(call.time_and_batch[:1])
-    session.vigil.count_layer_call((session.layers.of(module).likeness, call.site), is_step, torch.is_grad_enabled())
+def _is_step(call: LayerCall) -> bool:
+    return call.layer.is_cell or not factors(call.time_and_batch[:1])
+
+
+def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception | None) -> list[Value]:
+    """Returns the labels of the result's tensors."""
+    place = session.layers.of(module).likeness, call.site
+    session.vigil.count_layer_call(place, _is_step(call), torch.is_grad_enabled())
     guards = [guard for guard in session.listening_guards if guard.covers({call.layer.identity}, set())]
     tallies = [listener.tally for listener in (*session.watches, *guards)]
     for tally in tallies:
@@ -128,13 +157,13 @@ def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception
     for tally in tallies:
         tally.add(states[0], isinstance(call.input, Packed))
     if 1 < call.history.idle_calls <= LONGEST_CHANCE_RUN:
-        session.vigil.wake()  # until it is clear whether the layer ever recurs
+        session.vigil.meet((place, call.history.idle_calls))  # until it is clear whether the layer ever recurs
     tensors = list(tensors_in(result))
     if isinstance(call.input, Packed) and result:
         tensors.insert(0, result[0].data)
-    for tensor, value in zip(tensors, [output, *states] if output else states, strict=False):
-        session.table.label(tensor, value)
+    labels = list(map(session.table.label, tensors, [output, *states] if output else states))
     session.log_axes(None, tensors)
+    return labels
 
 
 def _is_autocast(tensor: Any) -> bool:

@@ -19,6 +19,7 @@ from rnnguard.runtime.contracts.torch_calls import loss_accepts
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.callers import Caller
+from rnnguard.runtime.state.loops import Loops
 from rnnguard.runtime.state.table import is_ordinary, items_of
 from rnnguard.runtime.state.vigil import SEQUENCE_CALL, STEP_CALL, Glimpsed
 from rnnguard.runtime.torch_private import UnseenByModes
@@ -123,6 +124,7 @@ def _examine_backward(frame: FrameType, args: tuple[Any, ...], freed_graph: Runt
     site, loss = session.sites.user_site(frame), derive((), session.table.abstract(args[:1]))
     backward(judging.context("backward", site, freed_graph), Backward(site, loss, bool(freed_graph)))
     session.vigil.end_traced_step(loss)
+    session.loops = Loops(session.table)
     for listener in session.listeners:
         listener.tally.glimpsed.update(dict.fromkeys(mark.site for mark in loss.all(Glimpsed)))
 

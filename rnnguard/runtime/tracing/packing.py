@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence
 
 from rnnguard.algebra.axes import order_of
 from rnnguard.algebra.events import PackCall
@@ -26,9 +27,18 @@ def pack_padded_sequence(original: Callable[..., Any], args: tuple[Any, ...], kw
                 judging.judge(call, error)
         raise
     with Barrier():
-        if call := _event(*args, **kwargs):
+        session.vigil.meet(session.sites.user_site())
+        if (session.vigil.patience > 0 or not _is_whole(result, *args, **kwargs)) and (call := _event(*args, **kwargs)):
             session.table.label(result.data, pack(judging.context("pack", call.site), call))
     return result
+
+
+def _is_whole(packed: PackedSequence, input: Any, lengths: Any, batch_first: Any = False, *_: Any, **__: Any) -> bool:
+    """Whether there was a length for each sequence, and none too long. PyTorch itself has checked the rest."""
+    if not is_ordinary(input) or is_recording_a_graph():
+        return False
+    steps, batch = input.shape[1::-1] if batch_first else input.shape[:2]
+    return len(packed.batch_sizes) <= steps and int(packed.batch_sizes[0]) == batch
 
 
 def _event(
@@ -40,7 +50,6 @@ def _event(
     if type(numbers) is not list or not all(type(each) in (int, float) for each in numbers):
         return None  # where this is wrong, PyTorch's own message is clear
     site = session.sites.user_site()
-    session.vigil.meet(site)
     if session.vigil.patience > 0:
         declare_running_forwards()
     value = session.table.value_of(input)
