@@ -51,6 +51,8 @@ _pop_mode = torch._C._pop_torch_function_stack
 _mode_count = torch._C._len_torch_function_stack
 _mode_at = torch._C._get_function_stack_at
 
+_USES_OF_THE_STACK = {"handle_torch_function", "_pop_mode"}  # in a function's code
+
 # An older torch has no such class, and raises a plain RuntimeError.
 AcceleratorError: type[Exception] = getattr(torch, "AcceleratorError", type("NeverRaised", (Exception,), {}))
 
@@ -89,6 +91,16 @@ def insert_mode(mode: object) -> None:
     default_device = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None) if _IS_DEVICE_LOWEST else None
     count = _mode_count()
     put_back(mode, count + (not count or _mode_at(0) is not default_device))
+
+
+def is_stack_in_use(frame: FrameType | None) -> bool:
+    """Whether a call, at or above this frame, may have seen a mode on the stack and be about to take it off.
+
+    A signal handler or a finalizer can run at that very moment.
+    """
+    while frame and _USES_OF_THE_STACK.isdisjoint(frame.f_code.co_names):
+        frame = frame.f_back
+    return frame is not None
 
 
 def hide_from_compiler(code: CodeType, callees_too: bool = True) -> None:
@@ -200,13 +212,16 @@ class LoaderSettings:
     dataset: Any
     collate: Callable[..., Any]
     batch_sampler: Any  # None where the loader does no batching
-    batches_yielded: int
 
 
 def loader_settings(iterator: _BaseDataLoaderIter) -> LoaderSettings:
     makes_batches = iterator._auto_collation or type(iterator._index_sampler) is BatchSampler
     sampler = iterator._index_sampler if makes_batches else None
-    return LoaderSettings(iterator._dataset, iterator._collate_fn, sampler, iterator._num_yielded)
+    return LoaderSettings(iterator._dataset, iterator._collate_fn, sampler)
+
+
+def batches_yielded(iterator: _BaseDataLoaderIter) -> int:
+    return iterator._num_yielded
 
 
 def is_full_batch(iterator: Any) -> bool:

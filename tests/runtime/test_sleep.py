@@ -11,12 +11,12 @@ import torch
 from programs import SWAP_LINE, Tagger, loader, places, train
 from torch import nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 from torch.utils.data import DataLoader
 
 import rnnguard
 from rnnguard.runtime.session import session
-from rnnguard.runtime.tracing import samples
+from rnnguard.runtime.tracing import layers, samples
 
 
 def train_until_asleep(model, rows=400):
@@ -47,6 +47,11 @@ def test_another_mode_wakes_it_before_the_first_operation(evaluation):
     assert places(report) == [("RG101", SWAP_LINE)]
 
 
+def update(layer, loss):
+    loss.backward()
+    torch.optim.SGD(layer.parameters(), lr=0).step()
+
+
 def rare_branch(period):
     layer = nn.GRU(3, 4, batch_first=True)
     for step, x in enumerate(DataLoader(torch.ones(4 * 500, 4, 3), 4, shuffle=True)):
@@ -54,20 +59,41 @@ def rare_branch(period):
         loss = F.mse_loss(out[:, -1], x[:, 0, :1].expand(4, 4))
         if step >= 50 and step % period == 0:
             loss = loss + F.mse_loss(out[-1], x[:, 0, :1].expand(4, 4))
-        loss.backward()
+        update(layer, loss)
 
 
 def second_collate_function():
     layer, rows = nn.GRU(3, 4, batch_first=True), [torch.ones(4, 3)] * 48
     for collate in (lambda rows: pad_sequence(rows, batch_first=True), lambda rows: pad_sequence(rows)):
         for x in DataLoader(rows, 4, shuffle=True, collate_fn=collate):
-            layer(x)[0].sum().backward()
+            update(layer, layer(x)[0].sum())
 
 
 def same_line(length, late_steps):
     layer = nn.GRU(3, 4, batch_first=True)
     for step in range(100 + late_steps):
-        layer(pad_sequence([torch.ones(length, 3)] * 4, batch_first=step < 100))[0].sum().backward()
+        update(layer, layer(pad_sequence([torch.ones(length, 3)] * 4, batch_first=step < 100))[0].sum())
+
+
+def half_a_line(period):
+    """The rare branch calls no function, and shares its line with the usual one."""
+    layer = nn.GRU(3, 4, batch_first=True)
+    for step, x in enumerate(DataLoader(torch.ones(4 * 200, 4, 3), 4, shuffle=True)):
+        out = layer(x)[0]
+        update(layer, F.mse_loss(out[-1] if step >= 50 and step % period == 0 else out[:, -1], torch.ones(4, 4)))
+
+
+def after_generation():
+    with torch.no_grad():
+        generating()
+    train(Tagger(batch_first=False), loader())
+
+
+def packing(late_lengths):
+    layer = nn.GRU(3, 4)
+    for step in range(60):
+        lengths = late_lengths if step >= 50 else [5, 2, 4]
+        update(layer, layer(pack_padded_sequence(torch.ones(5, 3, 3), lengths, enforce_sorted=False))[1].sum())
 
 
 LATE_BUGS = {
@@ -76,6 +102,10 @@ LATE_BUGS = {
     "a second collate function": (second_collate_function, "RG101"),
     "the same line, with other sizes": (lambda: same_line(7, 2), "RG101"),
     "the same line, with the same sizes": (lambda: same_line(4, 80), "RG101"),
+    "half a line": (lambda: half_a_line(20), "RG103"),
+    "training after generation": (after_generation, "RG101"),
+    "too few lengths": (lambda: packing([5, 2]), "RG106"),
+    "too long a length": (lambda: packing([5, 2, 6]), "RG106"),
 }
 
 
@@ -122,6 +152,25 @@ def test_a_loss_is_checked_while_asleep():
             was_asleep = session.vigil.patience <= 0
             F.binary_cross_entropy_with_logits(model(tokens)[:, -1, :1].squeeze(), tags[:, 0].float())
     assert was_asleep
+
+
+def test_new_lengths_and_batch_sizes_need_no_new_contract(monkeypatch):
+    checks, accepts, layer = [], layers.layer_accepts, nn.GRU(3, 4)
+    monkeypatch.setattr(layers, "layer_accepts", lambda *args: checks.append(None) or accepts(*args))
+    with rnnguard.watch():
+        for size in range(2, 40):
+            layer(torch.ones(size + 50, size, 3))
+            layer(pack_padded_sequence(torch.ones(size + 50, size, 3), [size] * size))
+    assert len(checks) == 2
+
+
+def test_a_long_step_that_shows_nothing_new_is_not_traced_a_third_time():
+    weight, awake = torch.ones(2, requires_grad=True), []
+    with rnnguard.watch():
+        for _ in range(3):
+            awake.append(session.vigil.patience > 0)
+            sum(weight * n for n in range(600)).sum().backward()
+    assert awake == [True, True, False]
 
 
 def test_a_swap_is_not_blamed_on_the_state_later():
@@ -198,6 +247,14 @@ def copying_an_actor():
             state = actor(torch.ones(1, 3), state).tanh()
 
 
+def copying_an_actor_without_a_state():
+    learner = nn.GRUCell(3, 3)
+    for _ in range(100):
+        actor = copy.deepcopy(learner)
+        for _ in range(4):
+            actor(torch.ones(1, 3))
+
+
 def making_new_datasets():
     model, kept = Tagger(), []
     for _ in range(12):
@@ -205,7 +262,9 @@ def making_new_datasets():
         train(model, kept[-1])
 
 
-@pytest.mark.parametrize("program", [generating, copying_an_actor, making_new_datasets])
+@pytest.mark.parametrize(
+    "program", [generating, copying_an_actor, copying_an_actor_without_a_state, making_new_datasets]
+)
 def test_it_tires_of_code_whatever_the_objects(program):
     with rnnguard.watch(), torch.set_grad_enabled(program is making_new_datasets):
         program()

@@ -96,7 +96,8 @@ def test_a_loaders_settings_are_read_from_its_iterator():
     iterator = iter(batches)
     next(iterator)
     assert isinstance(iterator, private.LoaderIterator)
-    expected = private.LoaderSettings(batches.dataset, batches.collate_fn, batches.batch_sampler, 1)
+    expected = private.LoaderSettings(batches.dataset, batches.collate_fn, batches.batch_sampler)
+    assert private.batches_yielded(iterator) == 1
     assert private.loader_settings(iterator) == expected
     assert private.loader_settings(iter(torch.utils.data.DataLoader([1], batch_size=None))).batch_sampler is None
 
@@ -109,6 +110,17 @@ def test_backward_and_transforms_are_recognised():
     torch.func.grad(lambda z: seen.extend([private.is_transformed(z), private.untransformed(z) is y]) or z.sum())(y)
     assert seen == [True] * 3
     assert not (private.is_in_backward() or private.is_transformed(x))
+
+
+def test_a_call_that_is_handing_itself_to_a_mode_is_recognised():
+    class Asking(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            return private.is_stack_in_use(sys._getframe())
+
+    x = torch.ones(1)
+    with Asking():
+        assert torch.nn.functional.softmax(x, 0) is True
+    assert not private.is_stack_in_use(sys._getframe())
 
 
 def test_a_function_can_be_hidden_from_the_compiler():

@@ -83,12 +83,40 @@ def test_a_recurrent_layer_inside_attention_is_still_checked():
 def test_no_argument_is_lost_on_the_way_through_the_mode():
     def program():
         x, y, weight = torch.rand(3, 4)
-        weighted = [each for each in (F.l1_loss, F.mse_loss, F.huber_loss) if "weight" in each.__code__.co_varnames]
+        losses = F.l1_loss, F.mse_loss, F.huber_loss
+        weighted = [each for each in losses if "weight" in inspect.signature(each).parameters]
         out = torch.zeros(2, 2)
         torch.chain_matmul(torch.ones(2, 2), torch.ones(2, 2), out=out)
         return [loss(x, y, weight=weight).item() for loss in weighted], out.tolist()
 
     plain, watched = plain_and_watched(program)
+    assert watched == plain
+
+
+def test_a_losss_warning_names_the_line_that_called_it():
+    def program():
+        with pytest.warns(UserWarning, match="target size") as caught:
+            F.mse_loss(torch.ones(3, 1), torch.ones(3))
+            with torch.device("cpu"):
+                F.mse_loss(torch.ones(3, 1), torch.ones(3))
+        return caught[0].filename, caught[0].lineno, len(caught)
+
+    plain, watched = plain_and_watched(program)
+    assert watched == plain and plain[0][0] == __file__
+
+
+class Scored(nn.Module):
+    def forward(self, logits, targets):
+        return F.cross_entropy(logits, targets) + F.mse_loss(logits, logits * 2)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [torch.jit.script, torch.fx.symbolic_trace, lambda model: torch.compile(model, backend="eager", fullgraph=True)],
+    ids=["script", "fx", "compile"],
+)
+def test_a_loss_can_still_be_compiled(convert):
+    plain, watched = plain_and_watched(lambda: convert(Scored())(torch.rand(4, 3), torch.zeros(4).long()).item())
     assert watched == plain
 
 

@@ -44,27 +44,27 @@ def step_then_average(weights, optimizer):
 
 
 UPDATES = {
-    "add_": (each_weight(lambda weight: weight.data.add_(weight.grad.data, alpha=-0.1)), 3),
-    "data -=": (each_weight(subtract_from_data), 3),
-    "data =": (each_weight(assign_data), 3),
-    "-=": (each_weight(subtract), 3),
-    "[:] -=": (each_weight(subtract_from_slice), 3),
-    "detach": (each_weight(lambda weight: weight.detach().sub_(weight.grad)), 3),
-    "decay by hand, then an optimizer": (decay_then_step, 3),
-    "an optimizer, then an average": (step_then_average, 3),
+    "add_": (each_weight(lambda weight: weight.data.add_(weight.grad.data, alpha=-0.1)), 1),
+    "data -=": (each_weight(subtract_from_data), 1),
+    "data =": (each_weight(assign_data), 1),
+    "-=": (each_weight(subtract), 1),
+    "[:] -=": (each_weight(subtract_from_slice), 1),
+    "detach": (each_weight(lambda weight: weight.detach().sub_(weight.grad)), 1),
+    "decay by hand, then an optimizer": (decay_then_step, 1),
+    "an optimizer, then an average": (step_then_average, 1),
     "clipping alone": (each_weight(lambda weight: weight.grad.data.copy_(weight.grad.clamp(-1, 1))), 0),
 }
 
 
 @pytest.mark.parametrize("name", UPDATES)
 def test_each_update_counts_once(name):
-    (update, steps), layer = UPDATES[name], nn.GRU(2, 2)
+    (update, share), layer = UPDATES[name], nn.GRU(2, 2)
     optimizer = torch.optim.SGD(layer.parameters())
     with rnnguard.watch() as report:
-        for _ in range(3):
+        for _ in range(60):  # the tracer falls asleep
             for _ in range(2):  # accumulating
                 layer(torch.ones(3, 2))[0].sum().backward()
             update(list(layer.parameters()), optimizer)
-        assert (report.steps, report.has_evaluated) == (steps, False)
+        assert (report.steps, report.has_evaluated) == (60 * share, False)
         layer.eval()(torch.ones(3, 2))
     assert report.has_evaluated

@@ -1,5 +1,6 @@
 """A step's predictions, which of them its loss scores, and how far a change moves them."""
 
+import inspect
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,7 +28,11 @@ class Score:
 
     @property
     def ignored(self) -> int | None:
-        return self.call.kwargs.get("ignore_index")
+        if self.call.name not in LOSSES:
+            return None
+        given = inspect.signature(self.call.function).bind(*self.call.args, **self.call.kwargs)
+        given.apply_defaults()
+        return given.arguments.get("ignore_index")
 
     def by_prediction(self, tensor: Tensor) -> Tensor:
         """As (predictions, classes)."""

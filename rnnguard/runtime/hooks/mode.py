@@ -12,18 +12,17 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode, handle_torch_function
 from torch.utils.data import get_worker_info
 
-from rnnguard.runtime.experiments import recording, running
+from rnnguard.runtime.experiments import recording
 from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.updates import FOLLOWED
 from rnnguard.runtime.torch_private import hide_from_compiler
 from rnnguard.runtime.tracebacks import hide_our_frames
-from rnnguard.runtime.tracing.losses import HANDLERS
 from rnnguard.runtime.tracing.operations import trace
 
-_ENDING_A_STEP = {torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad}
-_ALWAYS_SEEN = FOLLOWED | HANDLERS.keys()
+Follow = Callable[[Caller, FrameType, Any, tuple[Any, ...], dict[str, Any]], Any]  # makes the call, and learns from it
+
 _DETOUR = handle_torch_function.__code__
 # torch leaves these arguments out when it hands the call to a mode, which would change the result.
 _DROPPED: dict[Any, str] = {
@@ -53,7 +52,7 @@ class _Mode(TorchFunctionMode):
             code = frame.f_code
         caller = session.callers.get((id(code), frame.f_lasti, is_grad_enabled()))
         try:
-            if caller is None or caller.is_new or session.vigil.listening > 0 or func in _ALWAYS_SEEN:
+            if caller is None or caller.is_new or session.vigil.listening > 0 or session.updates.is_awaited:
                 return _see(caller, frame, func, args, kwargs or {})
             return caller.call(func, args, kwargs)
         except BaseException as error:
@@ -67,12 +66,10 @@ def _see(caller: Caller | None, frame: FrameType, func: Any, args: tuple[Any, ..
         caller = session.callers.at(frame, is_grad_enabled())
         if caller.is_new:
             session.vigil.wake()
-    if session.vigil.patience <= 0 < session.vigil.listening and func not in _ENDING_A_STEP:
+    if session.vigil.patience <= 0 < session.vigil.listening:
         session.note_untraced_call()
-    if func in HANDLERS and session.is_active:
-        result = _handle(caller, frame, func, args, kwargs)
-    elif session.vigil.patience > 0 and caller.is_traced and not _is_in_worker():
-        result = _record(caller, frame, func, args, kwargs)
+    if session.vigil.patience > 0 and caller.is_traced and not _is_in_worker():
+        result = record(trace, caller, frame, func, args, kwargs)
     else:
         result = caller.call(func, args, kwargs)
     caller.is_new = False
@@ -81,20 +78,13 @@ def _see(caller: Caller | None, frame: FrameType, func: Any, args: tuple[Any, ..
     return result
 
 
-def _handle(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if func not in _ENDING_A_STEP:
-        return _record(caller, frame, func, args, kwargs)
-    result = HANDLERS[func](caller, frame, func, args, kwargs)
-    if session.vigil.is_stirred or session.schedule.is_busy:
-        with Barrier():
-            running.end_step(frame, args[:1])
-    return result
-
-
-def _record(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    tape = session.schedule.tape if session.vigil.patience > 0 else None
+def record(
+    follow: Follow, caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Follow a call, and put it on the tape if the step has one."""
+    tape = session.schedule.tape
     begun = recording.begin(tape, frame, func, args, kwargs) if tape else None
-    result = HANDLERS.get(func, trace)(caller, frame, func, args, kwargs)
+    result = follow(caller, frame, func, args, kwargs)
     if tape and begun:
         recording.finish(tape, begun, result)
     return result

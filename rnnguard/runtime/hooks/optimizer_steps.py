@@ -25,7 +25,6 @@ def after_step(optimizer: torch.optim.Optimizer, args: tuple[Any, ...], kwargs: 
     if not (session.watches and _is_nested(sys._getframe(1))) and session.updates.note_optimizer_step():
         for watch in list(session.watches):
             watch.count_step()
-    presence.settle()
 
 
 def _is_nested(step: FrameType) -> bool:

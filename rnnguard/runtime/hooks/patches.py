@@ -20,7 +20,7 @@ from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.runtime.experiments.recording import recorded
 from rnnguard.runtime.experiments.tape import Tape
 from rnnguard.runtime.faults import Barrier
-from rnnguard.runtime.hooks import presence
+from rnnguard.runtime.hooks import presence, step_calls
 from rnnguard.runtime.hooks.diversions import Handler, divert
 from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.hooks.optimizer_steps import after_step, before_step
@@ -29,6 +29,7 @@ from rnnguard.runtime.state.layer_records import RECURRENT
 from rnnguard.runtime.torch_private import (
     ARGUMENT_CHECKS,
     LoaderIterator,
+    batches_yielded,
     hide_from_compiler,
     is_in_backward,
     put_back,
@@ -126,8 +127,9 @@ def _next_batch(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any
         return original(*args)
     caller, is_traced = session.callers.at(frame, False), False
     try:
-        with Barrier():
-            is_traced = loaders.is_worth_tracing(args[0], frame)
+        if session.vigil.patience > 0 or not batches_yielded(args[0]):
+            with Barrier():
+                is_traced = loaders.is_worth_tracing(args[0], frame)
         batch = None if is_traced else caller.call(original, args, kwargs)
     finally:
         presence.come_back(place)
@@ -194,6 +196,7 @@ def _swap_tensors(original: Original, args: tuple[Any, ...], kwargs: dict[str, A
 DIVERSIONS: dict[Any, Handler] = {
     **dict.fromkeys(layers.FORWARDS, _whole(layers.forward)),
     **dict.fromkeys(attention.FORWARDS, _attend),
+    **step_calls.HANDLERS,
     pack_padded_sequence: _whole(packing.pack_padded_sequence),
     LoaderIterator.__next__: _next_batch,
     nn.Module.train: _train,

@@ -1,15 +1,14 @@
 """When the mode is on a thread's stack.
 
 Even an idle mode slows every torch call. So while the tracer sleeps, and a lookout can tell of new code instead, the
-mode is taken off: the thread dozes. The mode comes back for new code, for a loss and for `backward()`.
+mode is taken off: the thread dozes. The mode comes back for new code, and whenever the tracer wakes.
 """
 
-import inspect
 import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from sys import is_finalizing
+from sys import _getframe, is_finalizing
 
 import torch
 
@@ -21,11 +20,11 @@ from rnnguard.runtime.torch_private import (
     hide_from_compiler,
     insert_mode,
     is_in_backward,
+    is_stack_in_use,
     put_back,
     take_out,
 )
 from rnnguard.runtime.tracebacks import PACKAGE
-from rnnguard.runtime.tracing.losses import HANDLERS
 
 DOZING = -1  # in place of a place on the stack
 
@@ -82,7 +81,8 @@ def step_aside() -> int:
 
 
 def come_back(place: int) -> None:
-    if session.vigil.listening <= 0 and (place == DOZING or _may_doze()):
+    is_calm = session.vigil.listening <= 0 and not (session.updates.is_awaited and session.watches)
+    if is_calm and (place == DOZING or _may_doze()):
         session.thread.is_dozing = True
     elif place == DOZING:
         insert_mode(MODE)
@@ -97,8 +97,8 @@ def settle() -> None:
 
 
 def _may_doze() -> bool:
-    # Only the mode sees an update that is written by hand. Dynamo would compile again for each state of the stack.
-    if not session.lookout or (session.updates.is_due and session.watches) or compiled_graphs():
+    # Dynamo would compile again for each state of the stack.
+    if not session.lookout or compiled_graphs() or is_stack_in_use(_getframe()):
         return False
     session.lookout.arm()
     return True
@@ -120,8 +120,7 @@ def post_lookout(undo: ExitStack) -> None:
     if (tool := free_tool()) is None:
         return
     ignored = PACKAGE, os.path.dirname(torch.__file__) + os.sep  # these rearrange the stack themselves
-    needing_the_mode = (inspect.unwrap(function).__code__ for function in HANDLERS)
-    session.lookout = Lookout(tool, ignored, needing_the_mode, _listen, _rouse, settle)
+    session.lookout = Lookout(tool, ignored, _listen, settle)
     for callback in session.lookout.callbacks.values():
         hide_from_compiler(callback.__code__)
     undo.callback(dismiss_lookout)

@@ -44,6 +44,5 @@ class Loops:
     def _continued(self, place: Hashable, states: list[Tensor]) -> _Turn | None:
         """The last turn there, if these are the very states that it gave."""
         last = self._last.get(place)
-        return (
-            last if last and states and list(map(self._table.known, states)) == last.results[-len(states) :] else None
-        )
+        given = list(map(self._table.known, states))
+        return last if last and given and given == last.results[-len(given) :] else None

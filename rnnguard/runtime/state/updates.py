@@ -17,16 +17,19 @@ FOLLOWED = _WRITERS | _ALIASES | LIST_WRITERS
 class Updates:
     def __init__(self) -> None:
         self.is_due = False  # there are gradients that no update has used
-        self._was_by_hand = False
+        self.is_awaited = False  # and it may be made by hand, which only the mode can see
+        self._was_by_hand = self._has_been_by_hand = self._has_optimizer = False
         self._alias: weakref.ref[Tensor] | None = None  # the last `weight.data`
 
     def note_gradients(self) -> None:
         self.is_due, self._was_by_hand = True, False
+        self.is_awaited = self._has_been_by_hand or not self._has_optimizer
 
     def note_optimizer_step(self) -> bool:
         """Whether this is another update. It is not if it completes one, as after weight decay written by hand."""
         is_another = not self._was_by_hand
-        self.is_due = self._was_by_hand = False
+        self.is_due = self.is_awaited = self._was_by_hand = False
+        self._has_optimizer = True
         return is_another
 
     def note_call(self, func: Any, target: Any, result: Any) -> bool:
@@ -36,6 +39,7 @@ class Updates:
         if func in _ALIASES:
             self._alias = weakref.ref(result) if is_weight else self._alias
         elif is_weight or (self._alias and self._alias() is target):
-            self.is_due, self._was_by_hand = False, True
+            self.is_due = self.is_awaited = False
+            self._was_by_hand = self._has_been_by_hand = True
             return True
         return False

@@ -8,7 +8,13 @@ from torch.utils import data
 from rnnguard.algebra.specs.loaders import SAMPLERS, Reading, collated, gathered, shuffles
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.vigil import BATCH
-from rnnguard.runtime.torch_private import LoaderIterator, LoaderSettings, is_full_batch, loader_settings
+from rnnguard.runtime.torch_private import (
+    LoaderIterator,
+    LoaderSettings,
+    batches_yielded,
+    is_full_batch,
+    loader_settings,
+)
 from rnnguard.runtime.tracing.containers import tensors_in
 
 MAX_WRAPPERS = 6  # of samplers around samplers
@@ -27,7 +33,7 @@ def is_worth_tracing(iterator: LoaderIterator, caller: FrameType) -> bool:
         )
     )
     # Default collation is known without looking, but a sample's own axes may have been named.
-    return session.vigil.patience > 0 and (loader.batches_yielded == 0 or not _is_default(loader))
+    return session.vigil.patience > 0 and (batches_yielded(iterator) == 0 or not _is_default(loader))
 
 
 def _is_default(loader: LoaderSettings) -> bool:

@@ -1,12 +1,10 @@
 """Calls of losses and of `backward()`, as events. Each is run first, so that the rules know PyTorch's own verdict."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from types import FrameType
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.nn import functional
 
 from rnnguard.algebra.events import Backward, LossCall
 from rnnguard.algebra.marks import Pass
@@ -29,7 +27,7 @@ from rnnguard.runtime.tracing.operations import note_if_glimpsed
 _FREED_GRAPH = ("backward through the graph a second time", "modified by an inplace operation")
 
 
-def _loss(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def loss(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     try:
         result = caller.call(func, args, kwargs)
     except Exception as error:
@@ -46,7 +44,10 @@ def _loss(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
 
 
 def _signature(caller: Caller, args: tuple[Any, ...]) -> Hashable:
-    input, target = args[0], args[2 if len(args) == 3 else 1]  # torch hands over just the operands by position
+    """Where the prediction and the target are given by position, and nothing else is."""
+    if len(args) != 2:
+        return None
+    input, target = args
     with UnseenByModes():
         if type(input) is type(target) is Tensor and not input.is_nested and not target.is_nested:
             return caller, input.shape, target.shape
@@ -96,18 +97,23 @@ def _read_values(call: LossCall, target: Tensor) -> None:
         samples.read_target(call, target)
 
 
-def _backward(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def differentiated(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """What a call of `backward` or `autograd.grad` starts from."""
+    return args[:1] or (kwargs.get("tensors"), kwargs.get("outputs"))
+
+
+def backward_pass(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     try:
         result = caller.call(func, args, kwargs)
     except RuntimeError as error:
         if any(phrase in str(error) for phrase in _FREED_GRAPH):
             with Barrier():
-                _examine_backward(frame, args, error)
+                _examine_backward(frame, differentiated(args, kwargs), error)
         raise
     session.updates.note_gradients()
     if session.vigil.patience > 0:
         with Barrier():
-            _examine_backward(frame, args, None)
+            _examine_backward(frame, differentiated(args, kwargs), None)
     else:
         session.vigil.end_untraced_step()
     if session.vigil.patience <= 0 and not session.vigil.has_slept:
@@ -118,10 +124,10 @@ def _backward(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...]
     return result
 
 
-def _examine_backward(frame: FrameType, args: tuple[Any, ...], freed_graph: RuntimeError | None) -> None:
+def _examine_backward(frame: FrameType, losses: Any, freed_graph: RuntimeError | None) -> None:
     if is_recording_a_graph():
         return
-    site, loss = session.sites.user_site(frame), derive((), session.table.abstract(args[:1]))
+    site, loss = session.sites.user_site(frame), derive((), session.table.abstract(losses))
     backward(judging.context("backward", site, freed_graph), Backward(site, loss, bool(freed_graph)))
     session.vigil.end_traced_step(loss)
     session.loops = Loops(session.table)
@@ -129,12 +135,7 @@ def _examine_backward(frame: FrameType, args: tuple[Any, ...], freed_graph: Runt
         listener.tally.glimpsed.update(dict.fromkeys(mark.site for mark in loss.all(Glimpsed)))
 
 
-def _gradients(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def gradients(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     result = caller.call(func, args, kwargs)
     session.updates.note_gradients()
     return result
-
-
-_PRESENT = LOSSES.keys() & vars(functional)  # the fused loss is newer than the oldest torch that we support
-HANDLERS: dict[Any, Callable[..., Any]] = {getattr(functional, name): _loss for name in _PRESENT}
-HANDLERS |= {Tensor.backward: _backward, torch.autograd.backward: _backward, torch.autograd.grad: _gradients}

@@ -1,0 +1,138 @@
+"""From Python 3.12, the mode leaves the stack while the tracer sleeps. Nothing may be lost or broken by that."""
+
+import sys
+import threading
+
+import pytest
+import torch
+from programs import SWAP_LINE, Tagger, loader, places, train
+from torch import nn
+from torch.nn import functional as F
+from torch.overrides import has_torch_function
+
+import rnnguard
+from rnnguard.runtime.session import session
+
+pytestmark = pytest.mark.skipif(sys.version_info < (3, 12), reason="needs sys.monitoring")
+ONE = (torch.ones(1),)
+
+
+def share_with_the_mode(step, turns):
+    """Of the later half of the turns, how many begin with a mode on the stack."""
+    present = [(has_torch_function(ONE), step())[0] for _ in range(turns)]
+    return sum(present[turns // 2 :]) / (turns - turns // 2)
+
+
+def training(model):
+    optimizer, (tokens, tags) = torch.optim.SGD(model.parameters(), lr=0.1), next(iter(loader()))
+
+    def step():
+        optimizer.zero_grad()
+        F.cross_entropy(model(tokens).mT, tags).backward()
+        optimizer.step()
+
+    return step
+
+
+def generating(model):
+    token = torch.zeros(1, 1).long()
+    return torch.no_grad()(lambda: model(token, torch.ones(1, 1, 12).cumsum(0)).softmax(-1))
+
+
+def cutting_windows(model):
+    series = torch.arange(40.0)
+    return lambda: [series[i : i + 5] - series[i] for i in range(20)]
+
+
+@pytest.mark.parametrize("loop", [training, generating, cutting_windows])
+def test_the_mode_leaves_the_stack(loop):
+    with rnnguard.watch() as report:
+        assert share_with_the_mode(loop(Tagger()), 400) < 0.2
+    assert not report.findings and not has_torch_function(ONE)
+
+
+def test_code_that_an_earlier_watch_heard_is_new_to_the_next():
+    def program(model, flips):
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        for step, (tokens, _) in enumerate(loader(size=7, rows=7 * 60)):
+            model(tokens.t() if step >= 50 and flips else tokens).sum().backward()
+            optimizer.step()
+
+    for _ in range(2):
+        with rnnguard.watch() as report:
+            program(Tagger(), flips=True)
+        assert places(report) == [("RG101", SWAP_LINE)]
+
+
+def test_it_stays_while_torch_is_about_to_hand_it_a_call(monkeypatch):
+    """As when a signal handler runs at just that moment, and for long enough to bore the tracer."""
+    step, overloaded = generating(Tagger()), torch.overrides._get_overloaded_args
+
+    def interrupted(*args):
+        monkeypatch.undo()
+        for _ in range(400):
+            step()
+        return overloaded(*args)
+
+    with rnnguard.watch():
+        monkeypatch.setattr(torch.overrides, "_get_overloaded_args", interrupted)
+        assert F.softmax(torch.ones(2), 0).tolist() == [0.5, 0.5]
+        assert session.vigil.patience > 0 or session.vigil.listening > 0  # `tolist` was new
+
+
+def test_other_modes_come_and_go_as_they_would():
+    step = training(Tagger())
+    with rnnguard.watch():
+        share_with_the_mode(step, 60)
+        with torch.device("meta"):
+            for _ in range(4000):
+                assert torch.ones(1).add(1).is_meta
+        assert not torch.ones(1).is_meta
+        assert share_with_the_mode(step, 100) < 0.3
+    assert not has_torch_function(ONE)
+
+
+def test_a_thread_is_roused_by_its_own_new_code():
+    model = Tagger()
+
+    def work():
+        share_with_the_mode(training(model), 60)
+        for tokens, _ in loader():
+            model(tokens.t())
+
+    with rnnguard.watch() as report:
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    assert places(report) == [("RG101", SWAP_LINE)]
+
+
+def test_nothing_is_compiled_twice():
+    graphs, cell = [], nn.GRUCell(2, 2)
+    squash = torch.compile(lambda x: x.tanh() * 2, backend=lambda graph, _: graphs.append(graph) or graph.forward)
+    with rnnguard.watch(), torch.no_grad():
+        state = torch.ones(1, 2)
+        for _ in range(400):
+            state = squash(cell(state, state))
+    assert len(graphs) == 1
+
+
+def test_another_tools_number_is_left_alone():
+    for tool in (3, 4):
+        sys.monitoring.use_tool_id(tool, "theirs")
+    try:
+        with rnnguard.watch() as report:
+            assert share_with_the_mode(training(Tagger()), 100) == 1
+            train(Tagger(batch_first=False), loader())
+        assert places(report) == [("RG101", SWAP_LINE)]
+        assert [sys.monitoring.get_tool(tool) for tool in (3, 4)] == ["theirs"] * 2
+    finally:
+        for tool in (3, 4):
+            sys.monitoring.free_tool_id(tool)
+
+
+def test_its_own_number_is_given_back():
+    with rnnguard.watch():
+        share_with_the_mode(training(Tagger()), 60)
+        assert sys.monitoring.get_tool(3) == "rnnguard" and sys.monitoring.get_events(3)
+    assert sys.monitoring.get_tool(3) is None and not sys.monitoring.get_events(3)
