@@ -17,6 +17,13 @@ pytestmark = pytest.mark.skipif(sys.version_info < (3, 12), reason="needs sys.mo
 ONE = (torch.ones(1),)
 
 
+@pytest.fixture(autouse=True)
+def nothing_has_been_compiled():
+    from torch._dynamo.utils import counters
+
+    counters.clear()
+
+
 def share_with_the_mode(step, turns):
     """Of the later half of the turns, how many begin with a mode on the stack."""
     present = [(has_torch_function(ONE), step())[0] for _ in range(turns)]

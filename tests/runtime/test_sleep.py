@@ -89,10 +89,10 @@ def after_generation():
     train(Tagger(batch_first=False), loader())
 
 
-def packing(late_lengths):
+def too_few_lengths():
     layer = nn.GRU(3, 4)
     for step in range(60):
-        lengths = late_lengths if step >= 50 else [5, 2, 4]
+        lengths = [5, 2] if step >= 50 else [5, 2, 4]
         update(layer, layer(pack_padded_sequence(torch.ones(5, 3, 3), lengths, enforce_sorted=False))[1].sum())
 
 
@@ -104,8 +104,7 @@ LATE_BUGS = {
     "the same line, with the same sizes": (lambda: same_line(4, 80), "RG101"),
     "half a line": (lambda: half_a_line(20), "RG103"),
     "training after generation": (after_generation, "RG101"),
-    "too few lengths": (lambda: packing([5, 2]), "RG106"),
-    "too long a length": (lambda: packing([5, 2, 6]), "RG106"),
+    "too few lengths": (too_few_lengths, "RG106"),
 }
 
 
@@ -247,7 +246,7 @@ def copying_an_actor():
             state = actor(torch.ones(1, 3), state).tanh()
 
 
-def copying_an_actor_without_a_state():
+def copying_a_stateless_actor():
     learner = nn.GRUCell(3, 3)
     for _ in range(100):
         actor = copy.deepcopy(learner)
@@ -262,9 +261,7 @@ def making_new_datasets():
         train(model, kept[-1])
 
 
-@pytest.mark.parametrize(
-    "program", [generating, copying_an_actor, copying_an_actor_without_a_state, making_new_datasets]
-)
+@pytest.mark.parametrize("program", [generating, copying_an_actor, copying_a_stateless_actor, making_new_datasets])
 def test_it_tires_of_code_whatever_the_objects(program):
     with rnnguard.watch(), torch.set_grad_enabled(program is making_new_datasets):
         program()

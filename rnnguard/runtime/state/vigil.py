@@ -14,7 +14,7 @@ PATIENCE = 50_000
 OPERATION, PASSED_OVER, STEP_CALL, SEQUENCE_CALL, BATCH, BACKWARD = 1, 8, 10, 500, 500, 7000
 REPEATED = 40  # for each operation of a step that showed nothing new: a long step is traced only twice
 FAMILIAR = 128  # turns of a loop
-FAMILIAR_STEPS, TIRING_STEP = 64, 2500  # of a layer without gradients, as in generation
+TIRING_STEP = 5000  # each later turn of a layer without gradients, as in generation
 LISTENING = 64  # torch calls in which nothing is new, before the mode may leave the stack
 # Asleep, it still traces one step now and then. Each wait is half as long again as the last.
 FIRST_WAIT, LONGEST_WAIT = 32, 1000
@@ -90,7 +90,7 @@ class Vigil:
         self.patience -= STEP_CALL if is_step else SEQUENCE_CALL
         if is_step and not has_gradients:
             self._steps_without_gradients[place] += 1
-            self.patience -= TIRING_STEP if self._steps_without_gradients[place] > FAMILIAR_STEPS else 0
+            self.patience -= TIRING_STEP if self._steps_without_gradients[place] > FAMILIAR else 0
 
     def count_repeated_turn(self) -> None:
         self._operations += 1
