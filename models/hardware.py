@@ -8,10 +8,7 @@ from dataclasses import dataclass
 
 import torch
 import torch.distributed as dist
-from jaxtyping import Float
-from torch import Tensor, nn
-
-import rnnguard
+from torch import nn
 
 from .errors import TrainerError, TrainerWarning
 from .settings import Settings
@@ -27,13 +24,13 @@ class Worker:
     rank: int = 0
     count: int = 1
 
-    @rnnguard.contract
-    def average(self, value: Float[Tensor, ""]) -> float:
+    def average(self, value: float) -> float:
         """The mean over all workers, so that they report, and stop, as one."""
-        if self.count > 1:
-            value = value.detach().clone()
-            dist.all_reduce(value)
-        return value.item() / self.count
+        if self.count == 1:
+            return value
+        total = torch.tensor(value, device=self.device)
+        dist.all_reduce(total)
+        return total.item() / self.count
 
     def do_once(self, action: Callable[[], object]) -> None:
         """The first worker acts while the others wait. If it is refused, they all are."""

@@ -194,13 +194,12 @@ class Trainer:
             optimizer.param_groups[0]["lr"] = learning_rate(settings, progress)
             scaler.step(optimizer)
             scaler.update()
-            yield self._checked(loss, epoch)
+            yield self._checked(loss.item(), epoch)
 
         with torch.no_grad():  # no loss has tested the last update yet, and it is about to be saved
-            self._checked(next_token_loss(self.run.model.eval()(inputs)[0], targets), epoch)
+            self._checked(next_token_loss(self.run.model.eval()(inputs)[0], targets).item(), epoch)
 
-    @rnnguard.contract
-    def _checked(self, loss: Float[Tensor, ""], epoch: int) -> float:
+    def _checked(self, loss: float, epoch: int) -> float:
         value = self.worker.average(loss)
         blind_guess = math.log(len(self.run.vocabulary))
         if not value < 10 * blind_guess:  # also true of NaN

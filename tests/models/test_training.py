@@ -232,10 +232,9 @@ def test_the_trainer_puts_model_and_batches_on_its_device(tiny, monkeypatch):
     run, data = start_run(Source(tiny["corpus"]), {"tokenizer": "word", "cell": "gru", "precision": "fp32"})
     trainer, seen = training.Trainer(run, Worker(torch.device("meta"))), []
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # it has none for this device
-    monkeypatch.setattr(trainer.scaler, "step", lambda optimizer: None)  # nor a fused optimizer
-    monkeypatch.setattr(Worker, "average", lambda self, loss: 0.0)
     run.model.register_forward_pre_hook(lambda model, inputs: seen.extend([model.device, inputs[0].device]))
-    next(trainer.train_epoch(trainer.batches(data.training, 0), 0))
+    with pytest.raises(RuntimeError, match="meta"):  # the update cannot be finished without real numbers
+        next(trainer.train_epoch(trainer.batches(data.training, 0), 0))
     assert seen == [torch.device("meta")] * 2
 
 
