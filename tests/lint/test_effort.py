@@ -135,3 +135,8 @@ def test_in_a_large_project_a_file_that_only_imports_a_model_is_not_parsed(linte
     monkeypatch.setattr(Unit, "parse", lambda unit: parsed.append(unit.path.name) or parse(unit))
     linter.findings({"model.py": linter.prelude + program(""), "exports.py": "from model import Model"})
     assert parsed == ["model.py"]
+
+
+def test_a_costly_loop_that_calls_no_layer_is_read_in_its_first_and_last_turn(linter, readings):
+    linter.check(f"def prepare():\n    {WORK}\n{nested(1, 'prepare(); prepare()')}\nnn.GRU(3, 8)(torch.zeros(7, 4, 3))")
+    assert readings["prepare"] == 2 * 2

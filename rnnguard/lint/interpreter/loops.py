@@ -22,15 +22,17 @@ def _repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
     samples, turns = items.contents
     growths: list[_Growth] = []
     ending = None
+    layer_calls = machine.layer_calls
     activity, steps_left, last = machine.activity, machine.steps_left, len(samples) - 1
-    # Where no tensor is at work, one unknown sample stands for all; and under a condition, the last does.
+    # Where no tensor is at work, one unknown sample stands for all.
     may_skip = turns is not None and all(isinstance(each, Unknown) for each in samples)
     for turn, item in enumerate(samples):
-        if turn and ((may_skip and machine.activity == activity) or (machine.is_conditional and turns and turn < last)):
+        is_costly = turns is not None and steps_left - machine.steps_left > MAX_REPEATED_STEPS
+        last_will_do = machine.is_conditional or (is_costly and machine.layer_calls == layer_calls)
+        if turn and ((may_skip and machine.activity == activity) or (last_will_do and turns and turn < last)):
             continue
         machine.step()
         before = machine.journal.now()
-        is_costly = turns is not None and steps_left - machine.steps_left > MAX_REPEATED_STEPS
         ending = _turn(machine, body, item, is_costly, is_last=turns is not None and 0 < turn == last)
         if ending not in (None, Exit.CONTINUE):
             break
