@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.specs.attention import ATTENTION
+from rnnguard.lint.causes import ABOUT_LAYOUT
 from rnnguard.lint.core.choices import Variant
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
@@ -27,7 +28,6 @@ from rnnguard.lint.project.sources import Unit
 from rnnguard.lint.project.syntax import walk
 from rnnguard.lint.stack import with_roomy_stack
 from rnnguard.report.coverage import Skipped
-from rnnguard.report.finding import Finding
 from rnnguard.report.terminal import count
 
 MAX_RUNS = 4  # each learns ranks for the next
@@ -39,9 +39,6 @@ MAX_DISTANCE = 1  # a definition that is further from a layer is followed only f
 
 _TRAINS = re.compile(r"\.backward\(|\.fit\(|DataLoader\(|^def main\(")
 _ENTRY_METHODS = ("training_step", "forward", "fit", "train", "run")
-
-# Sizes often have to be changed along with a setting, but the layout of the data does not.
-_ABOUT_LAYOUT = ("batch-time-swap", "scrambled-reshape", "wrong-axis", "pack-layout", "state-batch-first")
 
 Definition = ast.FunctionDef | ast.ClassDef
 Start = Callable[[Machine], None]
@@ -61,7 +58,7 @@ class Survey:
         self.project = project
         self._defined = defined  # a file that only imports what leads to a layer need not be parsed
         self._in_library = in_library  # there, only what builds a layer itself is a starting point
-        self.findings: list[Finding] = []
+        self.remarks: list[Remark] = []
         self.tally = Tally(project)
         self._modules: dict[str, Module] = {}
         self._entered: set[ast.AST] = set()
@@ -112,13 +109,13 @@ class Survey:
             _finish(machine)
 
         if self.project.units[path]:
-            self.findings += [each.finding for each in self._run(path, start)]
+            self.remarks += self._run(path, start)
 
     def _run_leftovers(self, path: Path, kind: type[Definition]) -> None:
         """Later definitions first: they tend to use the earlier ones."""
         for unit, node in reversed(list(self._starting_points(path, kind))):
             if node not in self._entered and node not in self._judged:
-                self.findings += [each.finding for each in self._run(path, _starter(unit, node, {}))]
+                self.remarks += self._run(path, _starter(unit, node, {}))
 
     def _run_switches(self, path: Path) -> None:
         """A model with a switch is meant to work both ways: judge the code that only the other way reaches."""
@@ -126,7 +123,7 @@ class Survey:
             for name, value in self._switches(node):
                 seen = set(self._visited)
                 remarks = self._run(path, _starter(unit, node, {name: value}))
-                self.findings += [each.finding for each in remarks if each.node not in seen]
+                self.remarks += [each for each in remarks if each.node not in seen]
 
     def _switches(self, node: Definition) -> Iterator[tuple[str, bool]]:
         """`bidirectional`, and the settings under which a layer is built that no run has come to."""
@@ -146,7 +143,7 @@ class Survey:
                 self._tried.add((start, variant))
                 machine = self._settle(path, start, variant)
                 self.tally.add_variant(machine)
-                self.findings += _under(variant, (each.finding for each in machine.conditions.certain))
+                self.remarks += _under(variant, machine.conditions.certain)
 
     def _reach(self, path: Path) -> int:
         return 0 if path in self._in_library else MAX_DISTANCE
@@ -208,10 +205,12 @@ def _reached_by(machine: Machine) -> set[ast.AST]:
     return machine.reached.union(site.node for each in settled for site in each.built)
 
 
-def _under(variant: Variant, findings: Iterable[Finding]) -> list[Finding]:
-    """With no fix, which might break the program's default settings."""
+def _under(variant: Variant, remarks: list[Remark]) -> Iterator[Remark]:
+    """Sizes often have to be changed along with a setting, but the layout does not. A fix might break the defaults."""
     note = f"this happens when {' and '.join(sorted(map(str, variant)))}"
-    return [replace(each, notes=(*each.notes, note), fix=None) for each in findings if each.rule in _ABOUT_LAYOUT]
+    for each in remarks:
+        if each.finding.rule in ABOUT_LAYOUT:
+            yield each._replace(finding=replace(each.finding, notes=(*each.finding.notes, note), fix=None))
 
 
 def _starter(unit: Unit, node: Definition, settings: Table) -> Start:

@@ -51,9 +51,11 @@ def _follow(project: Project, named: Collection[Path]) -> tuple[list[Finding], t
     relevance = Relevance(project)
     if not relevance.names:
         return [], ()
-    from rnnguard.lint.entries import Survey  # slow to import, and most files have no recurrent layer
+    # Slow to import, and most files have no recurrent layer.
+    from rnnguard.lint.causes import without_symptoms
+    from rnnguard.lint.entries import Survey
 
     project.leading_names, project.within_reach = relevance.names, relevance.within_reach()
     survey = Survey(project, relevance.defined, relevance.in_large_packages().difference(named))
     survey.run(sorted(relevance.scripts), sorted(relevance.names))
-    return survey.findings, survey.tally.checked()
+    return without_symptoms(survey.remarks), survey.tally.checked()

@@ -1,7 +1,8 @@
 """Verdicts that hold for a running program, but in source would rest on what the linter had to suppose."""
 
-from rnnguard.algebra.events import Event, LayerCall
-from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.events import Event, LayerCall, LossCall
+from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.marks import BatchHit
 from rnnguard.algebra.sizes import Formula, differ
 from rnnguard.algebra.values import Packed
 from rnnguard.lint.core.ranks import Assumed
@@ -19,6 +20,13 @@ def rests_on_a_guess(verdict: Verdict, event: Event) -> bool:
     if rule == "state-structure" and isinstance(event, LayerCall) and event.is_batched is False:
         return any(value.has(Assumed) for value in event.values())
     return rule in (*_ABOUT_RANK, "input-features") and any(value.has(Assumed) for value in event.values())
+
+
+def is_only_supposed(event: Event) -> bool:
+    """A loss that is out of sight, with nothing else to show that what was indexed or pooled is the batch."""
+    if not (isinstance(event, LossCall) and event.is_supposed):
+        return False
+    return not any(each.hit.evidence(Role.BATCH, Strength.NAMES) for each in event.input.all(BatchHit))
 
 
 def _has_due_rank(call: LayerCall) -> bool:

@@ -9,12 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from rnnguard.algebra.site import Site
 from rnnguard.report.finding import Finding
 
 
 class Remark(NamedTuple):
     finding: Finding
     node: ast.AST | None
+    layer_calls: frozenset[Site]  # that it is about, or that the data came through
+    is_only_supposed: bool
 
 
 class Arm(NamedTuple):

@@ -12,15 +12,16 @@ from typing import NamedTuple, TypeVar
 
 from rnnguard import rules
 from rnnguard.algebra.axes import Axis
-from rnnguard.algebra.events import Event
+from rnnguard.algebra.events import Event, LayerCall
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Marks, after, merged
+from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.uses import LayerUse
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.caution import rests_on_a_guess
+from rnnguard.lint.core.caution import is_only_supposed, rests_on_a_guess
 from rnnguard.lint.core.choices import Choices, Variant
 from rnnguard.lint.core.conditions import Conditions, Remark
 from rnnguard.lint.core.journal import Journal
@@ -273,7 +274,9 @@ class Machine(ABC):
                 return False
             if not rests_on_a_guess(verdict, event):
                 site = verdict.diagnosis.site
-                self.conditions.note(Remark(finding, site.node))
+                passes = (each.site for value in event.values() for each in value.all(Pass))
+                layer_calls = frozenset([site] if isinstance(event, LayerCall) else passes)
+                self.conditions.note(Remark(finding, site.node, layer_calls, is_only_supposed(event)))
         return outcome.is_faulty
 
     def unknown(self, node: Node, *sources: Obj, name: str = "", rows: Axis | None = None) -> Value | Unknown:
