@@ -18,7 +18,6 @@ import ast
 import json
 import random
 import re
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -297,11 +296,9 @@ def main() -> None:
     def show(result: str, what: str, place: Place) -> None:
         print(result, what, place.path.relative_to(folder), place.cell or "", place.line, sep="\t", flush=True)
 
-    planted, caught, seconds = Counter[str](), Counter[str](), {}
+    planted, caught = Counter[str](), Counter[str]()
     for repository in sorted(path for path in folder.iterdir() if path.is_dir()):
-        start = time.process_time()
         before = findings(repository, {})
-        seconds[repository.name] = time.process_time() - start
         for place, code in sorted(before, key=str):
             show("unchanged", code, place)
         for mutant in chosen(repository, options.seed, {place for place, _ in before}):
@@ -313,9 +310,6 @@ def main() -> None:
                 mutant.kind,
                 Place(mutant.unit.path, mutant.unit.cell, mutant.node.lineno),
             )
-    print(
-        "slowest:", ", ".join(f"{name} {seconds[name]:.1f} s" for name in sorted(seconds, key=seconds.__getitem__)[-3:])
-    )
     print(*(f"{kind}={caught[kind]}/{planted[kind]}" for kind in KINDS), f"all={caught.total()}/{planted.total()}")
 
 
