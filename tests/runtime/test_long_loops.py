@@ -9,6 +9,7 @@ from torch.utils.data import DataLoader
 
 import rnnguard
 from rnnguard.algebra import ops
+from rnnguard.runtime.state.loops import JUDGED_TURNS
 from rnnguard.runtime.state.vigil import FAMILIAR
 from rnnguard.runtime.tracing import layers
 
@@ -41,7 +42,7 @@ def test_what_follows_a_long_loop_is_judged(layer, axis, codes, monkeypatch):
         for x in DataLoader(torch.rand(4, LONG, 2), 4, shuffle=True):
             stepping(layer, x).softmax(axis).sum().backward()
     assert [finding.code for finding in report.findings] == codes and not report.coverage.gaps()
-    assert FAMILIAR <= len(judged) < FAMILIAR + 5
+    assert len(judged) == 1 + JUDGED_TURNS
 
 
 @pytest.mark.parametrize(("detaches", "code"), [(False, "RG207"), (True, "RG208")])

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from rnnguard.algebra.values import Value
 from rnnguard.runtime.state.table import Table
-from rnnguard.runtime.state.vigil import FAMILIAR
+
+JUDGED_TURNS = 4  # that carry the state on
 
 
 @dataclass
@@ -31,9 +32,9 @@ class Loops:
         self._last[place] = _Turn(last.number + 1 if last else 1, input.shape, marks, results)
 
     def repeat_turn(self, place: Hashable, input: Tensor, states: list[Tensor], results: list[Tensor]) -> bool:
-        """Label the results as last time, if the loop is familiar and its input brings nothing new."""
+        """Label the results as last time, if enough turns were judged and this input brings nothing new."""
         last = self._continued(place, states)
-        if not last or last.number < FAMILIAR or input.shape != last.input_shape:
+        if not last or last.number < JUDGED_TURNS or input.shape != last.input_shape:
             return False
         if (value := self._table.known(input)) and not last.input_marks.issuperset(value.marks):
             return False

@@ -84,17 +84,12 @@ class Vigil:
         self._stretch += 1
 
     def count_layer_call(self, place: Hashable, is_step: bool, has_gradients: bool) -> None:
-        self.end_loops()
         self._has_model_run = True
         self._operations += 1
         self.patience -= STEP_CALL if is_step else SEQUENCE_CALL
         if is_step and not has_gradients:
             self._steps_without_gradients[place] += 1
             self.patience -= TIRING_STEP if self._steps_without_gradients[place] > FAMILIAR else 0
-
-    def count_repeated_turn(self) -> None:
-        self._operations += 1
-        self.patience -= OPERATION
 
     def stay_for_a_step(self) -> None:
         self.patience = max(self.patience, PATIENCE if self._is_on else 0)

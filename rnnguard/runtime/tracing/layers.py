@@ -75,9 +75,9 @@ def _examine(module: Any, input: Any, state: Any, result: Any, rejection: Except
         return
     record, site = session.layers.of(module), session.sites.user_site()
     session.vigil.meet((record.likeness, site, module.training, torch.is_grad_enabled()))
-    may_be_turn = session.vigil.patience > 0 and not rejection and type(input) is Tensor and torch.is_grad_enabled()
+    may_be_turn = session.vigil.patience > 0 and not rejection and type(input) is Tensor
     if may_be_turn and session.loops.repeat_turn((record, site), input, states, list(tensors_in(result))):
-        session.vigil.count_repeated_turn()
+        session.vigil.count_layer_call((record.likeness, site), True, torch.is_grad_enabled())
         return
     signature = record.likeness, _sizes_that_matter(module, input, state), fingerprint(state)
     fits = signature in session.passed or layer_accepts(session.layers.settings(module), input, state)
@@ -148,6 +148,7 @@ def _is_step(call: LayerCall) -> bool:
 def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception | None) -> list[Value]:
     """Returns the labels of the result's tensors."""
     place = session.layers.of(module).likeness, call.site
+    session.vigil.end_loops()
     session.vigil.count_layer_call(place, _is_step(call), torch.is_grad_enabled())
     guards = [guard for guard in session.listening_guards if guard.covers({call.layer.identity}, set())]
     tallies = [listener.tally for listener in (*session.watches, *guards)]
