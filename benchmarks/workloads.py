@@ -1,6 +1,6 @@
 """What `rnnguard.watch()` costs on loops of many kinds, as ratios of CPU times. The models are tiny, so that it shows.
 
-python benchmarks/workloads.py [NAME ...] [--longer] [--json]
+python benchmarks/workloads.py [NAME ...] [--scale 10] [--json]
 """
 
 import argparse
@@ -12,7 +12,7 @@ import random
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -22,12 +22,13 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 from torch.overrides import TorchFunctionMode
 from torch.utils.data import DataLoader, TensorDataset
+from turns import in_turns
 
 import rnnguard
 
 Workload = Callable[[int], Tensor]  # takes how many times as long it is to be
 WORKLOADS: dict[str, Workload] = {}
-ROUNDS = 9
+SECONDS = 5  # for each kind of run
 
 
 def workload(function: Workload) -> Workload:
@@ -156,7 +157,10 @@ class EmptyMode(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def run(function: Workload, context: AbstractContextManager[Any], scale: int = 1) -> tuple[float, int, Any]:
+KINDS: tuple[Callable[[], AbstractContextManager[Any]], ...] = nullcontext, rnnguard.watch, EmptyMode
+
+
+def run(function: Workload, context: AbstractContextManager[Any], scale: int) -> tuple[float, int, Any]:
     """The seconds that it takes, the blocks of memory that Python still holds at its end, and its outcome."""
     torch.manual_seed(0)
     random.seed(0)
@@ -171,35 +175,42 @@ def run(function: Workload, context: AbstractContextManager[Any], scale: int = 1
     return seconds, blocks, (result.tolist(), torch.rand(1).item(), getattr(report, "findings", []))
 
 
-def compare(function: Workload, scale: int, rounds: int) -> dict[str, float]:
-    """Medians of ratios within a round, so that a drift in the machine's speed hits all alike."""
-    rows = []
-    for _ in range(rounds):
-        watched, plain, empty = (run(function, kind(), scale) for kind in (rnnguard.watch, nullcontext, EmptyMode))
-        if watched[2] != plain[2]:
-            raise SystemExit(f"{function.__name__} gave a finding, or another result, when it was watched")
-        rows.append((plain[0], watched[0] / plain[0], empty[0] / plain[0], watched[1] - plain[1]))
-    medians = map(statistics.median, zip(*rows, strict=True))
-    return dict(zip(("seconds", "watched", "floor", "blocks"), medians, strict=True))
+def compare(function: Workload, scale: int) -> dict[str, float]:
+    """Plain, watched and under an empty mode, each over and over in a process of its own."""
+
+    def repeat(kind: Callable[[], AbstractContextManager[Any]]) -> Iterator[tuple[float, int, Any]]:
+        run(function, kind(), 1)  # a forked process first pays for copying its memory
+        while True:
+            yield run(function, kind(), scale)
+
+    plain, watched, empty = (list(zip(*runs, strict=True)) for runs in in_turns(map(repeat, KINDS), SECONDS))
+    if any(outcome != plain[2][0] for outcome in watched[2]):
+        raise SystemExit(f"{function.__name__} gave a finding, or another result, when it was watched")
+    seconds = statistics.mean(plain[0])
+    return {
+        "seconds": seconds,
+        "watched": statistics.mean(watched[0]) / seconds,
+        "floor": statistics.mean(empty[0]) / seconds,
+        "blocks": watched[1][-1] - plain[1][-1],
+    }
 
 
-def measure(names: list[str], is_longer: bool) -> dict[str, dict[str, float]]:
+def measure(names: Iterable[str] = WORKLOADS, scale: int = 1) -> dict[str, Any]:
     torch.set_num_threads(1)
     adam(nn.Linear(1, 1))  # the first optimizer imports much of torch
-    scale, rounds = (10, 1) if is_longer else (1, ROUNDS)
-    return {name: compare(WORKLOADS[name], scale, rounds) for name in names or WORKLOADS}
+    loops = {name: compare(WORKLOADS[name], scale) for name in names}
+    return {"python": platform.python_version(), "torch": torch.__version__, "loops": loops}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(WORKLOADS))
-    parser.add_argument("--longer", action="store_true", help="run each loop once, at ten times its length")
+    parser.add_argument("--scale", type=int, default=1, help="make each loop this many times as long")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if unknown := set(options.names) - WORKLOADS.keys():
         parser.error(f"there is no loop called {unknown.pop()}")
-    figures = measure(options.names, options.longer)
-    if options.json:
-        print(json.dumps({"python": platform.python_version(), "torch": torch.__version__, "loops": figures}))
-    for name, row in () if options.json else figures.items():
-        print("{:24} {watched:.2f}x of {seconds:.2f} s, floor {floor:.2f}x, {blocks:,.0f} blocks".format(name, **row))
+    figures = measure(options.names or WORKLOADS, options.scale)
+    line = "{:24} {watched:.2f}x of {seconds:.2f} s, floor {floor:.2f}x, {blocks:,} blocks"
+    lines = (line.format(name, **row) for name, row in figures["loops"].items())
+    print(json.dumps(figures) if options.json else "\n".join(lines))

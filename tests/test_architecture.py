@@ -1,6 +1,7 @@
 """Layers import one way, only some of them import torch, and torch's private names stay in one module."""
 
 import ast
+import re
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def dotted_names(source):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Attribute) and ast.unparse(node).startswith(("torch.", "nn.")):
+        elif isinstance(node, ast.Attribute) and re.fullmatch(r"(torch|nn)\.[\w.]+", ast.unparse(node)):
             yield "torch." + ast.unparse(node).removeprefix("torch.")
 
 
