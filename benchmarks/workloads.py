@@ -27,8 +27,9 @@ from turns import in_turns
 import rnnguard
 
 Workload = Callable[[int], Tensor]  # takes how many times as long it is to be
+Kind = Callable[[], AbstractContextManager[Any]]
 WORKLOADS: dict[str, Workload] = {}
-SECONDS = 5  # for each kind of run
+SECONDS = 7  # for each kind of run
 
 
 def workload(function: Workload) -> Workload:
@@ -157,42 +158,41 @@ class EmptyMode(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-KINDS: tuple[Callable[[], AbstractContextManager[Any]], ...] = nullcontext, rnnguard.watch, EmptyMode
-
-
-def run(function: Workload, context: AbstractContextManager[Any], scale: int) -> tuple[float, int, Any]:
-    """The seconds that it takes, the blocks of memory that Python still holds at its end, and its outcome."""
+def run(function: Workload, kind: Kind, scale: int) -> tuple[float, Any]:
+    """The seconds that it takes, and its outcome."""
     torch.manual_seed(0)
     random.seed(0)
-    gc.collect()
-    blocks = sys.getallocatedblocks()
-    with context as report:
+    with kind() as report:
         start = time.process_time()
         result = function(scale)
         seconds = time.process_time() - start
+    return seconds, (result.tolist(), torch.rand(1).item(), getattr(report, "findings", []))
+
+
+def blocks_held(function: Workload, scale: int) -> int:
+    """Python's blocks of memory that are still taken at the end of a watched loop."""
+    gc.collect()
+    before = sys.getallocatedblocks()
+    with rnnguard.watch():
+        function(scale)
         gc.collect()
-        blocks = sys.getallocatedblocks() - blocks
-    return seconds, blocks, (result.tolist(), torch.rand(1).item(), getattr(report, "findings", []))
+        return sys.getallocatedblocks() - before
 
 
 def compare(function: Workload, scale: int) -> dict[str, float]:
     """Plain, watched and under an empty mode, each over and over in a process of its own."""
 
-    def repeat(kind: Callable[[], AbstractContextManager[Any]]) -> Iterator[tuple[float, int, Any]]:
-        run(function, kind(), 1)  # a forked process first pays for copying its memory
+    def repeat(kind: Kind) -> Iterator[tuple[float, Any]]:
         while True:
-            yield run(function, kind(), scale)
+            yield run(function, kind, scale)
 
-    plain, watched, empty = (list(zip(*runs, strict=True)) for runs in in_turns(map(repeat, KINDS), SECONDS))
-    if any(outcome != plain[2][0] for outcome in watched[2]):
+    run(function, rnnguard.watch, 1)  # imports, and torch's own caches
+    blocks = blocks_held(function, scale)
+    plain, watched, empty = in_turns(map(repeat, (nullcontext, rnnguard.watch, EmptyMode)), SECONDS)
+    if any(outcome != plain[0][1] for _, outcome in watched):
         raise SystemExit(f"{function.__name__} gave a finding, or another result, when it was watched")
-    seconds = statistics.mean(plain[0])
-    return {
-        "seconds": seconds,
-        "watched": statistics.mean(watched[0]) / seconds,
-        "floor": statistics.mean(empty[0]) / seconds,
-        "blocks": watched[1][-1] - plain[1][-1],
-    }
+    base, cost, floor = (statistics.mean(seconds for seconds, _ in runs) for runs in (plain, watched, empty))
+    return {"seconds": base, "watched": cost / base, "floor": floor / base, "blocks": blocks}
 
 
 def measure(names: Iterable[str] = WORKLOADS, scale: int = 1) -> dict[str, Any]:

@@ -172,6 +172,17 @@ def test_a_long_step_that_shows_nothing_new_is_not_traced_a_third_time():
     assert awake == [True, True, False]
 
 
+def test_a_line_is_not_new_once_python_has_specialised_it():
+    def step(x):
+        return F.softmax(x[0], 0).unsqueeze(0).add(len(x))
+
+    with rnnguard.watch():
+        for turn in range(100):
+            session.vigil.is_stirred = False
+            step(torch.ones(2, 2))
+            assert session.vigil.is_stirred == (turn == 0)
+
+
 def test_a_swap_is_not_blamed_on_the_state_later():
     model = Tagger(batch_first=False)
     with rnnguard.watch() as report, pytest.raises(RuntimeError):

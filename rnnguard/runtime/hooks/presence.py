@@ -81,7 +81,7 @@ def step_aside() -> int:
 
 
 def come_back(place: int) -> None:
-    is_calm = session.vigil.listening <= 0 and not (session.updates.is_awaited and session.watches)
+    is_calm = session.lookout and session.vigil.listening <= 0 and not (session.updates.is_awaited and session.watches)
     if is_calm and (place == DOZING or _may_doze()):
         session.thread.is_dozing = True
     elif place == DOZING:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any
 
-from rnnguard.runtime.state.sites import MAX_REMEMBERED, TRAMPOLINE
+from rnnguard.runtime.state.sites import MAX_REMEMBERED, TRAMPOLINE, Span, span_at
 
 Call = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any] | None], Any]
 
@@ -41,10 +41,16 @@ class Caller:
 class Callers(dict[tuple[int, int, bool], Caller]):
     """By code, instruction, and whether gradients are on."""
 
+    def __init__(self) -> None:
+        # As Python speeds a warm function up, the instruction that a frame names for one call can change.
+        self._by_span: dict[tuple[int, Span, bool], Caller] = {}
+
     def at(self, frame: FrameType, has_gradients: bool) -> Caller:
         key = id(frame.f_code), frame.f_lasti, has_gradients
         if (caller := self.get(key)) is None:
             if len(self) > MAX_REMEMBERED:
                 self.clear()
-            caller = self[key] = Caller(frame)
+                self._by_span.clear()
+            place = id(frame.f_code), span_at(frame.f_code, frame.f_lasti), has_gradients
+            caller = self[key] = self._by_span[place] = self._by_span.get(place) or Caller(frame)
         return caller
