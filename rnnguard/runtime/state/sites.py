@@ -154,20 +154,21 @@ def syntax_tree(path: str) -> ast.AST | None:
 
 def definition_site(code: CodeType) -> SourceSite:
     """The `def` line of a function."""
-    node = _definition(code)
+    node = _definitions(code.co_filename).get(code.co_firstlineno)
     line = node.lineno if node else code.co_firstlineno
     return SourceSite(code.co_filename, (line, line, 0, 0))
 
 
 def return_site(code: CodeType) -> SourceSite:
     """A function's `return` statement, if it has only one."""
-    node = _definition(code)
+    node = _definitions(code.co_filename).get(code.co_firstlineno)
     returned = [each.value for each in ast.walk(node) if isinstance(each, ast.Return) and each.value] if node else []
     return SourceSite(code.co_filename, span_of(returned[0])) if len(returned) == 1 else definition_site(code)
 
 
-def _definition(code: CodeType) -> ast.FunctionDef | None:
-    tree = syntax_tree(code.co_filename)
+@cache
+def _definitions(path: str) -> dict[int, ast.FunctionDef]:
+    """By the line on which each one's code starts."""
+    tree = syntax_tree(path)
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)) if tree else ()
-    starts = {min([each.lineno, *(line.lineno for line in each.decorator_list)]): each for each in functions}
-    return starts.get(code.co_firstlineno)
+    return {min([each.lineno, *(line.lineno for line in each.decorator_list)]): each for each in functions}
