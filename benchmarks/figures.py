@@ -1,11 +1,15 @@
-"""Measures everything on the figures page, and writes it. It takes about a quarter of an hour on two idle cores.
+"""Measures everything on the figures page, and writes it. It takes about half an hour on two idle cores.
 
-python benchmarks/figures.py --timemachine timemachine.txt --lyrics jaychou_lyrics.txt [--tree FOLDER]
+python benchmarks/figures.py --timemachine timemachine.txt --lyrics jaychou_lyrics.txt
+    --tree LIBRARIES --repositories FOLDER [--python OTHER]
 """
 
 import argparse
+import json
 import os
 import platform
+import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -43,19 +47,32 @@ def trainer_rows(corpora: dict[str, Path]) -> Iterable[list[str]]:
             f"{quality['perplexity']:.4g}",
             f"{quality['unknown_share']:.1%}",
             f"{quality['known_perplexity']:.4g}",
+            f"{trainer.bigram(preset, corpus)['known_perplexity']:.4g}",
             f"{quality['seconds']:.0f} s, {speed['precision']}",
             *(f"{speed[f'guarded_over_{name}']['median']:.2f}x" for name in trainer.LOOPS[1:]),
         ]
 
 
-def page(corpora: dict[str, Path], tree: Path | None) -> str:
+def loops_table(pythons: list[str]) -> str:
+    command = [str(Path(__file__).with_name("workloads.py")), "--json"]
+    runs = [json.loads(subprocess.check_output([python, *command])) for python in pythons]
+    versions = (f"Python {run['python']}, torch {run['torch']}" for run in runs)
+    rows = (
+        [f"`{name}`", *(f"{run['loops'][name]['watched']:.2f}x" for run in runs), f"{first['floor']:.2f}x"]
+        for name, first in runs[0]["loops"].items()
+    )
+    return table(" | ".join(["loop", *versions, "an empty mode"]), rows)
+
+
+def page(corpora: dict[str, Path], tree: Path, repositories: Path, pythons: list[str]) -> str:
+    loops, prepared = loops_table(pythons), trainer.preparation("timemachine", corpora["timemachine"])
     costs = table("loop | time", ((name, f"{ratio:.3f}x") for name, ratio in overhead.measure().items()))
     trained = table(
-        "preset | held-out perplexity | `<unk>` share | known words only | time | speed against unguarded | "
-        "against a batch of one",
+        "preset | held-out perplexity | `<unk>` share | known words only | a bigram's, on known words | time | "
+        "speed against unguarded | against a batch of one",
         trainer_rows(corpora),
     )
-    speed, (idle, _) = lint.figures(tree), plugin.idle_cost()
+    speed, (idle, _) = lint.figures(tree, repositories=repositories), plugin.idle_cost()
     compared = table(
         "mistake | PyTorch | jaxtyping | rnnguard", ((name, *row) for name, row in comparison.measure().items())
     )
@@ -66,7 +83,8 @@ def page(corpora: dict[str, Path], tree: Path | None) -> str:
 This command measures everything here, and writes this page:
 
 ```sh
-python benchmarks/figures.py --timemachine timemachine.txt --lyrics jaychou_lyrics.txt
+python benchmarks/figures.py --timemachine timemachine.txt --lyrics jaychou_lyrics.txt \\
+    --python OTHER --tree LIBRARIES --repositories FOLDER
 ```
 
 Measured on {os.cpu_count()} {platform.machine()} CPU cores, with Python {platform.python_version()} and torch \
@@ -99,24 +117,41 @@ Time with `guard` over time without, for embedding, layer, linear head, loss and
 five runs; it varies by about 0.02 for the large model, and more for the small ones.
 The idle pytest plugin adds {idle:.0f} ms to pytest's start (`benchmarks/plugin.py`).
 
+### Other kinds of loop
+
+{loops}
+
+CPU time with `watch` over time without, on one thread (`benchmarks/workloads.py`). The models are tiny and each loop
+lasts a second or so, which makes this the worst case: the figures include the first steps, which are traced. They vary by
+about 0.05. The last column is what a `TorchFunctionMode` that does nothing costs, on the first Python. From Python 3.12,
+rnnguard [needs no mode](tracing.md#cost) while it sleeps.
+
 ## Lint speed
 
 | input | time |
 |---|---|
 | {speed["tree_files"]:,} files | {speed["tree_seconds"]:.1f} s, {speed["tree_over_ast_parse"]:.2f}x that of \
 `ast.parse` alone |
+| each of {speed["repositories"]} [public repositories](public-code.md) | median \
+{speed["repository_median_seconds"]:.2f} s, slowest {speed["repository_worst_seconds"]:.1f} s |
 | one file, with start-up | {speed["one_file_seconds"]:.2f} s |
 | ten times as many models | {speed["ten_times_the_input"]:.1f}x |
 
-Paired runs (`benchmarks/lint.py`). The tree is the installed torch; `--tree FOLDER` takes another.
+Paired runs (`benchmarks/lint.py`). Every time includes start-up. The tree holds the source of espnet, stanza, flair,
+torchaudio, pytorch-forecasting, torch-geometric, sb3-contrib, d2l and torch. The repositories are those of
+`benchmarks/repositories.tsv`.
 
 ## The trainer
 
 {trained}
 
-Each preset's defaults, with seed 0; the last tenth of the corpus is held out, and the defaults were tuned on it
-(`benchmarks/trainer.py`). Speeds are ratios of tokens per second. The unguarded loop has no contracts either.
-Each loop has a process of its own, so that ratio varies by about 0.02 from one measurement to the next.
+Each preset's defaults, with seed 0, after the last epoch (`benchmarks/trainer.py`). The last tenth of the corpus is held
+out. `timemachine` was tuned on that tenth, and `lyrics` on parts of the other nine. The bigram is an interpolated
+Kneser-Ney model of the same tokens. Speeds are ratios of tokens per second of CPU time, over the first 400 updates. The
+unguarded loop has no contracts either.
+
+Preparing a corpus of {prepared["corpus_megabytes"]:.0f} MB, with one token for each character, takes \
+{prepared["cpu_seconds"]:.0f} s, and the whole process peaks at {prepared["peak_megabytes"]:.0f} MB.
 """
 
 
@@ -124,9 +159,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--timemachine", type=Path, required=True)
     parser.add_argument("--lyrics", type=Path, required=True)
-    parser.add_argument("--tree", type=Path, help="a large tree of source to lint")
+    parser.add_argument("--python", action="append", default=[], help="another Python that has rnnguard and torch")
+    parser.add_argument("--tree", type=Path, required=True, help="the source of the libraries that the page names")
+    parser.add_argument("--repositories", type=Path, required=True, help="a folder for each public repository")
     options = parser.parse_args()
     corpora = {"timemachine": options.timemachine, "lyrics": options.lyrics}
-    if missing := [path for path in (*corpora.values(), options.tree) if path and not path.exists()]:
+    if missing := [path for path in (*corpora.values(), options.tree, options.repositories) if not path.exists()]:
         parser.error(f"{missing[0]} does not exist")
-    PAGE.write_text(page(corpora, options.tree), encoding="utf-8")
+    PAGE.write_text(
+        page(corpora, options.tree, options.repositories, [sys.executable, *options.python]), encoding="utf-8"
+    )
