@@ -121,10 +121,10 @@ The idle pytest plugin adds {idle:.0f} ms to pytest's start (`benchmarks/plugin.
 
 {loops}
 
-CPU time with `watch` over time without, on one thread (`benchmarks/workloads.py`). The models are tiny and each loop
-lasts a second or so, which makes this the worst case: the figures include the first steps, which are traced. They vary by
-about 0.05. The last column is what a `TorchFunctionMode` that does nothing costs, on the first Python. From Python 3.12,
-rnnguard [needs no mode](tracing.md#cost) while it sleeps.
+CPU time with `watch` over time without, on one thread (`benchmarks/workloads.py`). The models are tiny, and each
+loop lasts only a second or so, including the first steps, which are traced. Larger models and longer runs cost less.
+The figures vary by about 0.1. The last column is what a `TorchFunctionMode` that does nothing costs, on the first
+Python. From Python 3.12, rnnguard [needs no mode](tracing.md#cost) while it sleeps.
 
 ## Lint speed
 
@@ -145,10 +145,10 @@ torchaudio, pytorch-forecasting, torch-geometric, sb3-contrib, d2l and torch. Th
 
 {trained}
 
-Each preset's defaults, with seed 0, after the last epoch (`benchmarks/trainer.py`). The last tenth of the corpus is held
-out. `timemachine` was tuned on that tenth, and `lyrics` on parts of the other nine. The bigram is an interpolated
-Kneser-Ney model of the same tokens. Speeds are ratios of tokens per second of CPU time, over the first 400 updates. The
-unguarded loop has no contracts either.
+Each preset's defaults, with seed 0, after the last epoch (`benchmarks/trainer.py`). The last tenth of the corpus is
+held out. `timemachine` was tuned on that tenth, and `lyrics` on parts of the other nine. The bigram is an interpolated
+Kneser-Ney model of the same tokens. Speeds are ratios of tokens per second of CPU time, over the first 400 updates.
+The unguarded loop has no contracts either.
 
 Preparing a corpus of {prepared["corpus_megabytes"]:.0f} MB, with one token for each character, takes \
 {prepared["cpu_seconds"]:.0f} s, and the whole process peaks at {prepared["peak_megabytes"]:.0f} MB.
@@ -166,6 +166,5 @@ if __name__ == "__main__":
     corpora = {"timemachine": options.timemachine, "lyrics": options.lyrics}
     if missing := [path for path in (*corpora.values(), options.tree, options.repositories) if not path.exists()]:
         parser.error(f"{missing[0]} does not exist")
-    PAGE.write_text(
-        page(corpora, options.tree, options.repositories, [sys.executable, *options.python]), encoding="utf-8"
-    )
+    pythons = [sys.executable, *options.python]
+    PAGE.write_text(page(corpora, options.tree, options.repositories, pythons), encoding="utf-8")
