@@ -86,11 +86,21 @@ def put_back(mode: object, place: int) -> None:
         _push_mode(top)
 
 
+def _default_device() -> object:
+    """The mode of `set_default_device`, where torch insists that it is lowest on the stack."""
+    return getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None) if _IS_DEVICE_LOWEST else None
+
+
+def can_insert_mode() -> bool:
+    """Not while torch is about to put things back: after `backward()` the stack, or after a call the default device."""
+    device = _default_device()
+    return not is_in_backward() and (device is None or (_mode_count() > 0 and _mode_at(0) is device))
+
+
 def insert_mode(mode: object) -> None:
     """Go under the modes of open `with` blocks, which pop whatever is on top. The default device must stay lowest."""
-    default_device = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None) if _IS_DEVICE_LOWEST else None
     count = _mode_count()
-    put_back(mode, count + (not count or _mode_at(0) is not default_device))
+    put_back(mode, count + (not count or _mode_at(0) is not _default_device()))
 
 
 def is_stack_in_use(frame: FrameType | None) -> bool:

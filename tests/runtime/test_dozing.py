@@ -99,6 +99,30 @@ def test_other_modes_come_and_go_as_they_would():
     assert not has_torch_function(ONE)
 
 
+def test_the_default_device_stays_lowest():
+    step = training(Tagger())
+    with rnnguard.watch():
+        torch.set_default_device("cpu")
+        try:
+            numbers = torch.ones(2)
+            for turn in range(76):
+                step()
+                # The function runs while the default device is off the stack, and has new code late.
+                numbers.apply_(lambda number, turn=turn: number if turn < 75 else -number)
+        finally:
+            torch.set_default_device(None)
+    assert not has_torch_function(ONE)
+
+
+def test_attention_keeps_its_fused_path_when_new_code_runs_inside_it():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 1).eval()
+    x, cell = torch.randn(2, 5, 8), nn.GRUCell(1, 1)
+    masks = [None] * 300 + [torch.arange(5) >= torch.tensor([[5], [3]])]
+    with rnnguard.watch(), torch.no_grad():
+        outputs = [(cell(x[0, :, :1]), encoder(x, src_key_padding_mask=mask))[1] for mask in masks]
+    assert outputs[-1][1, -1].tolist() == [0] * 8  # only the fused path zeroes the padding
+
+
 def test_a_thread_is_roused_by_its_own_new_code():
     model = Tagger()
 

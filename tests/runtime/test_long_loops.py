@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from programs import SWAP_LINE, Tagger, places
+from programs import SWAP_LINE, Tagger, loader, places
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader
@@ -80,6 +80,25 @@ def test_the_first_windows_stand_for_all(count, batch_first, found, monkeypatch)
         model(windows(text, count)[:6]).sum().backward()
     assert places(report) == found and not report.coverage.gaps()
     assert len(followed) < FAMILIAR + 20
+
+
+JOINS = {
+    "stack": lambda steps: torch.stack(steps).flatten(),
+    "cat": torch.cat,
+    "by keyword": lambda steps: torch.cat(tensors=steps),
+    "reversed": lambda steps: torch.cat(steps[::-1]),
+}
+
+
+@pytest.mark.parametrize("join", JOINS)
+@pytest.mark.parametrize(("axis", "codes"), [(0, []), (1, ["RG302"])])
+def test_a_long_list_keeps_its_order(join, axis, codes):
+    model = Tagger()
+    with rnnguard.watch() as report:
+        for tokens, tags in loader(size=LONG + 1, rows=LONG + 1, columns=LONG):
+            targets = JOINS[join]([tags.select(axis, at) for at in range(tags.size(axis))])
+            F.cross_entropy(model(tokens).flatten(0, 1), targets)
+    assert [finding.code for finding in report.findings] == codes
 
 
 def test_the_same_loop_is_followed_again_for_other_data():

@@ -83,6 +83,13 @@ def half_a_line(period):
         update(layer, F.mse_loss(out[-1] if step >= 50 and step % period == 0 else out[:, -1], torch.ones(4, 4)))
 
 
+def another_of_torchs_layers():
+    layer, heads = nn.GRU(3, 4, batch_first=True), [nn.Identity(), nn.Softmax(-1)]
+    for step in range(65):
+        scores = heads[step >= 60](layer(torch.ones(2, 5, 3))[0][:, -1])
+        update(layer, F.cross_entropy(scores, torch.arange(2)))
+
+
 def after_generation():
     with torch.no_grad():
         generating()
@@ -103,6 +110,7 @@ LATE_BUGS = {
     "the same line, with other sizes": (lambda: same_line(7, 2), "RG101"),
     "the same line, with the same sizes": (lambda: same_line(4, 80), "RG101"),
     "half a line": (lambda: half_a_line(20), "RG103"),
+    "another of torch's layers": (another_of_torchs_layers, "RG304"),
     "training after generation": (after_generation, "RG101"),
     "too few lengths": (too_few_lengths, "RG106"),
 }

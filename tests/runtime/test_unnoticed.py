@@ -105,6 +105,19 @@ def test_a_losss_warning_names_the_line_that_called_it():
     assert watched == plain and plain[0][0] == __file__
 
 
+def test_a_distributions_warning_names_the_line_that_made_it():
+    class Bare(torch.distributions.Distribution):
+        pass
+
+    def program():
+        with pytest.warns(UserWarning, match="arg_constraints") as caught:
+            Bare(validate_args=True)
+        return caught[0].filename, caught[0].lineno
+
+    plain, watched = plain_and_watched(program)
+    assert watched == plain
+
+
 class Scored(nn.Module):
     def forward(self, logits, targets):
         return F.cross_entropy(logits, targets) + F.mse_loss(logits, logits * 2)

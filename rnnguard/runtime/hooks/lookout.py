@@ -17,14 +17,18 @@ def free_tool() -> int | None:
 class Lookout:
     """Calls `on_new_code` before an instruction first runs, once armed, and `on_pause` after each `ask_for_pause`.
 
-    Both are called in the thread where it happens, and never for code whose file is under one of the `ignored` folders.
+    Both are called in the thread where it happens, and only for code that `matters`.
     """
 
     def __init__(
-        self, tool: int, ignored: tuple[str, ...], on_new_code: Callable[[], None], on_pause: Callable[[], None]
+        self,
+        tool: int,
+        matters: Callable[[CodeType], bool],
+        on_new_code: Callable[[], None],
+        on_pause: Callable[[], None],
     ) -> None:
         self.is_armed = False
-        self._tool, self._ignored, self._on_new_code, self._on_pause = tool, ignored, on_new_code, on_pause
+        self._tool, self._matters, self._on_new_code, self._on_pause = tool, matters, on_new_code, on_pause
         events = _MONITORING.events
         self.callbacks: dict[int, Any] = {events.INSTRUCTION: self._at_instruction, events.JUMP: self._at_jump}
         _MONITORING.use_tool_id(tool, "rnnguard")
@@ -52,11 +56,11 @@ class Lookout:
         _MONITORING.set_events(self._tool, _MONITORING.get_events(self._tool) | _MONITORING.events.JUMP)
 
     def _at_instruction(self, code: CodeType, offset: int) -> object:
-        if not code.co_filename.startswith(self._ignored):
+        if self._matters(code):
             self._on_new_code()
         return _MONITORING.DISABLE
 
     def _at_jump(self, code: CodeType, offset: int, target: int) -> None:
-        if not code.co_filename.startswith(self._ignored):
+        if self._matters(code):
             _MONITORING.set_events(self._tool, _MONITORING.get_events(self._tool) & ~_MONITORING.events.JUMP)
             self._on_pause()

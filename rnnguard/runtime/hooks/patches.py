@@ -187,6 +187,12 @@ def _unseen(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         put_back(MODE, place)
 
 
+def _unseen_but_heard(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """For bookkeeping whose warnings name the line that called it."""
+    caller = session.callers.at(sys._getframe(1).f_back or sys._getframe(1), False)
+    return _unseen(caller.call, (original, args, kwargs), {})
+
+
 def _swap_tensors(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     session.table.forget(*args, *kwargs.values())  # it refuses a tensor that has a weak reference
     session.schedule.start(Tape(session.table) if session.schedule.is_busy else None)  # and a tape has them too
@@ -202,10 +208,10 @@ DIVERSIONS: dict[Any, Handler] = {
     nn.Module.train: _train,
     nn.DataParallel.forward: data_parallel.forward,
     torch.utils.swap_tensors: _swap_tensors,
-    nn.Module.zero_grad: _unseen,
+    nn.Module.zero_grad: _unseen_but_heard,
     torch.optim.Optimizer.zero_grad: _unseen,
     nn.utils.clip_grad_norm_: _unseen,
-    **dict.fromkeys(ARGUMENT_CHECKS, _unseen),
+    **dict.fromkeys(ARGUMENT_CHECKS, _unseen_but_heard),
     record_function.__enter__: _unseen,  # around every optimizer step
     record_function.__exit__: _unseen,
 }

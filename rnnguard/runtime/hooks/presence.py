@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from sys import _getframe, is_finalizing
+from types import CodeType
 
 import torch
 
@@ -16,6 +17,7 @@ from rnnguard.runtime.hooks.lookout import Lookout, free_tool
 from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.session import session
 from rnnguard.runtime.torch_private import (
+    can_insert_mode,
     compiled_graphs,
     hide_from_compiler,
     insert_mode,
@@ -26,6 +28,7 @@ from rnnguard.runtime.torch_private import (
 )
 from rnnguard.runtime.tracebacks import PACKAGE
 
+_TORCH, _LAYERS = (os.path.dirname(str(package.__file__)) + os.sep for package in (torch, torch.nn))
 DOZING = -1  # in place of a place on the stack
 
 
@@ -45,8 +48,7 @@ class _Membership:
 def join() -> None:
     """Have the mode on this thread's stack."""
     if session.thread.suspended_at:
-        put_back(MODE, session.thread.suspended_at)
-        session.thread.suspended_at = 0
+        resume()
     elif session.thread.membership is None:
         session.thread.membership = _Membership()
     else:
@@ -55,13 +57,15 @@ def join() -> None:
 
 def suspend() -> None:
     """Take it out until `resume`, or until a recurrent layer or a loader needs it."""
-    if place := take_out(MODE):
+    if place := step_aside():
         session.thread.suspended_at = place
 
 
 def resume() -> None:
-    if session.thread.suspended_at:
-        join()
+    thread = session.thread
+    if place := thread.suspended_at:
+        thread.suspended_at = 0
+        come_back(place)
 
 
 def leave() -> None:
@@ -85,7 +89,8 @@ def come_back(place: int) -> None:
     if is_calm and (place == DOZING or _may_doze()):
         session.thread.is_dozing = True
     elif place == DOZING:
-        insert_mode(MODE)
+        session.thread.is_dozing = True
+        _rouse()
     else:
         put_back(MODE, place)
 
@@ -105,8 +110,7 @@ def _may_doze() -> bool:
 
 
 def _rouse() -> None:
-    # After `backward()`, torch puts the stack back as it was.
-    if session.thread.is_dozing and not is_in_backward():
+    if session.thread.is_dozing and can_insert_mode():
         session.thread.is_dozing = False
         insert_mode(MODE)
 
@@ -116,11 +120,15 @@ def _listen() -> None:
     _rouse()
 
 
+def _is_the_programs(code: CodeType) -> bool:
+    """torch's layers are parts of the model. The rest of torch, like rnnguard, may be rearranging the stack."""
+    return code.co_filename.startswith(_LAYERS) or not code.co_filename.startswith((PACKAGE, _TORCH))
+
+
 def post_lookout(undo: ExitStack) -> None:
     if (tool := free_tool()) is None:
         return
-    ignored = PACKAGE, os.path.dirname(torch.__file__) + os.sep  # these rearrange the stack themselves
-    session.lookout = Lookout(tool, ignored, _listen, settle)
+    session.lookout = Lookout(tool, _is_the_programs, _listen, settle)
     for callback in session.lookout.callbacks.values():
         hide_from_compiler(callback.__code__)
     undo.callback(dismiss_lookout)

@@ -1,7 +1,7 @@
 """Following one ordinary operation: run it, then ask the algebra what became of the axes."""
 
 from functools import cache
-from itertools import repeat, takewhile
+from itertools import repeat
 from types import FrameType
 from typing import Any
 
@@ -9,7 +9,6 @@ from torch import Tensor, is_grad_enabled
 from torch.nn import Parameter
 
 from rnnguard.algebra import ops
-from rnnguard.algebra.axes import resized, size_of
 from rnnguard.algebra.events import Compared
 from rnnguard.algebra.evidence.claims import Kind
 from rnnguard.algebra.marking import Change
@@ -23,9 +22,10 @@ from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state import provenance
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.table import is_ordinary, items_of
-from rnnguard.runtime.state.vigil import FAMILIAR, OPERATION, Glimpsed
+from rnnguard.runtime.state.vigil import OPERATION, Glimpsed
 from rnnguard.runtime.tracing import attention, samples
 from rnnguard.runtime.tracing.containers import tensors_in
+from rnnguard.runtime.tracing.long_lists import Excerpt, excerpt_of
 
 _SIZE_READS = {"size", "shape", "len"}
 _CHANGE_GEOMETRY = {"squeeze_", "unsqueeze_", "transpose_", "t_", "swapaxes_", "swapdims_"}
@@ -61,9 +61,10 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
             _follow(caller, frame, canonical, session.table.abstract(args), {}, args[0])
         elif _holds_tensors(result) and (in_place or not args or result is not args[0]):
             declare_running_forwards(frame)
-            options = {key: session.table.abstract(value) for key, value in kwargs.items()}
-            given, is_cut = (before, False) if before else _arguments(args)
-            value = _follow(caller, frame, canonical, given, options, result, is_cut)
+            excerpt = excerpt_of(args, kwargs)
+            options = {key: _abstract(value, excerpt) for key, value in kwargs.items()}
+            given = before or [_abstract(each, excerpt) for each in args]
+            value = _follow(caller, frame, canonical, given, options, result, excerpt)
             session.log_axes(frame, items_of(result) or [result])
             _look_closer(frame, canonical, args, result, value)
         elif name == "data":
@@ -86,19 +87,8 @@ def _is_in_model(args: tuple[Any, ...], result: object) -> bool:
     return (is_ordinary(result) and result.requires_grad) or Parameter in map(type, args)
 
 
-def _arguments(args: tuple[Any, ...]) -> tuple[list[Any], bool]:
-    """As the algebra takes them, and whether that is only the start of a list whose making was not followed."""
-    parts: Any = args[0] if args and type(args[0]) in (list, tuple) else ()
-    is_cut = len(parts) > FAMILIAR and is_ordinary(parts[-1]) and not session.table.known(parts[-1])
-    if is_cut:
-        session.vigil.end_loops()
-        args = list(takewhile(session.table.known, parts[:FAMILIAR])) or parts[:FAMILIAR], *args[1:]
-    return [session.table.abstract(each) for each in args], is_cut
-
-
-def _stretched(value: Value, result: Tensor) -> Value:
-    pairs = zip(value.layout or (), result.shape, strict=False)
-    return value.view(dim if size_of(dim) == size else resized(dim, size) for dim, size in pairs)
+def _abstract(argument: Any, excerpt: Excerpt | None) -> Any:
+    return session.table.abstract(excerpt.instead(argument) if excerpt else argument)
 
 
 def _holds_tensors(result: object) -> bool:
@@ -122,7 +112,13 @@ def _einops_caller(frame: FrameType) -> FrameType:
 
 
 def _follow(
-    caller: Caller, frame: FrameType, name: str, args: Any, kwargs: dict[str, Any], result: Any, is_cut: bool = False
+    caller: Caller,
+    frame: FrameType,
+    name: str,
+    args: Any,
+    kwargs: dict[str, Any],
+    result: Any,
+    excerpt: Excerpt | None = None,
 ) -> Value | None:
     site = session.sites.user_site(frame)
     context = judging.context(name, site)
@@ -135,7 +131,7 @@ def _follow(
     if name == "tensor" and caller.module.startswith("transformers.tokenization") and result.dim() == 2:
         followed = ops.sequences.padded(context, [], len(result), batch_first=True, kind=Kind.TOKENIZER)
     if isinstance(result, Tensor) and isinstance(followed, Value):
-        return session.table.label(result, _stretched(followed, result) if is_cut else followed)
+        return session.table.label(result, excerpt.extended(followed, result) if excerpt else followed)
     tensors = [result] if isinstance(result, Tensor) else result
     session.vigil.patience -= OPERATION * len(tensors)
     matched = followed if isinstance(followed, tuple | list) and len(followed) == len(tensors) else repeat(None)
