@@ -83,7 +83,7 @@ def _examine(tape: Tape, losses: Any, site: Site) -> None:
 
 def _trait(call: Call) -> Hashable:
     """The same lines with weights of other sizes are another model."""
-    return call.site, call.function, tuple(slot.shape for slot in call.inputs if slot.is_weight)
+    return call.site, call.name, tuple(slot.shape for slot in call.inputs if slot.is_weight)
 
 
 def _guarded(modules: list[nn.Module]) -> nn.Module | None:

@@ -6,8 +6,8 @@ same object and behaves alike, and it pickles as it always did.
 
 import inspect
 from collections.abc import Callable
-from functools import update_wrapper
-from types import FunctionType
+from functools import cache, update_wrapper
+from types import CodeType, FunctionType
 from typing import Any
 
 from torch.compiler import is_dynamo_compiling
@@ -30,6 +30,14 @@ def _diverted(*args: Any, _original: Any, _handler: Any, _is_compiling: Any, _ti
         raise
 
 
+@cache
+def _stand_in(path: str, qualified_name: str, name: str, free_variables: tuple[str, ...]) -> CodeType:
+    """One for each function, so that it is still warm at the next watch. Dynamo decides by its path how to compile."""
+    return _diverted.__code__.replace(
+        co_filename=path, co_name=name, co_qualname=TRAMPOLINE, co_freevars=free_variables
+    )
+
+
 def divert(function: Any, handler: Handler) -> Callable[[], None]:
     """Returns what undoes it. A generator would do that by itself at exit, when this module is already gone."""
     function = inspect.unwrap(function)
@@ -37,10 +45,7 @@ def divert(function: Any, handler: Handler) -> Callable[[], None]:
     original = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
     original.__kwdefaults__ = defaults
     del update_wrapper(original, function).__wrapped__
-    # Dynamo decides by the file's name how to compile a function.
-    stand_in = _diverted.__code__.replace(
-        co_filename=code.co_filename, co_name=code.co_name, co_qualname=TRAMPOLINE, co_freevars=code.co_freevars
-    )
+    stand_in = _stand_in(code.co_filename, code.co_qualname, code.co_name, code.co_freevars)
     hide_from_compiler(stand_in, callees_too=False)
     ours = {"_original": original, "_handler": handler, "_is_compiling": is_dynamo_compiling, "_tidy": hide_our_frames}
     # In this order, because another thread may call it at any moment. TorchScript reads the source of `__wrapped__`.
