@@ -115,7 +115,8 @@ tensor that enters the layer or the loss is annotated with its intended shape. F
 Time with `guard` over time without, for embedding, layer, linear head, loss and Adam, in alternating blocks
 (`benchmarks/overhead.py`). A figure over 1,000 steps includes the steps before the tracer sleeps, and is the median of
 five runs; it varies by about 0.02 for the large model, and more for the small ones.
-The idle pytest plugin adds {idle:.0f} ms to pytest's start (`benchmarks/plugin.py`).
+The idle pytest plugin changes pytest's start by {idle:+.0f} ms, where the noise is about 30 ms \
+(`benchmarks/plugin.py`).
 
 ### Other kinds of loop
 
