@@ -1,12 +1,15 @@
 """The `rnnguard` command. Each subcommand's module is imported only when it is asked for."""
 
+import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
+from rnnguard.launch.files import FOLDER_NAME
 from rnnguard.report.errors import UsageError
 from rnnguard.report.terminal import printable
 
@@ -14,6 +17,7 @@ from rnnguard.report.terminal import printable
 _COMMANDS = {
     "run": ("run", "Run a script or notebook, and report its shape mistakes."),
     "lint": ("lint", "Check source files and notebooks without running them."),
+    "restore": ("restore", "Put your files back after a trial was killed."),
     "rule": ("rule", "List the rules, or explain one."),
     "train": ("trainer", "Train a reference language model."),
     "evaluate": ("trainer", "Measure a trained model on a text file."),
@@ -62,5 +66,12 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, name="rnnguard", context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rnnguard", message="rnnguard %(version)s")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Find shape and axis mistakes in PyTorch RNN, GRU and LSTM code."""
+    # `run` says it in its report, which may be JSON.
+    if context.invoked_subcommand not in ("run", "restore") and os.path.isdir(FOLDER_NAME):
+        from rnnguard.launch.files.unfinished import reminders
+
+        for reminder in reminders(Path(os.path.realpath("."))):
+            click.echo(f"rnnguard: {reminder}", err=True)

@@ -25,6 +25,11 @@ class Job:
     def settings(self) -> Settings:
         return self.options.settings(Path.cwd() if self.is_module else Path(self.target))
 
+    def working_folder(self) -> Path:
+        """A notebook runs in its own folder."""
+        here, there = Path(os.path.realpath(".")), Path(os.path.realpath(os.path.dirname(self.target) or "."))
+        return there if self.target.endswith(".ipynb") and not there.is_relative_to(here) else here
+
     def load(self) -> script.Program:
         if self.draft:
             overlay.install(self.draft)

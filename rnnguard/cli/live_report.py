@@ -31,6 +31,7 @@ class LiveReport:
         encoding = getattr(sys.stderr, "encoding", None)
         self._stderr = open(stderr, "w", encoding=encoding, errors="backslashreplace")  # noqa: SIM115
         self._file = _report_file(options.output_file, ledger.ranks.first) if options.output_file else None
+        self.path = self._file.path if self._file else None
         self._quiet = options.is_quiet
         self._shown_as = self._format if self._file is None and not self._quiet else "text"
         self.unsaid: list[str] = []

@@ -7,6 +7,8 @@ import signal
 import sys
 import threading
 import time
+import traceback
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
@@ -14,9 +16,10 @@ from typing import TYPE_CHECKING, NoReturn
 from rnnguard.algebra.axes_log import AxesLog
 from rnnguard.cli.job import Job, Outcome
 from rnnguard.cli.live_report import LiveReport, flush_standard_streams
-from rnnguard.launch import children, script
+from rnnguard.launch import children, script, termination
+from rnnguard.launch.files import unfinished
 from rnnguard.launch.files.changes import as_ours
-from rnnguard.launch.files.protection import Protection, notes_on_earlier_runs
+from rnnguard.launch.files.trial import Trial
 from rnnguard.launch.first_import import when_imported
 from rnnguard.launch.ledger import Ledger, Mark
 from rnnguard.launch.ranks import Ranks
@@ -41,9 +44,10 @@ class Supervisor:
         self._options, self._max_steps = job.options, job.max_steps
         self._pid = os.getpid()
         self._script = Path(os.path.abspath(job.target))  # the script may change directory
+        self._folder = job.working_folder()
         self._ledger = Ledger(Ranks.from_environment())
         self._output = LiveReport(job.options, self._ledger)
-        self._files = Protection(self._ledger.ranks, self._stop_before_changing) if job.max_steps else None
+        self._trial: Trial | None = None
         self._watch: Watch | None = None
         self._report: Report | None = None
         self._recorder: Recorder | None = None
@@ -54,7 +58,29 @@ class Supervisor:
         self._ending = threading.Lock()  # taken for good by the one thread that ends the run
 
     def run(self) -> NoReturn:
-        self._prepare()
+        try:
+            self._prepare()
+            ending, status = self._run_script()
+        except BaseException:  # ours, such as a module that cannot be run, or a second Ctrl-C
+            if self._trial and os.getpid() == self._pid:
+                self._ending.acquire()
+                self._end_trial(was_cut_off=True)
+                self._output.announce(self._ledger.take_file_notes())
+            raise
+
+        if os.getpid() == self._pid:  # not a forked child that ran on to the script's last line
+            self._ending.acquire()
+            self._note_ending(ending, status)
+            if self._trial:
+                is_interrupt = isinstance(ending, KeyboardInterrupt)
+                self._exit_trial(status, signal.SIGINT if is_interrupt else None, isinstance(ending, OSError))
+            status = self._conclude(status)
+        self._output.close()
+        if isinstance(ending, KeyboardInterrupt):
+            script.exit_interrupted()
+        sys.exit(status)
+
+    def _run_script(self) -> tuple[BaseException | None, int]:
         ending = self._program()
         if isinstance(ending, Exception):
             self._stop_watching(ending)  # which diagnoses it
@@ -62,27 +88,32 @@ class Supervisor:
         script.wind_down()
         self._stop_watching(None)
         self._share()
-
-        if os.getpid() == self._pid:  # not a forked child that ran on to the script's last line
-            self._ending.acquire()
-            self._note_ending(ending, status)
-            status = self._conclude(status)
-        self._output.close()
-        if isinstance(ending, KeyboardInterrupt):
-            script.exit_interrupted()
-        sys.exit(status)
+        return ending, status
 
     def _prepare(self) -> None:
-        if self._ledger.mark(Mark.BEGUN):
-            self._output.announce(notes_on_earlier_runs(self._files.folder if self._files else None))
+        if self._max_steps:
+            self._begin_trial()
+        elif self._ledger.mark(Mark.BEGUN):
+            self._output.announce(unfinished.reminders(self._folder))
         script.hide_our_frames_in_threads()
         children.when_a_fork_ends(self._share)
         children.when_one_is_spawned(lambda: self._ledger.skip("processes started by spawn or forkserver"))
-        if self._files:
-            self._files.start()
-            if _STOP_SIGNAL:
-                signal.signal(_STOP_SIGNAL, lambda *_: self._ending.locked() or self._stop())
         when_imported("torch", self._after_torch_import)
+
+    def _begin_trial(self) -> None:
+        self._trial = Trial(self._folder, self._ledger.ranks, self._output.path, self._stop_before_changing)
+        self._trial.start()
+        termination.when_terminated(self._on_termination)
+        if _STOP_SIGNAL:
+            signal.signal(_STOP_SIGNAL, lambda *_: self._ending.locked() or self._stop())
+
+    def _on_termination(self, number: int) -> None:
+        if self._ending.acquire(blocking=False):
+            self._failure = signal.Signals(number).name
+            self._share()
+            self._ledger.skip(f"the rest of the script, which was ended by {self._failure}")
+            self._ledger.mark(Mark.STOPPED)
+            self._exit_trial(128 + number, number)
 
     def _after_torch_import(self, _: ModuleType) -> None:
         self._ledger.mark(Mark.TORCH_IMPORTED)
@@ -138,6 +169,8 @@ class Supervisor:
 
     def _after_step(self, steps: int) -> None:
         self._show_explanation()
+        if self._trial:
+            self._trial.after_step()
         if self._max_steps and steps >= self._max_steps:
             self._ledger.mark(Mark.LIMIT_REACHED)
             self._stop()
@@ -157,9 +190,8 @@ class Supervisor:
         if ending is not None and not isinstance(ending, SystemExit):
             self._failure = type(ending).__name__
             self._ledger.skip(f"the rest of the script, which ended with {type(ending).__name__}")
-        if self._files and (isinstance(ending, KeyboardInterrupt) or self._job.draft is not None):
-            self._ledger.mark(Mark.CUT_SHORT)
-            self._files.freeze()
+        if isinstance(ending, KeyboardInterrupt):
+            self._ledger.mark(Mark.STOPPED)
 
     def _stop_before_changing(self, what: str) -> NoReturn:
         self._ledger.skip(f"the rest of the script, which was stopped since we could not keep the original of {what}")
@@ -169,23 +201,44 @@ class Supervisor:
 
     def _stop(self) -> NoReturn:
         """End the process here. Any exception would run `except`, `finally` and atexit code that saves the model."""
-        assert self._files is not None
-        status = 2
         try:
             self._share()
-            self._ledger.mark(Mark.CUT_SHORT)
+            self._ledger.mark(Mark.STOPPED)
+        finally:
             if os.getpid() != self._pid:
                 self._have_parent_stop()
             self._ending.acquire()
-            self._files.freeze()
-            with as_ours():
-                children.kill_children()
-            status = self._conclude(0)
-            # A rank that left early would break the others' last collective, and raise in their scripts.
-            self._ledger.wait_until_all_finish()
+            self._exit_trial(0)
+
+    def _exit_trial(self, script_status: int, signal_number: int | None = None, has_io_error: bool = False) -> NoReturn:
+        """The interpreter is not left to shut down, because its finalizers would write to the restored files."""
+        status = 2
+        try:
+            self._end_trial(was_cut_off=has_io_error or signal_number is not None)
+            status = self._conclude(script_status)
+            if not script_status:  # a rank that left early would break the others' last collective
+                self._ledger.wait_until_all_finish()
+        except Exception:
+            fault = [*traceback.format_exc().splitlines(), "this is a fault in rnnguard, not in your code"]
+            self._output.announce([*self._ledger.take_file_notes(), *fault])
         finally:
             flush_standard_streams()
+            if signal_number:
+                termination.die_of(signal_number)
             os._exit(status)
+
+    def _end_trial(self, was_cut_off: bool) -> None:
+        assert self._trial is not None
+        with suppress(ValueError):  # outside the main thread, which Ctrl-C does not reach
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        with as_ours():  # a stream of the script's own may open a file, and nothing may stop us a second time
+            flush_standard_streams()
+        self._trial.freeze()
+        account = self._trial.end(was_cut_off or Mark.FILE_AT_RISK in self._ledger.marks)
+        if account:
+            self._ledger.add_file_notes(account.notes())
+        if account and account.lost:
+            self._ledger.mark(Mark.FILE_LOST)
 
     def _have_parent_stop(self) -> NoReturn:
         """Were this forked child just to exit, its parent would go on to save the model."""
@@ -204,17 +257,19 @@ class Supervisor:
                 self._summarise()
             results = ledger.results()
         # torchrun kills every rank once one fails, so only the last may fail on our account.
+        if Mark.FILE_LOST in ledger.marks and (script_status or is_last):
+            return 2
         if script_status or not is_last:
             return script_status
         has_failed = self._output.failed or ledger.failure_to_start or Mark.FILE_AT_RISK in ledger.marks
-        status = 2 if has_failed or (self._files and self._files.failed) else self._options.exit_status(results)
+        status = 2 if has_failed else self._options.exit_status(results)
         if status:
             ledger.wait_until_others_exit()
         return status
 
     def _summarise(self) -> None:
         marks = self._ledger.marks
-        file_notes = self._settle_files()
+        file_notes = self._ledger.take_file_notes()
         self._read_source()
         if Mark.LIMIT_REACHED in marks and Mark.EVALUATED not in marks:
             self._ledger.skip("evaluation, which the script had not reached when --max-steps stopped it")
@@ -225,7 +280,7 @@ class Supervisor:
             self._show_axes()
             self._output.summarise(notes)
         self._output.refresh()
-        self._tell_parent(notes)
+        self._tell_parent(notes, file_notes)
 
     def _read_source(self) -> None:
         ran = self._ledger.results()
@@ -244,7 +299,7 @@ class Supervisor:
             own = {place: axes for place, axes in self._axes.entries().items() if not is_installed(place.path)}
             self._output.say(render_axes(own, lambda place: linecache.getlines(filename_of(place)), self._output.root))
 
-    def _tell_parent(self, notes: list[str]) -> None:
+    def _tell_parent(self, notes: list[str], file_notes: list[str]) -> None:
         if self._job.outcome_file is None or self._ledger.failure_to_start:
             return
         outcome = Outcome(
@@ -253,18 +308,11 @@ class Supervisor:
             self._ledger.steps,
             self._step_of_last_finding,
             [*self._output.unsaid, *notes],
-            self._files.left_changed if self._files else [],
-            bool(self._files and self._files.failed),
+            file_notes,
+            Mark.FILE_LOST in self._ledger.marks,
         )
         with as_ours():
             self._job.outcome_file.write_bytes(pickle.dumps(outcome))
-
-    def _settle_files(self) -> list[str]:
-        if self._files is None:
-            return []
-        if not self._ledger.all_finished:
-            return self._files.whereabouts()
-        return self._files.put_back() if Mark.CUT_SHORT in self._ledger.marks else self._files.let_stand()
 
     def _notes_on_progress(self) -> list[str]:
         marks = self._ledger.marks
@@ -272,6 +320,6 @@ class Supervisor:
             return ["the script never imported torch"]
         if self._max_steps and Mark.LIMIT_REACHED in marks:
             return [f"stopped after {count(self._max_steps, 'step')}, as --max-steps asks"]
-        if self._max_steps and Mark.CUT_SHORT not in marks:
+        if self._max_steps and Mark.STOPPED not in marks:
             return [f"--max-steps was not reached: the script made {count(self._ledger.steps, 'step')}"]
         return []

@@ -1,16 +1,23 @@
 """The processes that a script starts."""
 
+import re
 import signal
 import sys
+import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import wraps
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from rnnguard.launch.first_import import when_imported
 from rnnguard.launch.wrapping import surround
 
 _FRESH_INTERPRETERS = ("popen_spawn_posix", "popen_spawn_win32", "popen_forkserver")
+_CLEANERS = re.compile(r"resource_tracker|torch_shm_manager")  # they free shared memory once we have gone
+_SECONDS_TO_DIE = 5
 
 
 def when_a_fork_ends(callback: Callable[[], None]) -> None:
@@ -36,18 +43,51 @@ def when_one_is_spawned(callback: Callable[[], None]) -> None:
         when_imported(f"multiprocessing.{name}", lambda module: surround(module.Popen, "__init__", starting))
 
 
-def kill_children() -> None:
-    """Loader workers and the like would outlive us, holding the terminal or pipe open."""
-    import multiprocessing
+def call_in_each_spawned(function: Callable[[str], None], argument: str) -> None:
+    """Have each child of `spawn` or `forkserver` call `function` first, while it unpickles its instructions."""
+    package = str(Path(__file__).parents[2])  # which need not be on the child's path; that is replaced just after
+    source = (
+        f"import sys; sys.path.append({package!r}); "
+        f"from {function.__module__} import {function.__name__} as call; call({argument!r})"
+    )
+
+    class Call:
+        def __reduce__(self) -> tuple[Any, ...]:
+            return exec, (source, {})
+
+    def extend(spawn: ModuleType) -> None:
+        prepare = spawn.get_preparation_data
+        spawn.get_preparation_data = wraps(prepare)(lambda name: prepare(name) | {"rnnguard": Call()})  # type: ignore[attr-defined]
+
+    when_imported("multiprocessing.spawn", extend)
+
+
+def descendants() -> set[int]:
+    import psutil  # slow to import, and only a trial needs it
+
+    return {each.pid for each in psutil.Process().children(recursive=True)}
+
+
+def kill(processes: Collection[int]) -> None:
+    """Loader workers and the like would outlive us, writing files and holding the terminal or pipe open."""
+    import psutil
 
     with suppress(AttributeError, ValueError):  # on Windows, or outside the main thread
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a DataLoader's handler raises when a worker dies
-    children = multiprocessing.active_children()
-    for child in children:
-        child.kill()
-    for child in children:
-        child.join()
-    _release_resources()
+    killed = []
+    for pid in sorted(processes):
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if not _CLEANERS.search(" ".join(process.cmdline())):
+                process.kill()
+                killed.append(process)
+    deadline = time.monotonic() + _SECONDS_TO_DIE
+    for process in killed:
+        with suppress(psutil.Error):
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.005)
+    if "multiprocessing.util" in sys.modules:
+        _release_resources()
 
 
 def _release_resources() -> None:

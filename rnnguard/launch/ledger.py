@@ -2,10 +2,11 @@
 
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Hashable
 from enum import StrEnum, auto
-from typing import Any
+from typing import IO, Any
 
 from rnnguard.launch.ranks import Ranks
 from rnnguard.launch.shared_log import SharedLog
@@ -28,7 +29,8 @@ class Mark(StrEnum):
     EVALUATED = auto()
     LIMIT_REACHED = auto()
     FILE_AT_RISK = auto()  # its original could not be kept
-    CUT_SHORT = auto()
+    FILE_LOST = auto()  # it could not be put back
+    STOPPED = auto()  # by us or by a signal
     SUMMARISED = auto()
 
 
@@ -42,8 +44,9 @@ class Ledger:
         self._remarks: dict[Hashable, Finding] = {}
         self._coverage = Coverage()
         self.failure_to_start: str | None = None
+        self._file_notes: list[str] = []
         self._finished: list[int] = []  # process ids
-        self._log = SharedLog("ledger", ranks, self._apply)
+        self._log = SharedLog(_file_for(ranks), self._apply)
         self.locked = self._log.locked
 
     def _apply(self, kind: str, value: Any) -> None:
@@ -59,6 +62,8 @@ class Ledger:
                 self.marks.add(Mark(value))
             case "not started":
                 self.failure_to_start = value
+            case "file notes":
+                self._file_notes = value
             case "finished":
                 self._finished.append(value)
 
@@ -98,6 +103,17 @@ class Ledger:
                 self._log.append("mark", mark)
             return is_first
 
+    def add_file_notes(self, notes: list[str]) -> None:
+        self._log.append("file notes", notes)
+
+    def take_file_notes(self) -> list[str]:
+        """What became of a trial's files, unless some process has already taken that to say it."""
+        with self.locked():
+            notes = self._file_notes
+            if notes:
+                self._log.append("file notes", [])
+            return notes
+
     def finish(self) -> None:
         """Record that this rank's program has ended."""
         self._log.append("finished", os.getpid())
@@ -112,6 +128,17 @@ class Ledger:
 
     def wait_until_others_exit(self) -> None:
         _wait_for(lambda: not any(_is_running(pid) for pid in self._finished if pid != os.getpid()))
+
+
+def _file_for(ranks: Ranks) -> IO[bytes]:
+    """The ranks that torchrun starts on one machine meet in its log folder."""
+    if ranks.folder:
+        return (ranks.folder / "rnnguard-ledger.jsonl").open("a+b", buffering=0)
+    remembered = tempfile.tempdir
+    try:
+        return tempfile.TemporaryFile(buffering=0)
+    finally:
+        tempfile.tempdir = remembered  # the script may yet set TMPDIR
 
 
 def _wait_for(condition: Callable[[], bool]) -> None:

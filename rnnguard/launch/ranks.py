@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+_LAUNCH = ("WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID")
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -12,12 +14,17 @@ class Ranks:
     first: int
     count: int = 1
     folder: Path | None = None  # where they meet
+    own: int = 0
+    job: str | None = None  # the same for all the ranks of one launch, on every machine
 
     @classmethod
     def from_environment(cls) -> "Ranks":
         rank = _number("RANK") if _number("WORLD_SIZE") > 1 else 0
         folder = _torchrun_folder()
-        return cls(rank - _number("LOCAL_RANK"), _number("LOCAL_WORLD_SIZE"), folder) if folder else cls(rank)
+        job = " ".join(os.environ.get(name, "") for name in _LAUNCH) if _number("WORLD_SIZE") > 1 else None
+        if folder is None:
+            return cls(rank, own=rank, job=job)
+        return cls(rank - _number("LOCAL_RANK"), _number("LOCAL_WORLD_SIZE"), folder, rank, job)
 
 
 def _number(variable: str) -> int:

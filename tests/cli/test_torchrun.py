@@ -81,7 +81,25 @@ def test_max_steps_stops_every_rank_before_it_saves(shell, torchrun):
     assert (result.returncode, "saves" in result.stdout) == (0, False)
     assert result.stderr.count("stopped after 2 steps") == 1
     assert (shell.folder / "log.csv").read_text() == "kept"
-    assert not (shell.folder / "rnnguard-originals").exists()
+    assert not list(shell.folder.glob(".rnnguard-trials/unfinished*"))
+
+
+def test_files_are_put_back_when_one_rank_crashes_and_torchrun_ends_the_other(shell, torchrun):
+    script = """
+        import os, time
+        open("log.csv", "w").close()
+        if os.environ["RANK"] == "1":
+            open("waiting", "w").close()
+            time.sleep(100)
+        while not os.path.exists("waiting"):
+            time.sleep(0.01)
+        1 / 0
+    """
+    shell.write("crash.py", script)
+    shell.write("log.csv", "kept")
+    result = torchrun("-m rnnguard run --max-steps 2 crash.py")
+    assert result.stderr.count("changed or removed it: log.csv") == 1
+    assert ((shell.folder / "log.csv").read_text(), (shell.folder / "waiting").exists()) == ("kept", False)
 
 
 def test_ranks_that_share_no_launcher_write_reports_of_their_own(shell):

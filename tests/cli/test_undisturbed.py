@@ -8,11 +8,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from trials import FOLDER, kept
 
 SCRIPT = Path(__file__).with_name("correct_programs.py")
 PROGRAMS = re.findall(r"@program\ndef (\w+)", SCRIPT.read_text(encoding="utf-8"))
 RUN = ["-m", "rnnguard", "run", "--output-format", "json", "-o", "../report.json"]
-WAYS = {"run": RUN, "with files protected": [*RUN, "--max-steps", "1000"]}
+EARLIER = ("best.pt", "best.safetensors", "log.csv")
+WAYS = {"run": RUN, "as a trial": [*RUN, "--max-steps", "1000"]}
 
 
 def by_program(output):
@@ -22,7 +24,7 @@ def by_program(output):
 def observe(root, arguments):
     folder = root / "work"
     folder.mkdir()
-    for name in ("best.pt", "best.safetensors", "log.csv"):
+    for name in EARLIER:
         (folder / name).write_text("earlier work\n")
     done = subprocess.run([sys.executable, *arguments, SCRIPT], cwd=folder, capture_output=True, text=True, timeout=300)
     stderr = re.split(r"^rnnguard: ", done.stderr, flags=re.MULTILINE)[0]
@@ -51,8 +53,13 @@ def test_output_warnings_calls_and_random_state(plain, watched):
 
 
 def test_status_and_files(plain, watched):
-    assert (watched.status, watched.files.keys()) == (plain.status, plain.files.keys())
-    assert [name for name, content in plain.files.items() if watched.files[name] != content] == []
+    """A trial writes the same files, and then moves them away."""
+    files = watched.files
+    if files.pop(FOLDER, None) is not None:
+        assert files == dict.fromkeys(EARLIER, b"earlier work\n")
+        files |= kept(watched.root / "work", "written")
+    assert (watched.status, files.keys()) == (plain.status, plain.files.keys())
+    assert [name for name, content in plain.files.items() if files[name] != content] == []
 
 
 def test_they_were_watched_and_found_correct(watched):

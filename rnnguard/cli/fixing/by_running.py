@@ -20,6 +20,7 @@ from rnnguard.cli.fixing.trying import Changes, Checked, led_to
 from rnnguard.cli.job import Job, Outcome
 from rnnguard.cli.live_report import with_notes
 from rnnguard.cli.options import Request
+from rnnguard.launch.files import unfinished
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.formats import render
@@ -64,20 +65,30 @@ class _RunCheck:
     def __init__(self, job: Job, first: Outcome) -> None:
         self._job, self._first = job, first
         self.notes: dict[str, None] = {}
-        self.has_lost_files = False
+        self.has_lost_files = first.has_lost_files
 
     def __call__(self, draft: Draft) -> Checked:
         job, first = self._job, self._first
-        if not job.options.is_quiet:
-            click.echo("rnnguard: trying the change in a short run; your files are protected", err=True)
+        folder, steps = job.working_folder(), first.step_of_last_finding + FURTHER_STEPS
+        if obstacle := unfinished.obstacle(folder):
+            raise UsageError(f"cannot try the change: {obstacle}")
+        announcement = f"running the script again with the change, as a trial of {steps} steps"
+        if job.options.is_quiet:
+            self.notes[announcement] = None
+        else:
+            click.echo(f"rnnguard: {announcement}; your files are put back after it", err=True)
         options = replace(job.options, output_format="text", output_file=None)
-        steps = first.step_of_last_finding + FURTHER_STEPS
         _, after = _run(replace(job, options=options, max_steps=steps, explain=False, draft=dict(draft.contents)))
         if after is None:
+            if account := unfinished.restore(folder):
+                self._note_files(account.notes(), bool(account.lost))
             return Checked(Results(), "with the edit, the program was killed")
-        self.notes |= dict.fromkeys(f"in the short run: {note}" for note in after.file_notes)
-        self.has_lost_files |= after.has_lost_files
+        self._note_files(after.file_notes, after.has_lost_files)
         return Checked(after.results, self._objection(after) or self._objection_of_lint(draft))
+
+    def _note_files(self, notes: list[str], has_lost_files: bool) -> None:
+        self.notes |= dict.fromkeys(f"in the trial of the change: {note}" for note in notes)
+        self.has_lost_files |= has_lost_files
 
     def _objection(self, after: Outcome) -> str:
         first = self._first

@@ -1,6 +1,12 @@
-"""Leaving every file as it was when a run is cut short.
+"""Leaving the files as they were after a trial, which is a run with `--max-steps`.
 
-The script works on its real files, so it reads back what it wrote, and a run that ends by itself has nothing to undo.
-`changes` tells the `keeper` of each change just before it happens, the keeper puts the original on the `shelf`, and
-`restoring` takes it down again.
+The script works on its real files, so it reads back what it wrote. There are two ways to know what was there before:
+
+- `changes` hears of a change just before it happens, and the `keeper` sets the original aside. This works anywhere.
+- For other writers, `listing` and `copies` record the working folder at the start. `fanotify` and `open_files` tell
+  which of the changes there the trial made.
+
+Both write to the `journal`, from which `restoring` undoes the trial, even after a kill. `trial` ties them together.
 """
+
+FOLDER_NAME = ".rnnguard-trials"

@@ -1,22 +1,28 @@
-"""Hearing of each change to a file just before it happens."""
+"""Hearing of each change to a file, and telling the keeper."""
 
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
+from rnnguard.launch.files import commands, open_files
 from rnnguard.launch.files.caches import is_cache
-from rnnguard.launch.files.keeper import Keeper, Stage, Write
-from rnnguard.launch.files.original import inode_at, status_of
+from rnnguard.launch.files.commands import Change, Effect
+from rnnguard.launch.files.downloads import Downloads
+from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files.keeper import Keeper, Write
+from rnnguard.launch.files.original import status_of
+from rnnguard.launch.files.paths import NO_FOLDER, descriptors, entry, resolved
+from rnnguard.launch.files.writers import WRITERS, Writer, sqlite_files
 from rnnguard.launch.first_import import when_imported
 from rnnguard.launch.wrapping import surround
 
-_NO_FOLDER = -1  # what an audit event gives for a `dir_fd` of None
 _thread = threading.local()
 
 
@@ -31,41 +37,64 @@ def as_ours() -> Iterator[None]:
 
 
 class Listener:
-    """`give_up` is called, and the change never made, when its original cannot be kept."""
+    """`give_up` is called, and the change never made, when its original cannot be kept.
 
-    def __init__(self, keeper: Keeper, give_up: Callable[[Path, Exception], NoReturn]) -> None:
-        self._keeper, self._give_up = keeper, give_up
-        self._outputs = {inode_at(1), inode_at(2)} - {None}  # which `/dev/stdout` leads to
-        self._renew_gate()
+    `catch_up` records the changes that were not heard, so that the journal has all of them in order.
+    """
 
-    def _renew_gate(self) -> None:
+    def __init__(
+        self, journal: Journal, give_up: Callable[[Path, Exception], NoReturn], catch_up: Callable[[], None]
+    ) -> None:
+        self._journal, self._keeper, self._downloads = journal, Keeper(journal), Downloads(journal)
+        self._give_up, self._catch_up = give_up, catch_up
         self._gate = threading.RLock()
+        self._is_child = False
+        self._command = threading.local()
 
-    def start(self) -> None:
+    def start(self, is_child: bool = False) -> None:
         handlers: dict[str, Callable[..., None]] = {
             "open": self._open,
             "_winapi.CopyFile2": lambda _, name, __: self._open(name, "w", os.O_RDWR),  # `shutil.copy2` on Windows
             "os.truncate": self._truncate,
             "os.remove": self._remove,
             "os.rmdir": self._remove,
-            "os.rename": self._rename,
+            "os.rename": lambda old, new, here, there: self._rename(entry(old, here), entry(new, there)),
             "os.link": self._link,
             "os.symlink": lambda _, name, folder: self._create(name, folder),
-            "os.mkdir": lambda name, _, folder: self._create(name, folder),
+            "os.mkdir": lambda name, _, folder: self._tell(self._keeper.before_making_folder, entry(name, folder)),
             "os.chmod": lambda name, _, folder: self._touch(name, folder),
             "os.utime": lambda name, _, __, folder: self._touch(name, folder),
+            "tempfile.mkstemp": self._temporary,
+            "tempfile.mkdtemp": self._temporary,
+            "sqlite3.connect": self._connect,
+            "http.client.send": self._downloads.note_request,
+            "os.system": lambda line: self._run(["sh", "-c", line], None),
+            "subprocess.Popen": lambda _, words, folder, __: self._run(words, folder),
+            "os.fork": self._before_child,
         }
 
         def hear(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers and not getattr(_thread, "is_ours", False):
                 with suppress(OSError, ValueError, TypeError):  # a bad path, which the call itself is about to reject
                     handlers[event](*arguments)
+                if getattr(_thread, "is_too_late", False):
+                    _thread.is_too_late = False
+                    raise PermissionError("the trial has ended")
 
         sys.addaudithook(hear)
-        when_imported("torch", self._listen_to_torch)
-        when_imported("safetensors._safetensors_rust", self._listen_to_safetensors)
+        for writer in WRITERS:
+            when_imported(writer.module, partial(self._listen_to, writer))
+        when_imported("subprocess", lambda module: surround(module.Popen, "__init__", self._starting))
+        if is_child:
+            self._become_child()
         if sys.platform != "win32":
-            os.register_at_fork(after_in_child=self._renew_gate)
+            os.register_at_fork(after_in_child=self._become_child)
+
+    def _become_child(self) -> None:
+        self._gate, self._is_child = threading.RLock(), True
+        with suppress(OSError, ValueError):
+            self._journal.append("process", os.getpid())
+            self._journal.append("child", None)
 
     def hold_other_threads(self) -> None:
         """From now on they wait for ever at their next change."""
@@ -73,30 +102,21 @@ class Listener:
         if threading.active_count() > 1:
             time.sleep(0.05)  # one that has just passed is still to make its change
 
-    def _listen_to_torch(self, module: ModuleType) -> None:
-        def writing(_: object, name: object = None, *__: object, **named: object) -> Any:
-            return self._overwriting(named.get("file_name", named.get("filename", name)))
-
-        with suppress(AttributeError):  # not a torch that we know: the watch will say so
-            surround(module.PyTorchFileWriter, "__init__", writing)
-            surround(module.ScriptModule, "save", writing)
-            surround(module.ScriptFunction, "save", writing)
-
-    def _listen_to_safetensors(self, module: ModuleType) -> None:
-        def writing(*args: object, **named: object) -> Any:
-            return self._overwriting(args[1] if len(args) > 1 else named.get("filename"))
-
-        surround(module, "serialize_file", writing)
+    def _listen_to(self, writer: Writer, module: ModuleType) -> None:
+        *owners, name = writer.name.split(".")
+        with suppress(AttributeError, TypeError):  # not a version that we know
+            surround(reduce(getattr, owners, module), name, partial(self._writing, writer))
 
     @contextmanager
-    def _overwriting(self, name: object) -> Iterator[None]:
-        if not isinstance(name, str | os.PathLike) or "\0" in str(name):
+    def _writing(self, writer: Writer, /, *args: object, **named: object) -> Iterator[None]:
+        if (target := writer.target(args, named)) is None:
             yield
             return
-        path = _resolved(name)
+        name, how = target
+        path = resolved(name)
         if os.path.islink(name):  # safetensors renames a draft over it
-            self._tell(self._keeper.hold, _entry(name))
-        self._tell(self._keeper.before_writing, path, Write.OVERWRITE)
+            self._tell(self._keeper.hold, entry(name))
+        self._tell(self._write, path, how)
         try:
             yield
         finally:
@@ -106,53 +126,127 @@ class Listener:
         if isinstance(name, int) or not flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_CREAT):
             return
         if flags & os.O_EXCL or not flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC):
-            self._create(name, _NO_FOLDER)
+            self._create(name, NO_FOLDER)
             return
         how = _kind_of_write(flags)
-        folders = _open_folders() if mode is None and not os.path.isabs(name) else []
+        folders = list(filter(os.path.isdir, descriptors())) if mode is None and not os.path.isabs(name) else []
         if folders and how is Write.OVERWRITE:
             how = Write.EDIT  # `os.open` does not tell its `dir_fd`, so we cannot be sure which file is emptied
-        for folder in (_NO_FOLDER, *folders):
-            self._tell(self._keeper.before_writing, _resolved(name, folder), how)
+        for folder in (NO_FOLDER, *folders):
+            self._tell(self._write, resolved(name, folder), how)
+
+    def _write(self, path: Path, how: Write) -> None:
+        self._note_download(path)
+        self._keeper.before_writing(path, how)
+
+    def _note_download(self, path: Path) -> None:
+        if not os.path.lexists(path) and (tag := self._downloads.tag_for(path)):
+            self._journal.tag(tag, path)
 
     def _truncate(self, name: Any, length: int) -> None:
         if not isinstance(name, int):
-            self._tell(self._keeper.before_writing, _resolved(name), Write.EDIT)
+            self._tell(self._write, resolved(name), Write.EDIT)
         elif status := status_of(name):
-            self._tell(lambda _: self._keeper.before_writing_to(status, Write.EDIT), self._keeper.project)
+            self._tell(lambda _: self._keeper.before_writing_to(status, Write.EDIT), self._journal.project)
 
     def _remove(self, name: Any, folder: int) -> None:
-        self._tell(self._keeper.before_removing, _entry(name, folder))
+        self._tell(self._keeper.before_removing, entry(name, folder))
 
-    def _rename(self, source: Any, destination: Any, source_folder: int, destination_folder: int) -> None:
-        old, new = _entry(source, source_folder), _entry(destination, destination_folder)
-        if is_cache(old, self._keeper.project):
-            self._tell(self._keeper.before_removing, new)
+    def _rename(self, old: Path, new: Path) -> None:
+        self._tell(partial(self._carry_download, old), new)
+        if is_cache(old, self._journal.project):
+            self._tell(self._keeper.hold, new)
         else:
             self._tell(self._keeper.before_moving, old, new)
 
+    def _carry_download(self, old: Path, new: Path) -> None:
+        journal = self._journal
+        self._note_download(new)
+        if self._downloads.is_fetched(old) and journal.listing.lacks(str(old)):  # by a command, which we did not hear
+            for tag in (Tag.NEW, Tag.SHARED, Tag.DOWNLOADED):
+                journal.tag(tag, old)
+        for tag in (Tag.DOWNLOADED, Tag.PREPARED):
+            if journal.has(tag, old):
+                journal.tag(tag, new)
+
     def _link(self, source: Any, destination: Any, source_folder: int, destination_folder: int) -> None:
-        self._tell(self._keeper.hold, _resolved(source, source_folder))  # it can now be changed under another name
+        self._tell(self._keeper.hold, resolved(source, source_folder))  # it can now be changed under another name
         self._create(destination, destination_folder)
 
     def _create(self, name: Any, folder: int) -> None:
-        self._tell(self._keeper.before_creating, _entry(name, folder))
+        self._tell(self._note_download, entry(name, folder))
+        self._tell(self._keeper.before_creating, entry(name, folder))
 
     def _touch(self, name: Any, folder: int) -> None:
         if not isinstance(name, int):
-            self._tell(self._keeper.note, _resolved(name, folder))
+            self._tell(self._keeper.before_touching, resolved(name, folder))
+
+    def _temporary(self, name: Any) -> None:
+        if not entry(name).is_relative_to(self._journal.project):
+            self._tell(partial(self._journal.tag, Tag.TEMPORARY), entry(name))
+
+    def _connect(self, database: Any) -> None:
+        for name in sqlite_files(database):
+            self._tell(self._keeper.before_writing, Path(name), Write.MAYBE)
+
+    def _run(self, command: Any, folder: Any) -> None:
+        self._before_child()
+        words = [os.fsdecode(word) for word in ([command] if isinstance(command, str | bytes) else command)]
+        parts = [part.strip("'\"") for word in words for part in word.split()]
+        for address in filter(lambda part: "://" in part, parts):
+            self._downloads.note_address(address)
+        self._command.is_download = any("://" in part or self._downloads.is_fetched(Path(part)) for part in parts)
+        for change in commands.changes_by_words(words, resolved(folder or ".")):
+            self._tell(partial(self._before_command, change), change.path)
+
+    def _before_command(self, change: Change, path: Path) -> None:
+        keeper = self._keeper
+        match change.effect:
+            case Effect.WRITE | Effect.APPEND:
+                self._write(path, Write.EDIT if change.effect is Effect.WRITE else Write.APPEND)
+            case Effect.REMOVE:
+                keeper.before_removing(path)
+            case Effect.MAKE_FOLDER:
+                keeper.before_making_folder(path)
+            case Effect.TOUCH:
+                keeper.before_creating(path)
+                keeper.before_touching(path)
+            case Effect.MOVE if change.destination:
+                self._rename(path, change.destination)
+        self._journal.tag(Tag.SHARED, path)
+
+    @contextmanager
+    def _starting(self, process: Any, /, *_: object, **__: object) -> Iterator[None]:
+        yield
+        if not getattr(self._command, "is_download", True):
+            self._journal.append("process", process.pid)
+
+    def _before_child(self) -> None:
+        """It inherits the files that are open."""
+        self._tell(lambda _: self._share(open_files.written_here()), self._journal.project)
+
+    def _share(self, paths: Iterable[Path]) -> None:
+        if not self._journal.has_children:
+            self._journal.append("child", None)
+        for path in paths:
+            self._journal.tag(Tag.SHARED, path)
 
     def _tell(self, action: Callable[..., object], path: Path, *details: object) -> None:
-        if is_cache(path, self._keeper.project) or inode_at(path) in self._outputs:
+        journal = self._journal
+        if is_cache(path, journal.project) or journal.has(Tag.OUTPUT, path):
             return
         try:
-            with self._gate, as_ours(), self._keeper.locked():
-                if self._keeper.stage is Stage.RESTORED:  # a child that the end of the run did not reach
-                    os._exit(1)
-                if self._keeper.stage is Stage.KEEPING:
+            with self._gate, as_ours(), nullcontext() if journal.is_over else journal.locked():
+                if not journal.is_over:
+                    self._catch_up()
                     action(path, *details)
+                    if self._is_child:
+                        self._share([path])
         except Exception as error:
             self._give_up(path, error)
+        if journal.is_over and self._is_child:  # one that the end of the run did not reach
+            os._exit(1)
+        _thread.is_too_late = journal.is_over
 
 
 def _kind_of_write(flags: int) -> Write:
@@ -160,31 +254,3 @@ def _kind_of_write(flags: int) -> Write:
         return Write.OVERWRITE
     # `file.truncate()` raises no audit event, and is the reason for which people open with "a+".
     return Write.APPEND if flags & os.O_APPEND and not flags & os.O_RDWR else Write.EDIT
-
-
-def _resolved(name: Any, folder: int = _NO_FOLDER) -> Path:
-    """The file that opening this name reaches."""
-    return Path(os.path.realpath(_joined(name, folder)))
-
-
-def _entry(name: Any, folder: int = _NO_FOLDER) -> Path:
-    """The name itself, though it be a symbolic link."""
-    path = Path(_joined(name, folder))
-    return _resolved(path) if path.name == ".." else _resolved(path.parent) / path.name
-
-
-def _joined(name: Any, folder: int) -> str:
-    return os.fsdecode(name) if folder < 0 else os.path.join(_path_of(folder), os.fsdecode(name))
-
-
-def _path_of(descriptor: int) -> str:
-    if sys.platform == "darwin":
-        import fcntl
-
-        return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
-    return os.readlink(f"/proc/self/fd/{descriptor}")
-
-
-def _open_folders() -> list[int]:
-    descriptors = map(int, os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else ()
-    return [descriptor for descriptor in descriptors if os.path.isdir(descriptor)]

@@ -3,17 +3,13 @@
 import os
 import stat
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
 
-from rnnguard.launch.files import restoring, shelf
-from rnnguard.launch.files.original import Inode, Original, inode, inode_at, status_of
-from rnnguard.launch.ranks import Ranks
-from rnnguard.launch.shared_log import SharedLog
+from rnnguard.launch.files import copies, storage
+from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files.original import Original, facts_of, inode, inode_at, is_folder, status_of, tree
 
 # A smaller file is simply copied. It then stays the same file to whoever has it open or locked.
 LARGE_BYTES = 16 << 20
@@ -23,225 +19,156 @@ class Write(Enum):
     APPEND = auto()
     OVERWRITE = auto()
     EDIT = auto()
-
-
-class Stage(Enum):
-    KEEPING = auto()
-    RELEASED = auto()
-    RESTORED = auto()
-
-
-@dataclass
-class Outcome:
-    restored: list[str] = field(default_factory=list)
-    failed: list[tuple[str, OSError]] = field(default_factory=list)
-    new: list[str] = field(default_factory=list)
+    MAYBE = auto()  # as a database is opened, which is as likely to be a data set
 
 
 class Keeper:
-    """Shared by the processes of a run. Use it only inside `locked()`. Paths are absolute, with no link above them."""
+    """Use it only inside `journal.locked()`."""
 
-    def __init__(self, project: Path, ranks: Ranks) -> None:
-        self.project = project
-        self.stage = Stage.KEEPING
-        self.shelves: set[Path] = set()
-        self._originals: dict[str, Original] = {}
-        self._names: defaultdict[Inode, set[str]] = defaultdict(set)
-        self._new: set[str] = set()
-        self._moved: set[str] = set()  # new names of originals
-        self._started_ns = 0
-        self._log = SharedLog("files", ranks, self._apply)
-        self.locked = self._log.locked
-        with self.locked():
-            if not self._started_ns:
-                self._log.append("start", [time.time_ns(), f"{time.strftime('%Y-%m-%d_%H.%M.%S')}_{os.getpid()}"])
-
-    def _apply(self, kind: str, value: Any) -> None:
-        match kind:
-            case "start":
-                self._started_ns, self.shelf = value[0], shelf.Shelf(self.project, value[1])
-            case "shelf":
-                self.shelves.add(Path(value))
-            case "original":
-                original = self._originals[value["path"]] = Original(**value)
-                self._names[original.inode].add(original.path)
-            case "new":
-                self._new.add(value)
-            case "moved":
-                self._moved.add(value)
-            case "stage":
-                self.stage = Stage[value]
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._bytes_for_databases = copies.MOST_BYTES
 
     def before_creating(self, path: Path) -> None:
         if status_of(path) is None:
             self.note(path)
+
+    def before_making_folder(self, path: Path) -> None:
+        if status_of(path) is None:
+            self.note(path)
+            self._journal.tag(Tag.MADE, path)
+
+    def before_touching(self, path: Path) -> None:
+        if status := status_of(path):
+            self.note(path)
+            for original in self._journal.originals_of(status):
+                if original.is_intact_at(path) and not original.was_touched:
+                    self._journal.record(replace(original, was_touched=True))
 
     def before_writing(self, path: Path, how: Write) -> None:
         status = status_of(path)
         if status is None:
             self.note(path)
         elif stat.S_ISREG(status.st_mode) and os.access(path, os.W_OK):
-            self._refuse_shelf(path)
-            self.note(path)
+            self.note(path, is_replaced=how is Write.OVERWRITE)
             self.before_writing_to(status, how, path)
 
     def before_writing_to(self, status: os.stat_result, how: Write, path: Path | None = None) -> None:
         """Look after the file's content, under whichever names it had at the start."""
         is_large = status.st_size > LARGE_BYTES
-        for name in [each.path for each in self._originals_of(status)]:
-            original = self._originals[name]
+        for name in [each.path for each in self._journal.originals_of(status)]:
+            original = self._journal.originals[name]
+            if not original.is_whole_in(status):
+                continue  # it has been copied already, or was changed unheard
             if how is Write.APPEND and is_large:
                 self._let_grow(original)
-                continue
-            place = self._shelve(original)
-            if inode_at(place) != inode(status):
-                continue
-            if not (how is Write.OVERWRITE and is_large and path and shelf.swap_for_empty(path, place)):
-                self._copy(self._originals[original.path], place)
+            elif how is not Write.MAYBE or self._can_afford(original):
+                place = self.keep(original, path or Path(original.path))
+                may_swap = how is Write.OVERWRITE and is_large
+                if inode_at(place) == inode(status) and not (may_swap and path and storage.swap_for_empty(path, place)):
+                    self._copy(original, place)
+
+    def _can_afford(self, original: Original) -> bool:
+        if original.kept and inode_at(original.kept) != original.inode:
+            return False  # it has been paid for
+        if self._journal.listing.copy_of(original) or original.size > self._bytes_for_databases:
+            return False
+        self._bytes_for_databases -= original.size
+        return True
 
     def _copy(self, original: Original, place: Path) -> None:
         if original.names > 1:
             anchor = place.with_suffix(".link")
             os.link(place, anchor)
-            for name in list(self._names[original.inode]):
-                self._record(replace(self._originals[name], anchor=str(anchor)))
-        shelf.copy(place, place)
+            for twin in self._journal.originals_of(place.stat()):
+                self._journal.record(replace(twin, anchor=str(anchor)))
+        storage.copy(place, place, original.size)
 
-    def undo_needless_swap(self, path: str | Path) -> None:
+    def undo_needless_swap(self, path: Path) -> None:
         """A write that failed before it opened the file must find it whole, and not our empty likeness."""
-        original, status = self._originals.get(str(path)), status_of(path)
-        if not (original and original.shelved and original.size > LARGE_BYTES and status):
+        original, status = self._journal.originals.get(str(path)), status_of(path)
+        if not (original and original.kept and original.size > LARGE_BYTES and status):
             return
         if (status.st_size, status.st_mtime_ns) == (0, original.modified_ns):
             os.unlink(path)
-            shelf.hold(Path(original.shelved), Path(path))
+            storage.hold(original.kept, path)
 
     def before_removing(self, path: Path) -> None:
-        if os.access(path.parent, os.W_OK):
+        if os.path.lexists(path) and os.access(path.parent, os.W_OK):
             self.hold(path)
 
     def before_moving(self, source: Path, destination: Path) -> None:
         if source == destination or not os.access(source.parent, os.W_OK):
             return
-        for path in _tree(source):
-            new_name = destination / path.relative_to(source)
+        for path in tree(source):
             if self._is_fresh(path):
-                self._log.append("new", str(path))
-            carries_original = self.hold(path) is not None or str(path) in self._moved
-            if self.hold(new_name) is None and carries_original:
-                self._log.append("moved", str(new_name))
+                self._journal.tag(Tag.NEW, path)
+            self.hold(path)
+            self.hold(destination / path.relative_to(source))
 
-    def hold(self, path: Path) -> Original | None:
+    def hold(self, path: Path) -> None:
         """See to it that what is at `path` outlives that name."""
-        self._refuse_shelf(path)
-        original = self.note(path)
+        original = self.note(path, is_replaced=True)
         if original and original.is_file and inode_at(path) == original.inode:
-            self._shelve(original)
-        return original
+            self.keep(original, Path(original.path))
 
-    def note(self, path: Path) -> Original | None:
-        """What was at `path` when the run began."""
-        if str(path) in self._originals:
-            return self._originals[str(path)]
-        if any(str(each) in self._new for each in (path, *path.parents)):
-            return None
+    def note(self, path: Path, is_replaced: bool = False) -> Original | None:
+        """What is to be at `path` after the trial: what was there before it, or what someone has saved there since."""
+        journal = self._journal
+        if path.is_relative_to(journal.folder) or journal.is_within(Tag.STORAGE, path):
+            raise PermissionError(0, "it holds the originals of other files")
+        is_known = str(path) in journal.originals or journal.is_within(Tag.NEW, path)
+        if journal.is_foreign(path) and (is_replaced or not is_known):
+            journal.append("forget", str(path))
+        elif is_known:
+            return journal.originals.get(str(path))
         status = status_of(path)
         if status is None:
-            self._log.append("new", str(path))
+            journal.tag(Tag.NEW, path)
             return None
-        twin = self._twin_of(status)
-        original = replace(twin, path=str(path)) if twin else Original.of(path, status)
-        if original.shelved:
-            self._index(original, f"the original is {original.shelved}")
-        if original.target is not None:
-            self._index(original, f"was a link to {original.target}")
-        elif not (original.is_file or original.is_folder):
+        # A file with several names may already have been changed under another.
+        twin = next((each for each in journal.originals_of(status) if each.names > 1), None)
+        original = replace(twin, path=str(path)) if twin else Original(str(path), *facts_of(path, status))
+        if original.is_special:
             return None
-        self._record(original)
+        journal.record(original)
         return original
 
-    def disconnect(self) -> None:
-        restoring.disconnect(self._originals.values())
-
-    def restore(self) -> Outcome:
-        self._log.append("stage", Stage.RESTORED.name)
-        outcome = Outcome()
-        for original in restoring.in_order(self._originals.values()):
-            try:
-                if restoring.restore(original):
-                    outcome.restored.append(original.path)
-            except OSError as error:
-                outcome.failed.append((original.path, error))
-        if not outcome.failed:
-            restoring.remove_moved({path for path in self._moved if not self._is_below_an_original_link(path)})
-            self._take_shelves_away()
-        outcome.restored.sort()
-        outcome.new = sorted(filter(os.path.lexists, self._new))
-        return outcome
-
-    def release(self) -> None:
-        """Let the script's changes stand."""
-        self._log.append("stage", Stage.RELEASED.name)
-        for path in self._originals:
-            self.undo_needless_swap(path)
-        self._take_shelves_away()
-
-    def _is_below_an_original_link(self, path: str) -> bool:
-        """Such a name now leads somewhere else, to a file that the script never moved."""
-        return os.path.realpath(os.path.dirname(path)) != os.path.dirname(path)
+    def after_unheard_change(self, path: Path) -> None:
+        """The trial has changed this path, so only the listing can say what was there."""
+        journal = self._journal
+        for listed in journal.listing.tree(str(path)):
+            twins = journal.listing.twins_of(listed)
+            known = next((journal.originals[each.path] for each in twins if each.path in journal.originals), None)
+            for original in (replace(known, path=each.path) if known else each for each in twins):
+                if not (
+                    original.is_special or original.path in journal.originals or journal.has(Tag.NEW, original.path)
+                ):
+                    journal.record(original)
+        if journal.listing.lacks(str(path)) and str(path) not in journal.originals:
+            journal.tag(Tag.NEW, path)
 
     def _is_fresh(self, path: Path) -> bool:
-        """Whether it was made during the run by something that we cannot see, such as a download command."""
-        status = status_of(path)
-        if status is None or stat.S_ISDIR(status.st_mode) or str(path) in self._originals or self._twin_of(status):
+        """Whether it was made during the run by something that we cannot hear, as a draft of what it is to replace."""
+        journal, status = self._journal, status_of(path)
+        if status is None or is_folder(path) or str(path) in journal.originals or journal.originals_of(status):
             return False
-        return self._started_ns < status.st_mtime_ns <= time.time_ns()
-
-    def _originals_of(self, status: os.stat_result) -> list[Original]:
-        return [self._originals[name] for name in self._names.get(inode(status), ()) if self._originals[name].is_file]
-
-    def _twin_of(self, status: os.stat_result) -> Original | None:
-        """A file with several names may already have been changed under another."""
-        return next((each for each in self._originals_of(status) if each.names > 1), None)
+        if journal.listing.original(str(path)) or journal.is_foreign(path):
+            return False
+        return journal.listing.lacks(str(path)) or journal.started_ns < status.st_mtime_ns <= time.time_ns()
 
     def _let_grow(self, original: Original) -> None:
         if not original.only_grew:
-            self._index(original, f"the original is its first {original.size} bytes")
-            self._record(replace(original, only_grew=True))
+            self._journal.record(replace(original, only_grew=True))
 
-    def _shelve(self, original: Original) -> Path:
-        if original.shelved:
-            return Path(original.shelved)
-        folder, place = self.shelf.place_for(Path(original.path))
-        self._use_shelf(folder)
-        shelf.hold(Path(original.path), place)
-        self._index(original, f"the original is {place}")
-        self._record(replace(original, shelved=str(place)))
+    def keep(self, original: Original, path: Path) -> Path:
+        """Give the original, which is now at `path`, a name in our storage."""
+        if original.kept:
+            return Path(original.kept)
+        folder = storage.beside(self._journal.folder, path)
+        self._journal.tag(Tag.STORAGE, folder)
+        storage.make(folder)
+        place = storage.new_place(folder, original.path)
+        storage.hold(path, place)
+        self._journal.record(replace(original, kept=str(place)))
         return place
-
-    def _record(self, original: Original) -> None:
-        self._log.append("original", asdict(original))
-
-    def _index(self, original: Original, remark: str) -> None:
-        self._use_shelf(self.shelf.folder)
-        self.shelf.note(original.path, remark)
-
-    def _use_shelf(self, folder: Path) -> None:
-        if folder not in self.shelves:
-            self._log.append("shelf", str(folder))
-
-    def _refuse_shelf(self, path: Path) -> None:
-        if any(path.is_relative_to(folder) for folder in self.shelves):
-            raise PermissionError(0, "it holds the originals of other files")
-
-    def _take_shelves_away(self) -> None:
-        for folder in self.shelves:
-            shelf.take_away(folder)
-
-
-def _tree(path: Path) -> Iterator[Path]:
-    if status := status_of(path):
-        children = list(path.iterdir()) if stat.S_ISDIR(status.st_mode) else []
-        yield path
-        for child in children:
-            yield from _tree(child)

@@ -1,0 +1,50 @@
+"""Working out who made the changes that raise no audit event."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from rnnguard.launch.files.caches import is_cache
+from rnnguard.launch.files.fanotify import Fanotify
+from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files.keeper import Keeper
+from rnnguard.launch.files.original import is_folder, tree
+
+_MOST_FOLDERS = 4000  # Linux lets each user follow at least twice as many
+
+
+class Unheard:
+    """Use it only inside `journal.locked()`. With several ranks, another process is most likely one of them."""
+
+    def __init__(self, journal: Journal, is_only_rank: bool) -> None:
+        self._journal, self._keeper, self._is_only_rank = journal, Keeper(journal), is_only_rank
+        self._fanotify = Fanotify(journal.project)
+        self._folders_left = _MOST_FOLDERS
+        self._follow(map(Path, journal.listing.folders))
+        self._folders_left = _MOST_FOLDERS  # as many again, for those that the trial makes
+
+    def catch_up(self) -> None:
+        journal = self._journal
+        for event in self._fanotify.events():
+            path = event.path
+            if event.process in journal.processes:
+                self.claim([path])
+            elif event.is_certain and self._is_only_rank:
+                journal.tag(Tag.FOREIGN, path)
+            if event.is_new_folder and not is_cache(path, journal.project):
+                with suppress(OSError):  # it has gone again
+                    self._follow(filter(is_folder, tree(path)))
+
+    def claim(self, paths: Iterable[Path]) -> None:
+        """These were written by the trial, or were open for it to write."""
+        journal = self._journal
+        for path in paths:
+            is_ours = path.is_relative_to(journal.folder.parent) or journal.has(Tag.OUTPUT, path)
+            if not (is_ours or journal.has(Tag.NEW, path) or is_cache(path, journal.project)):
+                self._keeper.after_unheard_change(path)
+
+    def _follow(self, folders: Iterable[Path]) -> None:
+        for folder in islice(folders, self._folders_left):
+            self._folders_left -= 1
+            self._fanotify.follow(folder)
