@@ -9,6 +9,7 @@ from rnnguard.launch import overlay, script
 from rnnguard.report.errors import UsageError
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
+from rnnguard.report.suffixes import is_notebook
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Job:
         if self.is_module:
             return script.load_module(self.target, self.arguments)
         content = (self.draft or {}).get(Path(os.path.realpath(self.target)))
-        if self.target.endswith(".ipynb"):
+        if is_notebook(self.target):
             return self._load_notebook(content)
         return script.load_script(self.target, self.arguments, content)
 

@@ -15,6 +15,7 @@ from rnnguard.report.finding import Finding
 from rnnguard.report.installed import is_installed
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
+from rnnguard.report.suffixes import is_python
 
 _ABOUT_A_LAYERS_INPUT = ("batch-time-swap", "unbatched-input", "no-recurrence")
 _NEED_A_LAYOUT = ("wrong-axis", "loss-order", "future-leak")
@@ -52,4 +53,4 @@ def read_source(job: Job, script: Path, settings: Settings, ran: Coverage) -> Re
 def _own_modules(folder: Path) -> list[Path]:
     files = (vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is ModuleType)
     paths = (Path(file) for file in files if isinstance(file, str) and file.startswith(f"{folder}{os.sep}"))
-    return [path for path in paths if path.suffix == ".py" and not is_installed(str(path))]
+    return [path for path in paths if is_python(path) and not is_installed(str(path))]

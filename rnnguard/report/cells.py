@@ -5,8 +5,9 @@ import re
 import sys
 
 from rnnguard.report.finding import Location
+from rnnguard.report.suffixes import is_notebook
 
-_NUMBERED = re.compile(r"(.*\.ipynb):cell (\d+)", re.DOTALL)
+_NUMBERED = re.compile(r"(.*):cell (\d+)", re.DOTALL)
 
 
 def cell_filename(notebook: str, number: int) -> str:
@@ -20,7 +21,7 @@ def filename_of(place: Location) -> str:
 
 def path_and_cell(filename: str) -> tuple[str, int | None]:
     """A kernel knows neither its notebook nor a cell's position, so there the path is IPython's `Cell In[3]`."""
-    if numbered := _NUMBERED.fullmatch(filename):
+    if (numbered := _NUMBERED.fullmatch(filename)) and is_notebook(numbered[1]):
         return numbered[1], int(numbered[2])
     return name_in_kernel(filename) or filename, None
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rnnguard.report.errors import UsageError
+from rnnguard.report.suffixes import is_source
 
 _OPENING_BYTES = 4096  # enough to turn down a data set without reading it
 _DOCUMENT_OPENING = re.compile(r'\s*(\{\s*"(version|\$schema)"|\[\s*(\]|\{\s*"code"))')
@@ -26,7 +27,7 @@ class ReportFile:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(os.path.abspath(path))
-        if self.path.suffix in (".py", ".ipynb"):
+        if is_source(self.path):
             raise UsageError(f"will not write the report over source code: {path}")
         self.rewritable = not _is_stream(self.path)
         self._require_replaceable()

@@ -21,10 +21,10 @@ class Net(torch.nn.Module):
 TRAIN = "batch_size, seq_len = 4, 7\nout = Net()(torch.randn(batch_size, seq_len, 3))\n"
 
 
-def write_notebook(shell, *sources):
+def write_notebook(shell, *sources, name="book.ipynb"):
     cells = [{"cell_type": "code", "source": source.splitlines(keepends=True)} for source in sources]
-    shell.write("work/book.ipynb", json.dumps({"cells": [{"cell_type": "markdown", "source": "# Title"}, *cells]}))
-    return shell.folder / "work" / "book.ipynb"
+    shell.write(f"work/{name}", json.dumps({"cells": [{"cell_type": "markdown", "source": "# Title"}, *cells]}))
+    return shell.folder / "work" / name
 
 
 @pytest.fixture(autouse=True)
@@ -35,12 +35,12 @@ def own_ipython_folder(tmp_path, monkeypatch):
 def test_run_gives_places_by_cell_and_repairs_them(shell):
     shell.write("work/helper.py", "import os\nHERE = os.path.basename(os.getcwd())")
     first = "%load_ext rnnguard\n%env SEED=1\nimport helper\nprint(helper.HERE)"
-    book = write_notebook(shell, first, MODEL, "%%time\n" + TRAIN)
+    book = write_notebook(shell, first, MODEL, "%%time\n" + TRAIN, name="book.IPYNB")
     before = book.read_text()
-    done = shell.rnnguard("run", "--fix", "work/book.ipynb")
+    done = shell.rnnguard("run", "--fix", "work/book.IPYNB")
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "work")
     assert done.stderr.count("[RG101]") == 1
-    for place in ("--> work/book.ipynb:cell 3:9:25", "at book.ipynb:cell 4:3", "(GRU) at work/book.ipynb:cell 3:9"):
+    for place in ("--> work/book.IPYNB:cell 3:9:25", "at book.IPYNB:cell 4:3", "(GRU) at work/book.IPYNB:cell 3:9"):
         assert place in done.stderr
     assert book.read_text() == before.replace("GRU(3, 5)", "GRU(3, 5, batch_first=True)")
 

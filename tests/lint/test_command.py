@@ -184,3 +184,11 @@ def test_a_file_name_with_a_newline_stays_text(run):
 def test_a_gitignore_pattern_that_is_no_valid_range_is_passed_over(tmp_path):
     (tmp_path / ".gitignore").write_text("models/[2023-06-16]_0.pth\nold.py\n")
     assert gitignore.ignores(gitignore.read(tmp_path), tmp_path / "old.py", is_folder=False)
+
+
+def test_a_suffix_may_be_in_capitals(run):
+    book = json.dumps({"cells": [{"cell_type": "code", "source": FAULTY}]})
+    write({"A.PY": FAULTY, "B.IPYNB": book, "EMPTY.PY": ""})
+    assert reported(run) == reported(run, "A.PY", "B.IPYNB") == ["A.PY", "B.IPYNB"]
+    assert reported(run, "--stdin-filename", "c.IpyNb", input=book) == ["c.IpyNb"]
+    assert "will not write the report over source code" in run("-o", "EMPTY.PY").stderr

@@ -13,6 +13,7 @@ from rnnguard.lint.project.sources import Unit, Unreadable, decode
 from rnnguard.report.coverage import Skipped
 from rnnguard.report.finding import Finding
 from rnnguard.report.settings import Settings
+from rnnguard.report.suffixes import is_notebook
 
 # These are modelled or unknown, even where their source is among the files.
 LIBRARIES = frozenset({"torch", "numpy", "einops", "sklearn", "jaxtyping", "rnnguard", *sys.stdlib_module_names})
@@ -35,7 +36,7 @@ class Project:
         self._roots: dict[tuple[str, str], str | None] = {}
 
     def add(self, path: Path, content: bytes) -> None:
-        if path.suffix == ".ipynb":
+        if is_notebook(path):
             self.units[path] = read_cells(path, content)
             return
         self.units[path] = [Unit(path, decode(content))]

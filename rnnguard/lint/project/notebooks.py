@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 from rnnguard.lint.project.sources import MAX_SOURCE_BYTES, Unit, Unreadable, decode, too_large, with_plain_newlines
+from rnnguard.report.suffixes import is_notebook
 
 _CELL_MAGIC = re.compile(r"\s*%%(.*)")
-_HOLDS_PYTHON = re.compile(r"""(?:time|timeit|capture|prun|debug)\b|(?:write)?file\b.*\.py["']?\s*$""")
+_HOLDS_PYTHON = re.compile(r"""(?:time|timeit|capture|prun|debug)\b|(?:write)?file\b.*\.(?i:py)["']?\s*$""")
 _PROMPT = re.compile(r"^(?:>>>|\.\.\.|In \[\d+\]:| +\.{3,}:)(?: |$)", re.MULTILINE)
 _ESCAPE = re.compile(r"""([ \t]*)(?:([\w(\[][\w.,()\[\]'" ]*+)=[ \t]*(?:%|!(?!=))|[!%?]|[^#"']*\?[ \t]*$)""")
 _TIMED = re.compile(r"([ \t]*(?:[\w., ]++=[ \t]*)?)%time[ \t]+(?=[\w(\[])")
@@ -22,7 +23,7 @@ _TOKEN = re.compile(r"""\\.|\"{3}|'{3}|["'#()\[\]{}]""")
 
 def read_units(path: Path, content: bytes) -> list[Unit]:
     """Of a notebook or a Python file."""
-    return read_cells(path, content) if path.suffix == ".ipynb" else [Unit(path, decode(content))]
+    return read_cells(path, content) if is_notebook(path) else [Unit(path, decode(content))]
 
 
 def read_cells(path: Path, content: bytes) -> list[Unit]:

@@ -9,6 +9,8 @@ import warnings
 from functools import cached_property
 from pathlib import Path
 
+from rnnguard.report.suffixes import is_notebook
+
 MAX_SOURCE_BYTES = 2 * 1024 * 1024
 MAX_NOTEBOOK_BYTES = 128 * 1024 * 1024  # mostly outputs, which are not parsed
 
@@ -41,7 +43,7 @@ class Unit:
 
 
 def byte_limit(path: Path) -> int:
-    return MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_SOURCE_BYTES
+    return MAX_NOTEBOOK_BYTES if is_notebook(path) else MAX_SOURCE_BYTES
 
 
 def too_large(limit: int) -> Unreadable:
