@@ -23,6 +23,7 @@ from rnnguard.lint.interpreter import alternatives, imports
 from rnnguard.lint.interpreter.dispatch import Interpreter, WatchfulInterpreter
 from rnnguard.lint.libraries import losses, recurrent
 from rnnguard.lint.project.modules import Project, module_of
+from rnnguard.lint.project.relevance import Relevance
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.project.sources import Unit
 from rnnguard.lint.project.syntax import walk
@@ -54,9 +55,9 @@ class _Offer(NamedTuple):
 class Survey:
     """All the runs over a project. What one has followed with real callers, the others leave alone."""
 
-    def __init__(self, project: Project, defined: dict[Path, set[str]], in_library: set[Path]) -> None:
+    def __init__(self, project: Project, relevance: Relevance, in_library: set[Path]) -> None:
         self.project = project
-        self._defined = defined  # a file that only imports what leads to a layer need not be parsed
+        self._relevance = relevance
         self._in_library = in_library  # there, only what builds a layer itself is a starting point
         self.remarks: list[Remark] = []
         self.tally = Tally(project)
@@ -92,7 +93,8 @@ class Survey:
             further = {name for name, away in self.project.leading_names[path].items() if away > self._reach(path)}
             if path not in self._in_library:
                 for unit, node in self._definitions(path, further):
-                    if node not in self._judged and self._entered.isdisjoint((node, *node.body)):
+                    is_reached = node in self._judged or not self._entered.isdisjoint((node, *node.body))
+                    if not is_reached and self._relevance.really_leads(path, node.name):
                         yield NodeSite(unit, node).skipped(f"`{node.name}` leads to a layer, but no call was reached")
             elif further or path in scripts:
                 packages[self.project.package_of(path)] += 1
@@ -156,7 +158,8 @@ class Survey:
                 yield unit, node
 
     def _definitions(self, path: Path, names: set[str]) -> Iterator[tuple[Unit, Definition]]:
-        for unit, tree in self.project.trees(path) if names & self._defined[path] else ():
+        """A file that only imports what leads to a layer need not be parsed."""
+        for unit, tree in self.project.trees(path) if names & self._relevance.defined[path] else ():
             yield from ((unit, node) for node in tree.body if isinstance(node, Definition) and node.name in names)
 
     def _run(self, path: Path, start: Start) -> list[Remark]:

@@ -56,6 +56,6 @@ def _follow(project: Project, named: Collection[Path]) -> tuple[list[Finding], t
     from rnnguard.lint.entries import Survey
 
     project.leading_names, project.within_reach = relevance.names, relevance.within_reach()
-    survey = Survey(project, relevance.defined, relevance.in_large_packages().difference(named))
+    survey = Survey(project, relevance, relevance.in_large_packages().difference(named))
     survey.run(sorted(relevance.scripts), sorted(relevance.names))
     return without_symptoms(survey.remarks), survey.tally.checked()

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from rnnguard.lint.project import gitignore
 from rnnguard.lint.project.gaps import Gaps
-from rnnguard.lint.project.relevance import uses_layer
+from rnnguard.lint.project.layer_names import may_name_layer, names_layer
+from rnnguard.lint.project.notebooks import read_units
 from rnnguard.lint.project.sources import Unreadable, read_bytes
 from rnnguard.report.coverage import Skipped
 from rnnguard.report.errors import UsageError
 from rnnguard.report.settings import Settings
+from rnnguard.report.suffixes import is_source
 
-SUFFIXES = (".py", ".ipynb")
 MAX_SEARCHED = 1000  # entries of a folder that is left out, which may hold a whole data set
 
 _OF_TOOLS = frozenset(
@@ -97,7 +98,7 @@ def _candidates(entries: Iterable[os.DirEntry[str]]) -> Iterator[tuple[Path, boo
     """The sources and the folders that could be the user's own, and whether each is a folder."""
     for entry in entries:
         if not entry.is_dir(follow_symlinks=False):  # so a loop of links is never entered
-            if entry.name.endswith(SUFFIXES):
+            if is_source(entry.name):
                 yield Path(entry), False
         elif entry.name not in _OF_TOOLS and not _is_environment(entry.path):
             yield Path(entry), True
@@ -124,6 +125,8 @@ def _nearest_files(top: Path) -> Iterator[Path]:
 
 def _is_recurrent(file: Path) -> bool:
     try:
-        return uses_layer(read_bytes(file).decode(errors="replace"))
+        content = read_bytes(file)
+        units = read_units(file, content) if may_name_layer(content.decode(errors="replace")) else []
+        return names_layer("\n".join(unit.code for unit in units))
     except Unreadable:
         return False

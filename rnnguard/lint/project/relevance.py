@@ -1,12 +1,15 @@
-"""What can lead to a layer, told from the text alone, so that the rest need not be parsed or followed."""
+"""What can lead to a layer, told from the tokens alone, so that the rest need not be parsed or followed."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rnnguard.lint.project.modules import LIBRARIES, Project
+from rnnguard.lint.project import bindings, tokens
+from rnnguard.lint.project.layer_names import LayerNames, may_name_layer
+from rnnguard.lint.project.modules import Project
 
 MAX_IMPORT_HOPS = 6  # from a file with a recurrent layer to the script that trains it
 MAX_DISTANCE = 5
@@ -15,26 +18,8 @@ MAX_PACKAGE_CHARACTERS = 500_000  # in the files that can lead to a layer
 
 Distances = dict[str, int]  # for each name, how many definitions lie between it and a layer
 
-_ATTENTION_SIGNS = ("MultiheadAttention", "nn.Transformer", "coderLayer(", "scaled_dot_product_attention")
-_BLOCKS = r"MultiheadAttention|Transformer(?:En|De)coderLayer"
-_ATTENTION = re.compile(rf"\b(?:{_BLOCKS}|nn\.Transformer\w*|scaled_dot_product_attention)\(")
-_ATTENTION_FROM_TORCH = re.compile(
-    rf"nn\.(?:{_BLOCKS}|Transformer)|F\.scaled_dot_product_attention|functional\.scaled_dot_product_attention"
-    rf"|from torch\.nn[\w.]* import (?:\([^()]{{0,2000}}|[^\n]{{0,400}})\b(?:{_BLOCKS})"
-)
-_SIGNS = ("LSTM", "GRU", "RNN", "pack_padded_sequence", "rnnguard", "getattr(nn")
-_LAYER = re.compile(r"\b(?:(?:LSTM|GRU|RNN)(?:Cell)?|pack_padded_sequence|rnnguard|getattr\((?:torch\.)?nn)\b")
-_FROM_TORCH = re.compile(
-    r"\.(?:LSTM|GRU|RNN)(?:Cell)?\b|pack_padded_sequence|getattr\((?:torch\.)?nn\b|(?:from|import) rnnguard"
-    r"|from torch\.nn[\w.]* import (?:\*|(?:\([^()]{0,2000}|[^\n]{0,400})\b(?:LSTM|GRU|RNN))"
-)
-_IMPORT = re.compile(r"\n[ \t]*+(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import[ \t]+(\([^()]*|(?:[^\n#;\\]|\\\n)*)")
-_STATEMENT = re.compile(r"\n(?=[^\W\d]|@)")  # at the top level
-_DEFINITION = re.compile(r"(?:class|def)\s+(\w+)")
-_BOUND = re.compile(r"^ {0,4}(?:(?:class|def) +(\w+)|(\w+)[^=(\n]{0,200}=)", re.MULTILINE)
-_ALIAS = re.compile(r"\b(?:LSTM|GRU|RNN|pack_padded_sequence)\w{0,4} as (\w+)")
-_WORDS_ONLY = bytes(code if code > 127 or chr(code).isalnum() or chr(code) == "_" else 32 for code in range(256))
-_REMARK = re.compile(r'\n[ \t]*+(?:#.*|r?"""(?:[^"]++|"(?!""))*+""")')  # comment lines and docstrings
+_DEFINITION = re.compile(r"^(?:class|def)\s+(\w+)", re.MULTILINE)
+_MAIN_BLOCK = re.compile(r"if\b.*\b__name__\b")
 
 
 class _Import(NamedTuple):
@@ -46,18 +31,25 @@ class _Import(NamedTuple):
 class _Statement(NamedTuple):
     """One of the top level."""
 
-    text: str
+    code: str
     words: set[bytes]
     mentions_layer: bool
+    defines: str  # the name of a class or function
 
 
 class Relevance:
+    """A word that only looks like a leading name counts as one: to follow too much costs nothing but time."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._texts = {path: "\n".join([unit.code for unit in units]) for path, units in project.units.items()}
+        self._bare = {path: [tokens.bare(unit.code) for unit in units] for path, units in project.units.items()}
+        self._texts = {path: "\n".join(units) for path, units in self._bare.items()}
         self._statements: dict[Path, list[_Statement]] = {}
-        self._seeds = {path for path, text in self._texts.items() if uses_layer(text)}
-        self._imports = {path: list(self._imported(path)) for path in self._texts if self._seeds}
+        self._binders: defaultdict[tuple[Path, str], dict[str, bool]] = defaultdict(dict)  # code: mentions a layer
+        written = {path: list(tokens.imports(text)) for path, text in self._texts.items()}
+        layers = {path: LayerNames(text, written[path]) for path, text in self._texts.items() if may_name_layer(text)}
+        self._seeds = {path: each for path, each in layers.items() if each.are_used}
+        self._imports = {path: list(self._resolved(path, written[path])) for path in self._texts if self._seeds}
         self.names: dict[Path, Distances] = {}  # in each file, those that can lead to a layer
         self.defined: defaultdict[Path, set[str]] = defaultdict(set)  # those of them that its top level defines
         self.scripts: set[Path] = set()  # files whose top level uses such a name
@@ -65,9 +57,9 @@ class Relevance:
         for path, imports in self._imports.items():
             for each in imports:
                 importers[each.file].add(path)
-        for path in self._seeds:
-            self._spread(path, dict.fromkeys(_ALIAS.findall(self._texts[path]), -1))
-        frontier = self._seeds
+        for path, seed in self._seeds.items():
+            self._spread(path, dict.fromkeys(seed.imported, -1))
+        frontier = set(self._seeds)
         for _ in range(MAX_IMPORT_HOPS):
             offers = {user: self._offered_to(user) for user in set().union(*map(importers.__getitem__, frontier))}
             frontier = {user for user, offered in offers.items() if offered.keys() - self.names.get(user, {})}
@@ -78,7 +70,7 @@ class Relevance:
         """The relevant files that are part of a library, where nearly everything leads to everything else."""
         sizes: Counter[str] = Counter()
         for path in self.names:
-            sizes[self._project.package_of(path)] += len(self._texts[path])
+            sizes[self._project.package_of(path)] += sum(len(unit.code) for unit in self._project.units[path])
         large = {package for package, size in sizes.items() if package and size > MAX_PACKAGE_CHARACTERS}
         return {path for path in self.names if self._project.package_of(path) in large}
 
@@ -87,6 +79,29 @@ class Relevance:
         nearby = {each.file for path in self.names for each in self._imports[path]}
         gathered = {each.file for path in nearby if path.name == "__init__.py" for each in self._imports[path]}
         return nearby.union(self.names, gathered)
+
+    def really_leads(self, path: Path, name: str) -> bool:
+        """Whether a leading name still is one when each word on the way is looked up in its scope."""
+        pending, seen = [(path, name)], set()
+        while pending:
+            path, name = key = pending.pop()
+            if key in seen or name not in self.names.get(path, ()):
+                continue
+            seen.add(key)
+            binders, imports = self._binders[key], self._imports[path]
+            is_module = any(not each.name and each.alias.rpartition(".")[2] == name for each in imports)
+            if is_module or self.names[path][name] < 0 or any(binders.values()):
+                return True
+            pending += [(path, used) for code in binders for used in self._used_by(path, code)]
+            pending += [(each.file, each.name) for each in imports if each.alias == name]
+            pending += [(each.file, name) for each in imports if each.name == "*"]
+        return False
+
+    def _used_by(self, path: Path, code: str) -> set[str]:
+        """After `import nets.small`, that module is known by its last word."""
+        names = bindings.read(code)
+        dotted = (each.alias.split(".") for each in self._imports[path] if each.alias in code)
+        return names | {words[-1] for words in dotted if words[0] in names}
 
     def _offered_to(self, path: Path) -> Distances:
         offered: Distances = {}
@@ -108,57 +123,49 @@ class Relevance:
         """Find the file's own names that depend on the offered ones, or on a layer."""
         names = self.names[path] = self.names.get(path, {}) | offered
         if path not in self._statements:
-            self._statements[path] = list(_statements(self._texts[path], is_seed=path in self._seeds))
+            self._statements[path] = list(self._split(path))
         for distance in range(MAX_DISTANCE + 1):
             nearer = {name.encode(errors="replace") for name, each in names.items() if each == distance - 1}
-            for statement, words, mentions_layer in self._statements[path]:
-                if (mentions_layer and not distance) or not nearer.isdisjoint(words):
+            for statement in self._statements[path]:
+                if (statement.mentions_layer and not distance) or not nearer.isdisjoint(statement.words):
                     self._take(path, statement, distance)
 
-    def _take(self, path: Path, statement: str, distance: int) -> None:
+    def _take(self, path: Path, statement: _Statement, distance: int) -> None:
         names = self.names[path]
-        if definition := _DEFINITION.match(statement):
-            bound = [definition[1]]
-            self.defined[path].add(definition[1])
+        if statement.defines:
+            bound = {statement.defines}
+            self.defined[path].add(statement.defines)
         else:
             self.scripts.add(path)
             # What the `__main__` block binds is not there to be imported.
-            bound = [] if "__main__" in statement[:30] else [a or b for a, b in _BOUND.findall(statement)]
-        names.update({name: min(distance, names.get(name, distance)) for name in bound})
+            is_main = _MAIN_BLOCK.match(statement.code)
+            bound = set() if is_main else bindings.bound(statement.code, partial(self._uses_leading_name, path))
+        for name in bound:
+            names[name] = min(distance, names.get(name, distance))
+            self._binders[path, name][statement.code] = statement.mentions_layer
 
-    def _imported(self, path: Path) -> Iterator[_Import]:
+    def _uses_leading_name(self, path: Path, code: str, others: set[str]) -> bool:
+        words = tokens.words(code)
+        if path in self._seeds and self._seeds[path].are_in(code, words):
+            return True
+        return any(name in others or name in self.names[path] for name in map(bytes.decode, words))
+
+    def _split(self, path: Path) -> Iterator[_Statement]:
+        layers = self._seeds.get(path)
+        for code in (each for unit in self._bare[path] for each in tokens.statements(unit)):
+            if not code.startswith(("import ", "from ", "__all__")) or ";" in code:
+                words, definition = tokens.words(code), _DEFINITION.search(code)
+                mentions_layer = layers is not None and layers.are_in(code, words)
+                yield _Statement(code, words, mentions_layer, definition[1] if definition else "")
+
+    def _resolved(self, path: Path, imports: list[tokens.Import]) -> Iterator[_Import]:
         project = self._project
-        for dots, package, listed in _IMPORT.findall(f"\n{self._texts[path]}"):
-            if not dots and (package or listed).partition(".")[0] in LIBRARIES:
-                continue
-            base = project.resolve(path, package, len(dots)) if dots or package else ""
+        for level, package, name, alias in imports:
+            base = project.resolve(path, package, level) if level or package else ""
             if base is None:
                 continue
-            entries = re.sub(r"#.*|[(\\]", "", listed).split(",")
-            for words in filter(None, map(str.split, entries)):
-                module = f"{base}/{words[0]}" if base else project.resolve(path, words[0])
-                if module and (file := project.file_of(module)):
-                    yield _Import(file, "", words[-1])
-                if file := project.file_of(base):
-                    yield _Import(file, words[0], words[-1])
-
-
-def _statements(text: str, is_seed: bool) -> Iterator[_Statement]:
-    for each in _STATEMENT.split(_REMARK.sub("", f"\n{text}")):
-        if not each.startswith(("import ", "from ", "__all__")) or ";" in each:
-            words = set(each.encode(errors="replace").translate(_WORDS_ONLY).split())
-            yield _Statement(each, words, is_seed and _mentions_layer(each))
-
-
-def _mentions_layer(text: str) -> bool:
-    return _builds_attention(text) or (any(sign in text for sign in _SIGNS) and bool(_LAYER.search(text)))
-
-
-def _builds_attention(text: str) -> bool:
-    return any(sign in text for sign in _ATTENTION_SIGNS) and bool(_ATTENTION.search(text))
-
-
-def uses_layer(text: str) -> bool:
-    if _builds_attention(text) and _ATTENTION_FROM_TORCH.search(text):
-        return True
-    return any(sign in text for sign in _SIGNS) and bool(_FROM_TORCH.search(text))
+            module = f"{base}/{name}" if base else project.resolve(path, name)
+            if module and (file := project.file_of(module)):
+                yield _Import(file, "", alias)
+            if file := project.file_of(base):
+                yield _Import(file, name, alias)
