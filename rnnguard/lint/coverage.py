@@ -1,4 +1,4 @@
-"""Which layers the runs came to, and which they did not."""
+"""Which layers the runs came to, which they did not, and what they left out to save time."""
 
 import ast
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rnnguard.algebra.evidence.names import name_of
-from rnnguard.lint.core.machine import LayerSeen, Machine
+from rnnguard.lint.core.machine import LayerSeen, Machine, Shortcut
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.project.sources import Unit
@@ -21,11 +21,13 @@ class Tally:
         self._project = project
         self._built: set[NodeSite] = set()
         self._uses: list[LayerSeen] = []
+        self._shortcuts: dict[NodeSite, Shortcut] = {}
         self._in_variants: list[LayerSeen] = []  # with other settings, under which only layouts are judged
 
     def add(self, machine: Machine) -> None:
         self._built |= machine.layers_built
         self._uses += machine.layer_uses
+        self._shortcuts |= machine.shortcuts
 
     def add_variant(self, machine: Machine) -> None:
         self._in_variants += (each for each in machine.layer_uses if each.is_certain)
@@ -51,6 +53,9 @@ class Tally:
         partly = (site for each in self._in_variants for site in (each.site, *each.built) if site in reasons)
         reasons |= dict.fromkeys(partly, "only some settings lead to this layer, so its sizes were not checked")
         return [site.skipped(reasons[site]) for site in sorted(reasons, key=NodeSite.order)]
+
+    def shortcuts(self) -> list[Skipped]:
+        return [site.skipped(self._shortcuts[site].value) for site in sorted(self._shortcuts, key=NodeSite.order)]
 
 
 def _name(seen: LayerSeen) -> str:

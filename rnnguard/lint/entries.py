@@ -85,6 +85,7 @@ class Survey:
         self._run_offers()
         self.project.gaps.passed_over += self.tally.unchecked(files)
         self.project.gaps.passed_over += self._unfollowed(scripts, files)
+        self.project.gaps.passed_over += self.tally.shortcuts()
 
     def _unfollowed(self, scripts: list[Path], files: list[Path]) -> Iterator[Skipped]:
         """The starting points that were not taken."""

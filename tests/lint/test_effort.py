@@ -140,3 +140,37 @@ def test_in_a_large_project_a_file_that_only_imports_a_model_is_not_parsed(linte
 def test_a_costly_loop_that_calls_no_layer_is_read_in_its_first_and_last_turn(linter, readings):
     linter.check(f"def prepare():\n    {WORK}\n{nested(1, 'prepare(); prepare()')}\nnn.GRU(3, 8)(torch.zeros(7, 4, 3))")
     assert readings["prepare"] == 2 * 2
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("for width in (3, 3, 5): model(torch.zeros(4, 20, width))", "line 13: this call was not read every time"),
+        (
+            "for epoch in range(9):\n for x in loader: model(x if epoch != 1 else x[..., :2])",
+            "line 14: this loop was not read again",
+        ),
+        (
+            f"for turn in range(9):\n {WORK * 2}\n if turn == 1: model.gru(torch.zeros(4, 20, 5))",
+            "line 13: the second turn of this long loop",
+        ),
+        (
+            f"def slow(net):\n {WORK * 3}\n net(torch.zeros(4, 20, 5))\nslow(model)",
+            "line 16: this call was given up",
+        ),
+        (
+            "".join(f"def f{n}(net): f{n + 1}(net)\n" for n in range(30)) + "f0(model)",
+            "line 36: this call was not read, because it is nested",
+        ),
+    ],
+    ids=lambda each: each[:20],
+)
+def test_what_a_shortcut_leaves_out_is_in_the_summary(linter, script, reason):
+    results = linter.results(linter.prelude + program(script))
+    assert not results.findings and results.fails(strict=True)
+    assert any(each.reason.startswith(reason) for each in results.coverage.skipped), results.coverage.skipped
+
+
+def test_a_short_program_takes_no_shortcut(linter):
+    source = program(nested(2, "for x in loader: model(x)")).replace(WORK, "")
+    assert not linter.results(linter.prelude + source).fails(strict=True)

@@ -63,6 +63,16 @@ class Exit(Enum):
     CONTINUE = auto()
 
 
+class Shortcut(Enum):
+    """Work that was left out to save time, as the summary words it."""
+
+    REPEATED_CALL = "this call was not read every time, because it is long and was read twice before"
+    REPEATED_LOOP = "this loop was not read again in later turns of the long loop around it"
+    SECOND_TURN = "the second turn of this long loop was not read"
+    LONG_HELPER = "this call was given up, because it ran long without coming to a layer"
+    DEEP_CALL = "this call was not read, because it is nested too deeply"
+
+
 class OutOfSteps(Exception):
     """The run has used up its budget."""
 
@@ -166,6 +176,7 @@ class Machine(ABC):
         self.layer_calls = 0  # with one for each such call that was not read again
         self.carried_states = 0  # layer calls that may have been given an earlier call's state
         self.loops_read: set[Hashable] = set()  # those that called a model, and carried no state
+        self.shortcuts: dict[NodeSite, Shortcut] = {}
         self.model_calls = 0
         self.operations = 0
         self.losses = 0
@@ -233,6 +244,11 @@ class Machine(ABC):
         self.steps_left -= cost
         if self.steps_left < 0:
             raise OutOfSteps
+
+    def leave_out(self, node: Node, shortcut: Shortcut) -> None:
+        """Code that may never run could not have given a finding, and a loop that is skimmed has been noted whole."""
+        if not (self.is_conditional or self.frame.is_skimming):
+            self.shortcuts.setdefault(self.site(node), shortcut)
 
     def enter(self, frame: Frame) -> None:
         self.frames.append(frame)

@@ -7,7 +7,7 @@ from typing import Any
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.lint.core.library import HANDLERS
-from rnnguard.lint.core.machine import MAX_REPEATED_STEPS, Call, Exit, Frame, Idle, Machine, Method, Progress
+from rnnguard.lint.core.machine import MAX_REPEATED_STEPS, Call, Exit, Frame, Idle, Machine, Method, Progress, Shortcut
 from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     MISSING,
@@ -97,16 +97,25 @@ def _unfollowed(machine: Machine, call: Call) -> Obj:
     return machine.unknown(call.node, *call.args)
 
 
+def _left_out(machine: Machine, call: Call, shortcut: Shortcut) -> Obj:
+    machine.leave_out(call.node, shortcut)
+    return _unfollowed(machine, call)
+
+
 def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
     recursion = [frame.function and frame.function.node for frame in machine.frames].count(function.node)
     key = function.node, machine.is_conditional
-    if len(machine.frames) > MAX_CALL_DEPTH or recursion >= MAX_RECURSION or key in machine.project.idle:
+    if recursion >= MAX_RECURSION:
         return _unfollowed(machine, call)
+    if len(machine.frames) > MAX_CALL_DEPTH:
+        return _left_out(machine, call, Shortcut.DEEP_CALL)
+    if key in machine.project.idle:
+        return _left_out(machine, call, Shortcut.LONG_HELPER)
     costs = machine.costs[_work(machine, function, call)] if machine.model_depth < 2 else []
     is_repeat = machine.frame.is_skimming or (len(costs) > 1 and sum(costs) > MAX_REPEATED_STEPS)
     machine.layer_calls += is_repeat
     if is_repeat or machine.conditions.depth > MAX_CONDITIONS:
-        return _unfollowed(machine, call)
+        return _left_out(machine, call, Shortcut.REPEATED_CALL)
     _give_up_if_idle(machine)
     start, steps_left, layer_calls = machine.journal.now(), machine.steps_left, machine.layer_calls
     try:
@@ -122,7 +131,7 @@ def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
             machine.journal.store(change.table, change.key, Unknown())
         for items in machine.journal.lists_since(start):
             machine.journal.refill(items, some().contents)
-        return _unfollowed(machine, call)
+        return _left_out(machine, call, Shortcut.LONG_HELPER)
 
 
 def _work(machine: Machine, function: Function, call: Call) -> Hashable:

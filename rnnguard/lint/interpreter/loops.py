@@ -6,16 +6,17 @@ from collections.abc import Callable
 from rnnguard.algebra.sizes import Size, add, multiply, subtract
 from rnnguard.lint.core.branches import either, either_block
 from rnnguard.lint.core.journal import Moment
-from rnnguard.lint.core.machine import MAX_REPEATED_STEPS, Exit, Machine
+from rnnguard.lint.core.machine import MAX_REPEATED_STEPS, Exit, Machine, Shortcut
 from rnnguard.lint.core.merging import merge, merge_contents
 from rnnguard.lint.core.objects import MISSING, Instance, Items, Obj, Scope, Unknown, shortened, some, truth
 from rnnguard.lint.core.symbols import new_symbol
+from rnnguard.lint.project.sites import Node
 
 Body = Callable[[Obj], Exit | None]
 _Growth = dict[Items, Size]
 
 
-def _repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
+def _repeat(machine: Machine, node: Node, items: Items, body: Body) -> Exit | None:
     """Run `body` for the items. Gives the exit that ended the loop, if one did."""
     start, exits = machine.journal.now(), machine.frame.possible_exits
     machine.frame.may_be_undone = True
@@ -29,7 +30,10 @@ def _repeat(machine: Machine, items: Items, body: Body) -> Exit | None:
     for turn, item in enumerate(samples):
         is_costly = turns is not None and steps_left - machine.steps_left > MAX_REPEATED_STEPS
         last_will_do = machine.is_conditional or (is_costly and machine.layer_calls == layer_calls)
-        if turn and ((may_skip and machine.activity == activity) or (last_will_do and turns and turn < last)):
+        if turn and may_skip and machine.activity == activity:
+            continue
+        if turn and last_will_do and turns and turn < last:
+            machine.leave_out(node, Shortcut.SECOND_TURN)
             continue
         machine.step()
         before = machine.journal.now()
@@ -55,16 +59,17 @@ def _read_or_skim(machine: Machine, node: ast.For | ast.While, items: Callable[[
     """A loop over batches that carries no state shows nothing new when a costly loop around it comes round again."""
     frame = machine.frame
     if machine.model_depth:
-        return _repeat(machine, items(), body)
+        return _repeat(machine, node, items(), body)
     classes = frozenset(each.cls for each in frame.scope.names.values() if isinstance(each, Instance))
     work = frame.path, node, machine.is_conditional, classes
     if frame.in_costly_loop and work in machine.loops_read:
+        machine.leave_out(node, Shortcut.REPEATED_LOOP)
         was_skimming, frame.is_skimming = frame.is_skimming, True
-        ending = _repeat(machine, some(), body)
+        ending = _repeat(machine, node, some(), body)
         frame.is_skimming = was_skimming
         return ending
     model_calls, carried_states = machine.model_calls, machine.carried_states
-    ending = _repeat(machine, items(), body)
+    ending = _repeat(machine, node, items(), body)
     if machine.model_calls > model_calls and machine.carried_states == carried_states:
         machine.loops_read.add(work)
     return ending
@@ -141,7 +146,7 @@ def comprehend(machine: Machine, clauses: list[ast.comprehension], produce: Call
             elif False not in tests:
                 run(rest[1:])
 
-        _repeat(machine, machine.iterate(machine.evaluate(rest[0].iter), rest[0].iter), body)
+        _repeat(machine, rest[0].iter, machine.iterate(machine.evaluate(rest[0].iter), rest[0].iter), body)
 
     frame = machine.frame
     outer, frame.scope = frame.scope, Scope(frame.scope)
