@@ -19,10 +19,12 @@ def render_axes(
     def in_order(place: Location) -> tuple[str, int, int, int, int, int]:
         return place.path, place.cell or 0, place.line, place.column, -place.end_line, -place.end_column
 
-    tensors = sorted((place for place, layouts in axes.items() if set(layouts) != {"()"}), key=in_order)
     blocks = []
-    for (path, cell), group in groupby(tensors, lambda place: (place.path, place.cell)):
-        places = list(_outermost(list(group)))
+    for (path, cell), group in groupby(sorted(axes, key=in_order), lambda place: (place.path, place.cell)):
+        # A scalar is not shown, and neither are its parts, which would seem to be the line's result.
+        places = [place for place in _outermost(list(group)) if set(axes[place]) != {"()"}]
+        if not places:
+            continue
         beside: dict[int, list[str]] = {}
         for place in places:
             beside.setdefault(place.line, []).extend(axes[place])

@@ -192,3 +192,10 @@ def test_a_suffix_may_be_in_capitals(run):
     assert reported(run) == reported(run, "A.PY", "B.IPYNB") == ["A.PY", "B.IPYNB"]
     assert reported(run, "--stdin-filename", "c.IpyNb", input=book) == ["c.IpyNb"]
     assert "will not write the report over source code" in run("-o", "EMPTY.PY").stderr
+
+
+def test_a_line_that_makes_a_scalar_shows_no_axes(run):
+    start = "from torch import nn, zeros\nout = nn.GRU(3, 8)(zeros(7, 4, 3))[0]\n"
+    write({"a.py": f"{start}out.argmax(2).eq(0).sum()\nprint(out.sum(0).mean().item())\nout.mean(), out[0]\n"})
+    rows = run("--show-axes").stdout.strip().split("\n")[1:]
+    assert [(row[0], row.partition("# ")[2]) for row in rows][1:] == [("5", "(), (batch=4, feature=8)")]
