@@ -162,3 +162,28 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_findings_are_as_marked(name, linter):
     linter.check(PROGRAMS[name])
+
+
+@pytest.mark.parametrize(
+    ("sample", "mark"),
+    [
+        ("table.iloc[i : i + width].values", ""),
+        ("[table[at - width : at] for at in range(width, len(table))][i]", ""),
+        ("table.iloc[i : i + 6][['high', 'low']].to_numpy()", ""),
+        ("torch.ones(500, width, 3)[i]", ""),
+        ("table[i][:width]", "  # RG601"),
+        ("table[i:]", "  # RG601"),
+        ("table[i : i + length_of(i)]", "  # RG601"),
+        ("table[max(0, i - width) : i]", "  # RG601"),
+    ],
+)
+def test_windows_of_one_width_get_no_padding(linter, sample, mark):
+    linter.check(f"""
+        table, width = load(), config.width
+        class Windows(Dataset):
+            def __getitem__(self, i):
+                return torch.tensor({sample})
+        gru = nn.GRU(3, 8, batch_first=True)
+        for x in DataLoader(Windows(), 5, collate_fn=lambda rows: pad_sequence(rows, batch_first=True)):
+            F.mse_loss(gru(x)[0][:, -1], torch.ones(5, 8)){mark}
+    """)

@@ -112,7 +112,8 @@ def _tensors(a: Value | Unknown, b: Value | Unknown, looping: bool) -> Value | U
         return Value(dims, marks, a.origin if a.origin == b.origin else None, a.dtype if a.dtype == b.dtype else None)
     result = Unknown()
     result.marks = {key: mark for key, mark in marks.items() if isinstance(mark, Reported)}
-    if (one := first_axis(a)) and (other := first_axis(b)) and one.track is other.track and one.size == other.size:
+    one, other = first_axis(a), first_axis(b)
+    if one and other and one.size == other.size and (one.track is other.track or (one.window and other.window)):
         result.rows = other
     if isinstance(a, Unknown) and isinstance(b, Unknown):
         result.lineage = a.lineage if a.lineage == b.lineage else None

@@ -199,7 +199,7 @@ def _pad(machine: Machine, call: Call, name: str) -> Obj:
     result = sequences.padded(context, parts, items.length, batch_first)
     result.layout, result.dtype = with_symbols(result.dims), parts[0].dtype
     if name == "pad_sequence":
-        return padding.of_sequences(machine, call, result, parts, batch_first)
+        return padding.of_sequences(machine, call, result, items.items, batch_first)
     return _packed(machine, PackCall(context.site, result, False, items.length), call)
 
 

@@ -1,18 +1,33 @@
 """Using a value of which nothing is known as a tensor: how its rank changes, and what rank the use needs."""
 
+import ast
+
 from rnnguard.algebra import ops
 from rnnguard.algebra.axes import Axis, Track, Window, serials
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.marking import Change, after
 from rnnguard.algebra.marks import Attached
-from rnnguard.algebra.sizes import Formula, Size, equal
+from rnnguard.algebra.sizes import Formula, Size, equal, subtract
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Obj, ShapeOf, Unknown, as_size, exact_items, first_axis, is_number, plain, some
+from rnnguard.lint.core.objects import (
+    Items,
+    Obj,
+    ShapeOf,
+    Unknown,
+    all_of,
+    as_size,
+    exact_items,
+    first_axis,
+    is_number,
+    plain,
+    some,
+)
 from rnnguard.lint.core.ranks import Assumed
-from rnnguard.lint.core.symbols import new_dim, new_symbol, with_rows
+from rnnguard.lint.core.symbols import new_dim, new_symbol, symbols_in, with_rows
 from rnnguard.lint.project.sites import Node
+from rnnguard.lint.project.syntax import walk
 from rnnguard.lint.tensors import arguments
 from rnnguard.lint.tensors.results import adopt
 
@@ -30,14 +45,45 @@ def entry(machine: Machine, owner: Unknown, index: Obj, node: Node) -> Obj:
         # With a batch of one, `batch[0]` is as likely to be its only sample as its first field.
         is_batch = owner.is_whole_batch and owner.rows is not None and owner.rows.size != 1
         return machine.child(owner, index, node, keeps_rows=is_batch or isinstance(index, str))
+    if isinstance(index, Items) and all_of(str, index.items):
+        return machine.unknown(node, owner, rows=owner.rows)  # some columns of a table
     parts = [plain(each) for each in (index if isinstance(index, tuple) else (index,))]
     is_basic = all(isinstance(part, int | Formula | slice | None) or part is ... for part in parts)
     if is_basic and (len(parts) > 1 or isinstance(index, slice)):
         rows = owner.rows if parts[0] in (slice(None), ...) and len(parts) > 1 else None
-        if isinstance(cut := parts[0], slice) and isinstance(start := plain(cut.start), Formula):
-            rows = Axis(Track(), new_symbol(), window=Window(next(serials), start, machine.site(node)))
+        if isinstance(cut := parts[0], slice) and (start := _moving_start(cut, node)) is not None:
+            width = subtract(as_size(cut.stop), start) if cut.step is None else None
+            rows = Axis(
+                Track(),
+                width if _is_width(width, start) else new_symbol(),
+                window=Window(next(serials), start, machine.site(node)),
+            )
         return owner.relative(sum((part is None) - isinstance(part, int | Formula) for part in parts), rows)
     return machine.unknown(node, owner)
+
+
+def _moving_start(cut: slice, node: Node) -> Size:
+    """One that is a variable, though in a loop's first turns its number is known."""
+    index = node.slice if isinstance(node, ast.Subscript) else None
+    first = index.elts[0] if isinstance(index, ast.Tuple) and index.elts else index
+    is_moving = isinstance(plain(cut.start), Formula) or (isinstance(first, ast.Slice) and _repeats_start(first))
+    return as_size(cut.start) if is_moving else None
+
+
+def _repeats_start(cut: ast.Slice) -> bool:
+    """As in `[i : i + width]` or `[i - width : i]`."""
+    lower, upper = (
+        {each.id for each in walk(end) if isinstance(each, ast.Name)} if end else set()
+        for end in (cut.lower, cut.upper)
+    )
+    return not lower.isdisjoint(upper)
+
+
+def _is_width(size: Size, start: Size) -> bool:
+    """As in `[i : i + width]`, and not in `[i:-1]` or `[i:stop]`."""
+    if not isinstance(size, Formula):
+        return size is not None and size > 1
+    return isinstance(start, int) or bool(symbols_in(start) - symbols_in(size))
 
 
 def operate(machine: Machine, name: str, call: Call, tensor: Unknown) -> Obj:
