@@ -7,6 +7,7 @@ from rnnguard.algebra.attending import AttentionCall, DotProductAttention, Numbe
 from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, show_layout, size_of, sole
 from rnnguard.algebra.events import LinearCall
 from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.evidence.usage import runs_along
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import Size, all_equal, any_differ, differ, equal, multiply, show, show_shape
 from rnnguard.algebra.specs.attention import FUNCTION, Look
@@ -29,8 +30,12 @@ def swapped(call: AttentionCall) -> Iterator[Diagnosis]:
         time, batch = call.time_and_batch(name)
         if not sole(batch) and not _is_looked_at(call, time):
             continue  # queries do not see each other, so they may be samples
-        if axis := swap_evidence(time, batch, stateful=name != call.spec.query):
-            severity = severity_of_swap(axis, call.site, batch) if sole(time) and sole(batch) else "advice"
+        axis = swap_evidence(time, batch, stateful=name != call.spec.query)
+        # What nothing shows to be samples may be a set, such as agents. The loss shows if any layer relates the steps.
+        may_be_set = not any(each.evidence(Role.BATCH) for each in time)
+        if axis and not (may_be_set and any(runs_along(each, axis) for each in value.all(Pass))):
+            is_plain = sole(time) and sole(batch) and not may_be_set
+            severity = severity_of_swap(axis, call.site, batch) if is_plain else "advice"
             found = swap.swapped(call.site, call.layer, value.dims, axis, severity)
             yield replace(found, argument=_position(call, name))
         elif lower := _crossed_layer(call, value, time, batch):

@@ -28,9 +28,9 @@ loss = F.cross_entropy(head(h_n.transpose(0, 1).reshape(6, -1)), y)
 
 A reshape is reported when it only exchanges sizes and the result is trained on, or when an axis that merely has the
 size of an old one is used in that one's place: by a layer, by a loss, or beside the real batch axis.
-Regrouping steps, moving an axis of
-size 1, and a reshape that is undone later are all fine. With equal sizes, the way that the sizes are written must show
-the intent. Reshaping fresh noise does no harm, and gets only advice.
+Regrouping steps, moving an axis of size 1, a reshape that is undone later, and the skew or relative shift of attention
+scores are all fine. With equal sizes, the way that the sizes are written must show the intent. Reshaping fresh noise
+does no harm, and gets only advice.
 """
 
 import ast

@@ -29,15 +29,16 @@ loss = F.cross_entropy(head(out).transpose(1, 2), tokens[:, 1:])
 ## Limits
 
 The targets must be the model's input one step later, or its token ids unshifted. A model that splits the two directions
-and shifts each is left alone, and so is an autoencoder. Where the loss is unreduced or written by hand, a mask may
-leave only the last step, so the rule gives advice unless an experiment at `backward()` shows the leak.
+and shifts each is left alone, and so are an autoencoder and an encoder whose decoder has tokens of its own. Where the
+loss is unreduced or written by hand, a mask may leave only the last step, so the rule gives advice unless an experiment
+at `backward()` shows the leak.
 """
 
 from rnnguard.algebra.axes import factors, holds
 from rnnguard.algebra.events import LossCall
-from rnnguard.algebra.evidence.usage import shifted_axes
+from rnnguard.algebra.evidence.usage import has_decoder, shifted_axes
 from rnnguard.algebra.experiments import Action, AnswerSeen
-from rnnguard.algebra.marks import BothWays, Pass, Pick
+from rnnguard.algebra.marks import BothWays, Pass, Pick, Tokens
 from rnnguard.algebra.sizes import subtract
 from rnnguard.rules.phrases import built
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
@@ -50,7 +51,9 @@ def check(loss: LossCall) -> Diagnosis | None:
     for whole in loss.input.all(BothWays):
         source = whole.source
         shift = shifted_axes(source, loss)
-        if shift and holds([source.time], shift[0]) and holds(loss.input.dims, shift[0]) and _has_seen(source, loss):
+        if not shift or has_decoder(shift[0], source.input.all(Tokens), loss):
+            continue
+        if holds([source.time], shift[0]) and holds(loss.input.dims, shift[0]) and _has_seen(source, loss):
             return Diagnosis(
                 source.site,
                 f"{source.layer.name} can see the step that it is trained to predict",

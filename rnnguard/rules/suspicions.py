@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from rnnguard.algebra.attending import SeesAhead
 from rnnguard.algebra.axes import factors
 from rnnguard.algebra.events import LossCall
-from rnnguard.algebra.evidence.usage import shifted_by_slices
+from rnnguard.algebra.evidence.usage import has_decoder, shifted_by_slices
+from rnnguard.algebra.marks import Pass, Tokens
 from rnnguard.algebra.padding import Contact, Hiding, MetPadding
 from rnnguard.algebra.sizes import equal
 from rnnguard.algebra.values import Value
@@ -73,6 +74,12 @@ def useless_mask(event: Hiding) -> Diagnosis | None:
     )
 
 
+def _tokens_given(ahead: SeesAhead, loss: LossCall) -> list[Tokens]:
+    if source := next((each for each in loss.input.all(Pass) if each.site == ahead.site), None):
+        return source.input.all(Tokens)
+    return [each for each in loss.input.all(Tokens) if each.serial < ahead.serial]
+
+
 @rg401_future_leak.RULE.on(LossCall, Depth.REST)
 def looks_ahead(loss: LossCall) -> Diagnosis | None:
     if loss.kind != "classes" or not loss.is_reduced or loss.handwritten:
@@ -81,6 +88,8 @@ def looks_ahead(loss: LossCall) -> Diagnosis | None:
         shift = shifted_by_slices([ahead.axis], loss)
         steps = [axis for axis in factors(loss.input.dims) if axis.track is ahead.axis.track]
         if not shift or len(steps) != 1 or not equal(steps[0].size, shift[1].size):
+            continue
+        if has_decoder(ahead.axis, _tokens_given(ahead, loss), loss):
             continue
         if ahead.is_convolution and ahead.axis.window and steps[0].window:
             continue  # its output was shifted

@@ -39,9 +39,62 @@ TEXT = """
     tokens = torch.randint(3, (6, 10))
     x, y = embed(tokens[:, :-1]), tokens[:, 1:]
 """
+SCENE = """
+    across, along = nn.TransformerEncoderLayer(8, 2, 16), nn.TransformerEncoderLayer(8, 2, 16)
+    x, y = torch.randn(5, 9, 8), torch.randn(5, 9, 8)
+"""
+SCORES = """
+    x = embed(torch.randint(3, (5, 6)))
+    keys, y = torch.randn(11, 8), torch.randint(3, (5,))
+    square, wide = x @ x.transpose(1, 2), x @ keys.t()
+"""
+SOURCE = """
+    source = torch.randint(3, (6, 7))
+    target, mask = source.flip(1), nn.Transformer.generate_square_subsequent_mask(6)
+    decoder = nn.TransformerDecoderLayer(8, 2, 16, batch_first=True)
+"""
 
 # Findings and advice are marked on their lines.
 SNIPPETS = {
+    "attention across agents, after attention along time": SCENE
+    + """
+    N, T, D = x.shape
+    F.mse_loss(across(along(x.transpose(0, 1)).transpose(0, 1)), y)
+    """,
+    "attention across agents, before attention along time and a last step": SCENE
+    + "    F.mse_loss(along(across(x).transpose(0, 1))[-1], y[:, 0])",
+    "attention that never runs along time": SCENE
+    + """
+    N, T, D = x.shape
+    F.mse_loss(across(along(x)), y)  # RG101
+    """,
+    "attention across what is called the batch, after attention along time": SCENE
+    + """
+    B, T, D = x.shape
+    F.mse_loss(across(along(x.transpose(0, 1)).transpose(0, 1)), y)  # RG101
+    """,
+    "skewed and shifted scores": SCORES
+    + """
+    F.cross_entropy(F.pad(square, (1, 0)).reshape(5, 7, 6)[:, 1:].mean(1), y)
+    F.cross_entropy(torch.cat([torch.zeros(5, 6, 1), square], 2).view(5, 7, 6).mean(1), y)
+    F.cross_entropy(wide.reshape(5, 11, 6)[:, 1:].reshape(5, 6, 10).mean(1), y)
+    """,
+    "padded scores that are no square": SCORES
+    + "    F.cross_entropy(F.pad(wide, (0, 0, 0, 1)).view(5, 11, 7).mean(1), y)  # RG102",
+    "scores that are cut, and not reshaped back": SCORES
+    + "    F.cross_entropy(wide.reshape(5, 11, 6)[:, 1:].mean(1), y)  # RG102",
+    "an encoder whose decoder's targets come from the source": SOURCE
+    + """
+    for memory in encoder(embed(source)), nn.GRU(8, 4, batch_first=True, bidirectional=True)(embed(source))[0]:
+        out = decoder(embed(target[:, :-1]), memory, tgt_mask=mask)
+        F.cross_entropy(head(out + memory[:, :-1]).transpose(1, 2), target[:, 1:]).backward()
+    """,
+    "that decoder with no mask": SOURCE
+    + """
+    memory = encoder(embed(source))
+    out = decoder(embed(target[:, :-1]), memory)  # RG401
+    F.cross_entropy(head(out).transpose(1, 2), target[:, 1:]).backward()
+    """,
     "state over shuffled batches": """
     h = None
     for x, n, y in batches:

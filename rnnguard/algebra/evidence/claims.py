@@ -37,14 +37,18 @@ PEERS, ANYWHERE, LAYER = Reach
 
 
 class Kind(Enum):
-    """A row gives the strength, the severity of a swap that only this shows, the reach, and the reason."""
+    """A row gives the strength, the severity of a swap that only this shows, the reach, and the reason.
+
+    What only the linter can see is never an error: a run of the same program would have less to go on.
+    """
 
     DECLARATION = DECLARED, "error", PEERS, 'it is declared as "{detail}" at {site}'
     SHUFFLED = STRUCTURE, "error", ANYWHERE, "the shuffled `DataLoader` read at {site} puts its samples along it"
     RANDOM_WINDOWS = STRUCTURE, "error", ANYWHERE, "it stacks windows cut at unrelated offsets at {site}"
+    DRAWN_WINDOWS = STRUCTURE, "warning", ANYWHERE, "it stacks windows cut at random offsets at {site}"
     TOKENIZER = STRUCTURE, "error", PEERS, "the tokenizer at {site} puts the {detail} along it"
     CTC = STRUCTURE, "error", PEERS, "the CTC loss at {site} takes it as the batch"
-    FIELD = STRUCTURE, "error", PEERS, "the torchtext `Field` made at {site} puts the {detail} along it"
+    FIELD = STRUCTURE, "warning", PEERS, "the torchtext `Field` made at {site} puts the {detail} along it"
     PADDING = STRUCTURE, "warning", PEERS, "`pad_sequence` at {site} puts the {detail} along it"
     SHIFTED = SHIFT, "error", PEERS, "the targets at {site} are the inputs one step further along it"
     NAMED_WHEN_MADE = NAMES, "warning", PEERS, "it is made with the size `{detail}` at {site}"
@@ -68,6 +72,7 @@ class Kind(Enum):
     PADDED_FRAMES = USAGE, "advice", PEERS, "`pad_sequence` at {site} puts the {detail} along it, unless rows are time"
     OVERLAPPING = USAGE, "advice", PEERS, "at {site}, its many entries are overlapping windows of one series"
     LOADER = HINT, "advice", PEERS, "the `DataLoader` read at {site} puts its samples along it"
+    ACROSS = HINT, "advice", PEERS, "the attention at {site} may be meant to run across it, as across a set"
     LONE_LENGTH = HINT, "advice", PEERS, "its size is called `{detail}` at {site}, though that may count samples"
 
     def __init__(self, strength: Strength, severity: Severity, reach: Reach, reason: str) -> None:

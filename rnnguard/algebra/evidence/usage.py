@@ -6,6 +6,7 @@ from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.evidence.grids import Grid, is_shifted, transposed
 from rnnguard.algebra.marks import BatchHit, Pass, Pooled, Sampled, Start, Tokens
 from rnnguard.algebra.sizes import add, differ, equal, is_many
+from rnnguard.algebra.specs.attention import ATTENTION
 
 LONGEST_HORIZON = 5  # how many steps ahead of the inputs the targets are looked for
 
@@ -18,12 +19,30 @@ def learn_from(loss: LossCall) -> None:
             for axis in shift:
                 assert_role(axis, Claim(Role.TIME, Kind.SHIFTED, loss.site, peers))
         time, batch = sole(source.time), sole(source.batch)
+        if time and batch and _may_be_a_set(source, time, batch, loss):
+            assert_role(time, Claim(Role.TIME, Kind.ACROSS, source.site, peers))
         if batch and _is_scored_alone(source, batch, loss):
             assert_role(batch, Claim(Role.BATCH, Kind.SCORED, loss.site, peers))
         if not time or not batch or loss.rejected or batch.evidence(Role.BATCH) or time.evidence(Role.TIME):
             continue
         if shown := _shows_batch(source, loss, time, batch):
             assert_role(time, Claim(Role.BATCH, shown[0], loss.site, peers, shown[1]))
+
+
+def runs_along(source: Pass, axis: Axis) -> bool:
+    """An attention across what another layer kept apart has no `time` of its own, so its layout counts too."""
+    is_batched = len(source.layout) == 3 and source.layer.batch_first is not None and not source.walked_at
+    return holds([source.layout[bool(source.layer.batch_first)] if is_batched else source.time], axis)
+
+
+def _may_be_a_set(source: Pass, rows: Axis, beside: Axis, loss: LossCall) -> bool:
+    """Factorised attention: one layer relates the agents or variables of each step, and another one the steps."""
+    if source.layer.kind not in ATTENTION or rows.track.claim:
+        return False
+    others = [each for each in loss.input.all(Pass) if runs_along(each, beside)]
+    if beside.evidence(Role.TIME):
+        return bool(others) or loss.is_supposed  # the other layer may be out of sight with the loss
+    return any(each.layer.batch_first is source.layer.batch_first for each in others)  # the axes were moved for it
 
 
 def learn_from_call(call: LayerCall) -> None:
@@ -95,6 +114,12 @@ def shifted_axes(source: Pass, loss: LossCall) -> tuple[Axis, Axis] | None:
                 if pair := shift_in_values(sample, loss.target_sample, by):
                     return pair
     return None
+
+
+def has_decoder(axis: Axis, own: list[Tokens], loss: LossCall) -> bool:
+    """A whole input only shares its axis with the targets, which are the shift of other tokens than its `own`."""
+    inputs = (loss.input, *(each.input for each in loss.input.all(Pass)))
+    return not axis.window and any(lookup not in own for each in inputs for lookup in each.all(Tokens))
 
 
 def shifted_by_slices(axes: list[Axis], loss: LossCall) -> tuple[Axis, Axis] | None:

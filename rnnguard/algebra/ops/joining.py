@@ -59,7 +59,8 @@ def _random_windows(context: Context, parts: list[Value]) -> Claim | None:
         are_random = len(starts) == len(parts) and all(map(is_random, starts)) and len(set(starts)) > 1
     if not are_random:
         return None
-    return Claim(Role.BATCH, Kind.RANDOM_WINDOWS, context.site, peers_of(parts[0].dims))
+    kind = Kind.RANDOM_WINDOWS if numbers else Kind.DRAWN_WINDOWS
+    return Claim(Role.BATCH, kind, context.site, peers_of(parts[0].dims))
 
 
 @operation("stack")
@@ -78,6 +79,8 @@ def cat(context: Context, tensors: tuple | list, dim: int = 0) -> Value:
     at = position(dim, parts[0].rank)
     dims = [best(each) for each in zip(*(part.dims for part in parts), strict=True)]
     dims[at] = _end_to_end(parts, [part.dims[at] for part in parts])
+    if len(content := [part for part in parts if part.origin != "filled"]) == 1 < len(parts):
+        dims[at][0].track.padding = content[0].shape[at], size_of(dims[at])
     pairs = [pair for other, pair in enumerate(zip(parts[0].dims, parts[-1].dims, strict=True)) if other != at]
     result = joined(dims, parts)
     if dims[at][0].used_as is Role.FEATURE and len({tuple(part.all(Pick)) for part in parts} - {()}) == 1:

@@ -48,7 +48,7 @@ def reshaped(context: Context, input: Value, sizes: list[Size]) -> Value:
 def _with_suspicions(context: Context, input: Value, dims: Layout) -> Value:
     result = input.view(dims)
     # Entry-wise work may have come between, and the same reshape of another operand.
-    undone = [each for each in input.all(Exchanged) if _is_still(each.sizes, input.shape)]
+    undone = [each for each in input.all(Exchanged) if _is_still(each.sizes, input.shape) or _shifts(each, input, dims)]
     if undone and input.shape != result.shape:
         result.marks = {key: mark for key, mark in result.marks.items() if mark not in undone}
     joined = [axis for dim in dims if len(dim) > 1 and dim not in input.dims for axis in dim]
@@ -66,6 +66,24 @@ def _is_still(sizes: tuple[Size, ...], shape: tuple[Size, ...]) -> bool:
     return not any_differ(sizes, shape) and sum(map(equal, sizes, shape)) >= len(shape) - 1
 
 
+def _shifts(mark: Exchanged, input: Value, dims: Layout) -> bool:
+    """The relative shift of attention scores: exchange two sizes, drop the first row, and go back to the old rows."""
+    cut = mark.piece.piece.cut if mark.piece.piece else None
+    if not cut or len(cut.original) != 2 or len(dims) != input.rank:
+        return False
+    for (rows, *_), new in zip(input.dims, dims, strict=True):
+        if rows.piece and rows.piece.cut is cut and not rows.piece.position and rows.window and rows.window.start == 1:
+            return equal(size_of(new), cut.original[0].size)
+    return False
+
+
+def _is_skew(axes: tuple[Axis, ...]) -> bool:
+    """A square of scores was padded on one side, so that the reshape moves each row further than the one before."""
+    if len(axes) != 2 or any(axis.role is Role.BATCH for axis in axes):
+        return False
+    return any(one.track.padding == (other.size, one.size) for one, other in (axes, axes[::-1]))
+
+
 def _role_mimicked(axis: Axis) -> Role | None:
     return axis.piece.mimics.role if axis.piece and axis.piece.mimics else None
 
@@ -80,7 +98,7 @@ def _exchanges_sizes(pieces: list[Axis], hints: list[Hint]) -> bool:
     old, new = cut.original[-1].size, cut.sizes[-1]
     are_read = any(hint.axis and holds([cut.original], hint.axis) for hint in hints)
     may_regroup = not are_read and (divide(old, new) is not None or divide(new, old) is not None)
-    return not cuts and were_whole and is_permuted and not cut.computed and not may_regroup
+    return not cuts and were_whole and is_permuted and not (cut.computed or may_regroup or _is_skew(cut.original))
 
 
 @operation("view reshape", takes_sizes=True)
@@ -220,6 +238,7 @@ def pad(context: Context, input: Value, pad: tuple | list, *_: Any, **__: Any) -
         if before != 0 or after != 0:
             dim = dim_at(input, ~back)
             dims[~back] = resized(dim, add(size_of(dim), add(before, after)))
+            dims[~back][0].track.padding = size_of(dim), size_of(dims[~back])
     return input.view(dims)
 
 
