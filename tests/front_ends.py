@@ -21,18 +21,26 @@ def execute(script):
         runpy.run_path(str(script), run_name="__main__")
 
 
-def watched(script, raises=False):
+def run_report(script, raises=False):
     with pytest.raises(Exception) if raises else nullcontext(), rnnguard.watch() as report:
         execute(script)
-    return report.findings
+    return report
 
 
-def linted(script, raises=False):
+def lint_results(script):
     """The whole file has to be read and followed."""
     settings = load_settings(rules.catalogue(), script.parent)
     results = lint([script], lambda folder: settings, gaps := Gaps())
     assert not (gaps.faults or gaps.unreadable or gaps.unfinished)
-    return list(results.findings)
+    return results
+
+
+def watched(script, raises=False):
+    return run_report(script, raises).findings
+
+
+def linted(script, raises=False):
+    return list(lint_results(script).findings)
 
 
 FRONT_ENDS = {"run": watched, "lint": linted}

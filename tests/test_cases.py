@@ -4,14 +4,15 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from front_ends import FRONT_ENDS, both, execute, expect_gap, linted, watched
+from front_ends import both, execute, lint_results, run_report
 
 CASES = {
     f"{path.parts[-3]}/{path.parts[-2]}": path.parent for path in Path(__file__).parent.glob("cases/*/*/case.toml")
 }
-MEASURED = "held-out-masks"  # its mistakes are for benchmarks/detection.py; here only its correct programs run
+MEASURED = "held-out-masks"  # whether its mistakes are found is for benchmarks/detection.py to count
 FAULTY = sorted(name for name, case in CASES.items() if (case / "bug.py").exists() and case.parent.name != MEASURED)
 
+RATINGS = ("advice", "warning", "error")
 UNSHUFFLED = "the rows of an unshuffled loader could as well be steps"
 
 # Every mistake that a front end misses, and why. A "known gap" has no good reason.
@@ -43,27 +44,39 @@ def test_each_case_lies_under_what_it_tests():
     assert MISSED.keys() <= set(FAULTY)
 
 
+def assert_lint_is_no_surer(ran, read):
+    """Lint knows less than a run. Two remarks are about one mistake if they share their rule or their line."""
+    for remark in (*read.findings, *read.advice):
+        same = [each for each in (*ran.findings, *ran.advice) if each.rule == remark.rule or each.line == remark.line]
+        ratings = [RATINGS.index(each.severity) for each in same]
+        assert not same or RATINGS.index(remark.severity) <= max(ratings), (remark, same)
+
+
+def is_diagnosed_once(findings, labels):
+    if len(findings) != 1:
+        return False
+    (finding,) = findings
+    assert "\\x00" not in repr(finding)
+    lines = range(finding.line, finding.location.end_line + 1)
+    return finding.rule in labels["rules"] and not set(labels["lines"]).isdisjoint(lines)
+
+
 @pytest.mark.parametrize("name", sorted(CASES))
-def test_correct_program_runs_undisturbed(name, capsys):
-    assert watched(CASES[name] / "ok.py") == []
+def test_correct_program_runs_undisturbed_and_passes_lint(name, capsys):
+    script = CASES[name] / "ok.py"
+    ran, read = run_report(script), lint_results(script)
+    assert not ran.findings and not read.findings
+    assert_lint_is_no_surer(ran, read)
     output = capsys.readouterr().out
-    execute(CASES[name] / "ok.py")
+    execute(script)
     assert output == capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", sorted(CASES))
-def test_correct_program_passes_lint(name):
-    assert linted(CASES[name] / "ok.py") == []
-
-
-@pytest.mark.parametrize("front_end", FRONT_ENDS)
-@pytest.mark.parametrize("name", FAULTY)
-def test_mistake_is_diagnosed_once(name, front_end, request):
-    expect_gap(request, MISSED, name, front_end)
-    labels = labels_of(name)
-    findings = FRONT_ENDS[front_end](CASES[name] / "bug.py", raises=labels["torch"] == "raises")
-    assert len(findings) == 1, findings
-    (finding,) = findings
-    assert finding.rule in labels["rules"], finding
-    assert set(labels["lines"]) & set(range(finding.line, finding.location.end_line + 1)), finding
-    assert "\\x00" not in repr(finding)
+@pytest.mark.parametrize("name", sorted(name for name, case in CASES.items() if (case / "bug.py").exists()))
+def test_mistake_is_diagnosed_once_and_rated_no_higher_by_lint(name):
+    script, labels = CASES[name] / "bug.py", labels_of(name)
+    reports = {"run": run_report(script, raises=labels["torch"] == "raises"), "lint": lint_results(script)}
+    assert_lint_is_no_surer(reports["run"], reports["lint"])
+    for front_end, report in reports.items() if name in FAULTY else ():
+        is_missed = front_end in MISSED.get(name, ())
+        assert is_diagnosed_once(report.findings, labels) != is_missed, (front_end, report.findings)

@@ -1,11 +1,15 @@
 """Verdicts that hold for a running program, but in source would rest on what the linter had to suppose."""
 
+from dataclasses import replace
+
+from rnnguard.algebra.axes import factors
 from rnnguard.algebra.events import Event, LayerCall, LossCall
-from rnnguard.algebra.evidence.claims import Role, Strength
-from rnnguard.algebra.marks import BatchHit
+from rnnguard.algebra.evidence.claims import Kind, Role, Strength
+from rnnguard.algebra.marks import BatchHit, Pass
 from rnnguard.algebra.sizes import Formula, differ
 from rnnguard.algebra.values import Packed
 from rnnguard.lint.core.ranks import Assumed
+from rnnguard.report.finding import Finding
 from rnnguard.rules import Verdict
 
 _ABOUT_RANK = ("unbatched-input", "loss-class-axis", "loss-target", "contract-violation", "attention-mask")
@@ -20,6 +24,19 @@ def rests_on_a_guess(verdict: Verdict, event: Event) -> bool:
     if rule == "state-structure" and isinstance(event, LayerCall) and event.is_batched is False:
         return any(value.has(Assumed) for value in event.values())
     return rule in (*_ABOUT_RANK, "input-features") and any(value.has(Assumed) for value in event.values())
+
+
+def rated(finding: Finding, event: Event) -> Finding:
+    """A run cannot follow names and windows through lists and arrays, and without them it warns of a reshape."""
+    if finding.rule != "scrambled-reshape" or finding.severity != "error":
+        return finding
+    layouts = (
+        layout for value in event.values() for layout in (value.layout, *(each.layout for each in value.all(Pass)))
+    )
+    pieces = (axis.piece for layout in layouts for axis in factors(layout or ()) if axis.piece)
+    claims = (piece.mimics.track.claim for piece in pieces if piece.mimics and not piece.mimics.used_as)
+    is_weak = any(claim and claim.kind.severity != "error" and claim.kind is not Kind.LOADER for claim in claims)
+    return replace(finding, severity="warning") if is_weak else finding
 
 
 def is_only_supposed(event: Event) -> bool:

@@ -21,7 +21,7 @@ from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.uses import LayerUse
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.caution import is_only_supposed, rests_on_a_guess
+from rnnguard.lint.core.caution import is_only_supposed, rated, rests_on_a_guess
 from rnnguard.lint.core.choices import Choices, Variant
 from rnnguard.lint.core.conditions import Conditions, Remark
 from rnnguard.lint.core.journal import Journal
@@ -292,7 +292,7 @@ class Machine(ABC):
                 site = verdict.diagnosis.site
                 passes = (each.site for value in event.values() for each in value.all(Pass))
                 layer_calls = frozenset([site] if isinstance(event, LayerCall) else passes)
-                self.conditions.note(Remark(finding, site.node, layer_calls, is_only_supposed(event)))
+                self.conditions.note(Remark(rated(finding, event), site.node, layer_calls, is_only_supposed(event)))
         return outcome.is_faulty
 
     def unknown(self, node: Node, *sources: Obj, name: str = "", rows: Axis | None = None) -> Value | Unknown:
