@@ -1,6 +1,6 @@
 """The one record that feeds exceptions, pytest and every output format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 # Proved; inferred; or true of programs that often work all the same.
@@ -52,6 +52,8 @@ class Finding:
     torch_raises: bool = False  # PyTorch itself rejected the call, or a contract raised
     related: tuple[Related, ...] = ()
     fix: tuple[Edit, ...] | None = None  # the change that `help` describes, where only one can be meant
+    # Where the layers were built that it is about, or that its data came through. Empty if that is not known.
+    layers: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     @property
     def is_advice(self) -> bool:

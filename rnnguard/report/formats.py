@@ -7,7 +7,7 @@ from typing import Any
 from rnnguard.report.catalogue import Catalogue
 from rnnguard.report.errors import UsageError
 from rnnguard.report.finding import Finding
-from rnnguard.report.plain import coverage_to_dict, to_dict
+from rnnguard.report.plain import coverage_to_dict, to_entry
 from rnnguard.report.results import Results
 from rnnguard.report.sarif import sarif_log
 from rnnguard.report.terminal import printable
@@ -54,8 +54,8 @@ def json_document(results: Results) -> dict[str, Any]:
     return {
         "version": 1,
         "headline": results.headline(),
-        "findings": [to_dict(each) for each in results.findings],
-        "advice": [to_dict(each) for each in results.advice],
+        "findings": [to_entry(each) for each in results.findings],
+        "advice": [to_entry(each) for each in results.advice],
         "coverage": coverage_to_dict(results.coverage),
     }
 

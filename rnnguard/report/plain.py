@@ -9,6 +9,11 @@ from rnnguard.report.finding import Edit, Finding, Location, Related
 
 
 def to_dict(finding: Finding) -> dict[str, Any]:
+    return to_entry(finding) | {"layers": sorted(finding.layers)}
+
+
+def to_entry(finding: Finding) -> dict[str, Any]:
+    """As the JSON report has it."""
     return {
         "code": finding.code,
         "rule": finding.rule,
@@ -41,6 +46,7 @@ def from_dict(fields: Mapping[str, Any]) -> Finding:
         torch_raises=fields["torch_raises"],
         related=tuple(Related(_location(each), each["message"]) for each in fields["related"]),
         fix=fields["fix"] and tuple(map(_edit, fields["fix"])),
+        layers=frozenset(fields.get("layers", ())),
     )
 
 

@@ -8,7 +8,7 @@ from rnnguard.rules.registry import Depth, Diagnosis, verdicts
 
 def finding_for(event: Influence | Outcome) -> Finding:
     """An experiment shows one fact, so the checks after the first would only say it less exactly."""
-    return next(verdicts(event, explained=False)).finding()
+    return next(verdicts(event)).finding()
 
 
 @rg103_wrong_axis.RULE.on(SampleMixing, Depth.ORIGIN)

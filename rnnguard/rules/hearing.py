@@ -1,55 +1,85 @@
-"""Which verdicts one audience gets. One cause gives one finding, but a rule that is off hides no other rule."""
+"""Which verdicts one audience gets. One cause gives one finding, but it hides no mistake that is independent of it,
+and a rule that is off hides no other rule."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
-from rnnguard.algebra.events import Event
-from rnnguard.algebra.marks import Reported
+from rnnguard.algebra.attending import AttentionCall
+from rnnguard.algebra.events import Event, LayerCall
+from rnnguard.algebra.marks import Pass, Reported
 from rnnguard.algebra.site import Site
-from rnnguard.report.catalogue import RuleInfo
 from rnnguard.report.finding import Finding
+from rnnguard.rules.causes import affects_others, may_cause
 from rnnguard.rules.registry import Verdict, verdicts
 
 
 @dataclass
 class Outcome:
-    remarks: list[tuple[Verdict, Finding]] = field(default_factory=list)  # any advice, and then at most one finding
+    remarks: list[tuple[Verdict, Finding]] = field(default_factory=list)  # advice, and one finding for each cause
     is_faulty: bool = False  # then the result is to be marked `Reported` at the event's site
 
 
 class Hearing:
     def __init__(self, shown: Callable[[Verdict], Finding | None]) -> None:
         self._shown = shown
-        self._explained: set[Site] = set()  # of the events that gave a finding, or followed from one
-        self._blamed: dict[Site, RuleInfo] = {}
-        self._waived: dict[Site, set[str]] = {}  # the rules that were switched off there
+        # The codes of rules, by site.
+        self._explained: dict[Site, set[str]] = {}  # that gave a finding for an event there, or for one before it
+        self._blamed: dict[Site, set[str]] = {}  # whose findings point there
+        self._waived: dict[Site, set[str]] = {}  # that were switched off there
 
     def hear(self, event: Event, marks_are_missing: bool = False) -> Outcome:
         """Where `marks_are_missing`, what was explained the last time at this site still is."""
         upstream = {mark.site for value in event.values() for mark in value.all(Reported)}
         if marks_are_missing:
             upstream.add(event.site)
-        explained = not upstream.isdisjoint(self._explained)
-        waived = {code for site in upstream for code in self._waived.get(site, ())}
+        before, waived, here = _at(self._explained, upstream), _at(self._waived, upstream), set[str]()
+        if self._explained or self._waived:  # a mistake that affects no other rule leaves no mark
+            passed = [each.site for each in _passes(event)]
+            before |= {code for code in _at(self._explained, passed) if not affects_others(code)}
+            waived |= {code for code in _at(self._waived, passed) if not affects_others(code)}
+
+        def is_symptom(code: str, is_independent: bool) -> bool:
+            return any(may_cause(each, code) for each in (here if is_independent else here | before))
+
         outcome = Outcome()
-        for verdict in verdicts(event, explained):
-            if (
-                self._blamed.get(verdict.diagnosis.site, verdict.rule) is not verdict.rule
-                and not verdict.is_independent
-            ):
-                outcome.is_faulty = explained = True  # the same mistake, as it shows on other data
-                break
-            # A swap that the user has waived is not reported again at each later layer.
-            finding = None if verdict.rule.code in waived and not verdict.is_independent else self._shown(verdict)
-            outcome.is_faulty |= not verdict.is_advice
-            if finding:
-                outcome.remarks.append((verdict, finding))
-            if finding and not verdict.is_advice:
-                self._blamed.setdefault(verdict.diagnosis.site, verdict.rule)
-                explained = True
-                break
-            if not finding:
-                self._waived.setdefault(event.site, set()).add(verdict.rule.code)
-        if explained:
-            self._explained.add(event.site)
+        for verdict in verdicts(event, is_symptom):
+            if code := self._weigh(event, verdict, waived, outcome):
+                here.add(code)
+        if before or here:
+            self._explained.setdefault(event.site, set()).update(before, here)
         return outcome
+
+    def _weigh(self, event: Event, verdict: Verdict, waived: set[str], outcome: Outcome) -> str | None:
+        """Add a verdict to the outcome. Returns the code of the finding that now stands for it, if any does."""
+        code, site = verdict.rule.code, verdict.diagnosis.site
+        blamed = self._blamed.get(site, set())
+        causes = sorted(each for each in blamed if may_cause(each, code))
+        if causes and code not in blamed and not verdict.is_independent:
+            outcome.is_faulty = True  # the same mistake, as it shows on other data
+            return causes[0]
+        outcome.is_faulty |= not verdict.is_advice and affects_others(code)
+        # A swap that the user has waived is not reported again at each later layer.
+        finding = None if code in waived and not verdict.is_independent else self._shown(verdict)
+        if not finding:
+            self._waived.setdefault(event.site, set()).add(code)
+            return None
+        outcome.remarks.append((verdict, replace(finding, layers=_layers(event))))
+        if verdict.is_advice:
+            return None
+        if not causes:
+            self._blamed.setdefault(site, set()).add(code)
+        return code
+
+
+def _at(codes: dict[Site, set[str]], sites: Iterable[Site]) -> set[str]:
+    return {code for site in sites for code in codes.get(site, ())}
+
+
+def _passes(event: Event) -> list[Pass]:
+    return [mark for value in event.values() for mark in value.all(Pass)]
+
+
+def _layers(event: Event) -> frozenset[str]:
+    calls: list[Pass | LayerCall | AttentionCall] = [*_passes(event)]
+    calls += [event] if isinstance(event, LayerCall | AttentionCall) else []
+    return frozenset(str(each.layer.built or each.site) for each in calls)

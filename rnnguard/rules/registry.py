@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypeVar
@@ -35,7 +36,7 @@ Check = TypeVar("Check", bound=Callable[[Any], Found])
 
 
 class Depth(IntEnum):
-    """How near the root a check looks. One cause gives one finding, so only the first one that is on counts."""
+    """How near the root a check looks. One cause gives one finding: the first that is switched on."""
 
     FORM = 0  # the call makes no sense as it stands
     ORIGIN = 1  # an earlier line that explains what the others would see
@@ -67,7 +68,7 @@ class Rule:
         self.info = RULES[code] = RuleInfo(code, name, text.partition("\n")[0], text, is_advice)
 
     def on(self, event: type[Event], depth: Depth, *, independent: bool = False) -> Callable[[Check], Check]:
-        """Register a check. An `independent` one finds what no earlier mistake could have caused."""
+        """Register a check. An `independent` one finds what no mistake in an earlier call could have caused."""
 
         def register(function: Check) -> Check:
             checks = _CHECKS.setdefault(event, [])
@@ -104,16 +105,17 @@ class Verdict:
         )
 
 
-def verdicts(event: Event, explained: bool) -> Iterator[Verdict]:
-    """What is wrong with an event, root cause first. If it is `explained`, what could be a consequence is left out.
+def verdicts(event: Event, is_symptom: Callable[[str, bool], bool] = lambda code, _: False) -> Iterator[Verdict]:
+    """What is wrong with an event, root cause first.
 
-    Read on to the first that is switched on and is not advice: the rest are its symptoms.
+    `is_symptom` is asked before each verdict, with the rule's code and whether the check is independent.
     """
     for check in _CHECKS.get(type(event), ()):
-        if check.independent or not explained:
-            try:
-                found = check.function(event)
-                for diagnosis in [found] if isinstance(found, Diagnosis) else found or ():
-                    yield Verdict(check.rule, diagnosis, check.independent)
-            except Unfollowable:
-                continue
+        if is_symptom(check.rule.code, check.independent):
+            continue
+        with suppress(Unfollowable):
+            found = check.function(event)
+            for diagnosis in [found] if isinstance(found, Diagnosis) else found or ():
+                yield Verdict(check.rule, diagnosis, check.independent)
+                if is_symptom(check.rule.code, check.independent):
+                    break

@@ -33,9 +33,11 @@ def judge(event: Event, rejection: Exception | None = None, about: nn.Module | N
     for listener in session.listeners:
         outcome = listener.hearing.hear(event, session.vigil.missed_start or session.vigil.patience <= 0)
         is_faulty |= outcome.is_faulty
+        # Of independent mistakes, those of a layout come first, and PyTorch lets them pass.
+        last = next((verdict for verdict, _ in reversed(outcome.remarks) if not verdict.is_advice), None)
         for verdict, finding in outcome.remarks:
             if not isinstance(listener, Guard) or listener.covers(_layers(event, verdict), running_modules(about)):
-                is_proved = rejection and not verdict.is_advice
+                is_proved = rejection and verdict is last
                 finding = replace(finding, severity="error", torch_raises=True) if is_proved else finding
                 heard.setdefault(listener, []).append(finding)
     fatal = _fatal(heard) or (_broken_declaration(event, about) if isinstance(event, Declaration) else None)

@@ -5,6 +5,7 @@ import difflib
 import io
 import os
 import shutil
+import stat
 import tempfile
 import tokenize
 from collections.abc import Iterable, Iterator, Mapping
@@ -77,7 +78,7 @@ class Draft:
         ready: dict[Path, Path] = {}
         try:
             for path, content in self.contents.items():
-                if path.read_bytes() != self.originals[path]:
+                if path.read_bytes() != self.originals[path] or _why_not_replaced(path):
                     raise UsageError(f"{short_path(str(path))} changed while it was being checked; nothing was written")
                 descriptor, name = tempfile.mkstemp(".tmp", ".rnnguard-", path.parent)
                 ready[path] = Path(name)
@@ -105,8 +106,16 @@ def _fill(descriptor: int, content: bytes, like: Path) -> None:
 def _require_editable(path: Path) -> None:
     if is_installed(path):
         raise Refused(f"{short_path(str(path))} belongs to an installed package")
-    if path.is_file() and not os.access(path, os.W_OK):
-        raise Refused(f"{short_path(str(path))} is read-only")
+    if reason := path.is_file() and _why_not_replaced(path):
+        raise Refused(f"{short_path(str(path))} {reason}")
+
+
+def _why_not_replaced(path: Path) -> str:
+    status = path.stat()
+    if not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):  # root may write any file
+        return "is read-only"
+    # Replacing it would part it from its other names. Writing into it would change them, and one may be a backup.
+    return "has a hard link elsewhere" if status.st_nlink > 1 else ""
 
 
 def _real(path: str | Path) -> Path:

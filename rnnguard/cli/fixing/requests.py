@@ -45,7 +45,9 @@ def _on_repairs(changes: trying.Changes) -> list[str]:
     if any(each.fix_needs_training for each in changes.made):
         lines.append(TRAIN_AGAIN)
     by_hand = [each for each in changes.results.findings if not each.fix]
-    lines += [f"{each.code} at {line_place(each.location)} has no safe edit: see its help" for each in by_hand]
+    lines += [f"{each.code} at {line_place(each.location)} has no safe edit: {each.message}" for each in by_hand]
+    doubts = [each for each in changes.advice if each in changes.results.advice]
+    lines += [f"with the change, {line_place(each.location)} gets advice, {each.code}: {each.message}" for each in doubts]
     return list(dict.fromkeys(lines))
 
 

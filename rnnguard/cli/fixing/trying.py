@@ -1,6 +1,6 @@
 """Which changes to keep: those after which the finding is gone, and nothing else has become worse."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -10,10 +10,9 @@ from rnnguard.report.plain import identity
 from rnnguard.report.results import Results
 from rnnguard.report.suppression import ignoring_comment
 from rnnguard.report.text import line_place
+from rnnguard.rules.causes import may_cause, rank, repair_may_cause
 
 _MOST_ROUNDS = 5  # one mistake can hide the next
-# After these the axes are not what the code takes them for. Each can lead to those behind it, and to any other rule.
-_CAUSES = ("RG106", "RG102", "RG101", "RG105", "RG107", "RG103")
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,17 @@ class Changes:
     draft: Draft = field(default_factory=Draft)
     made: list[Finding] = field(default_factory=list)
     refused: list[tuple[Finding, str]] = field(default_factory=list)
+    advice: list[Finding] = field(default_factory=list)  # that came with a repair
 
 
 def repairs(results: Results, check: Check) -> Changes:
     """Causes first, since repairing one may cure other findings, whose own edits would then do harm."""
-    changes = Changes(results)
-    for code in sorted({each.code for each in results.findings if each.fix}, key=lambda code: (_rank(code), code)):
+    changes, tried = Changes(results), set[Hashable]()
+    while left := [each for each in changes.results.findings if each.fix and identity(each) not in tried]:
+        code = min((each.code for each in left), key=lambda code: (rank(code), code))
         offered = []
-        for finding in [each for each in changes.results.findings if each.code == code and each.fix]:
+        for finding in (each for each in left if each.code == code):
+            tried.add(identity(finding))
             if cause := _possible_cause(finding, changes.results):
                 place = line_place(cause.location)
                 changes.refused.append((finding, f"it may only follow from {cause.code} at {place}; repair that first"))
@@ -50,13 +52,12 @@ def repairs(results: Results, check: Check) -> Changes:
     return changes
 
 
-def _rank(code: str) -> int:
-    return _CAUSES.index(code) if code in _CAUSES else len(_CAUSES)
-
-
 def _possible_cause(finding: Finding, results: Results) -> Finding | None:
-    earlier = (each for each in results.findings if _rank(each.code) < _rank(finding.code))
-    return next((each for each in earlier if each.path == finding.path), None)
+    def is_connected(other: Finding) -> bool:
+        return bool(other.layers & finding.layers) if other.layers and finding.layers else other.path == finding.path
+
+    earlier = (each for each in results.findings if rank(each.code) < rank(finding.code))
+    return next((each for each in earlier if may_cause(each.code, finding.code) and is_connected(each)), None)
 
 
 def _together_or_singly(changes: Changes, offered: list[Finding], check: Check) -> Changes:
@@ -74,7 +75,7 @@ def _together_or_singly(changes: Changes, offered: list[Finding], check: Check) 
 
 
 def _repaired(before: Changes, findings: Sequence[Finding], check: Check) -> Changes:
-    """What a repair brings to light must be repaired too, since the repair may as well have caused it."""
+    """What a repair brings to light must be repaired too, if the repair may as well have caused it."""
     known = {identity(each) for each in (*before.results.findings, *before.results.advice)}
     draft, made = before.draft, list[Finding]()
     for _ in range(_MOST_ROUNDS):
@@ -83,18 +84,25 @@ def _repaired(before: Changes, findings: Sequence[Finding], check: Check) -> Cha
         after = check(draft)
         if {identity(each) for each in after.results.findings} & {identity(each) for each in made}:
             raise Refused("with the edit, the finding stayed")
-        codes = {each.code for each in made}
-        doubts = [each for each in after.results.advice if each.code in codes and identity(each) not in known]
-        findings = [each for each in (*after.results.findings, *doubts) if identity(each) not in known]
+        findings = _put_down_to(made, after.results, known)
         if not findings and after.objection:
             raise Refused(after.objection)
         if not findings:
-            return Changes(after.results, draft, [*before.made, *made], before.refused)
-        first = min(_rank(each.code) for each in findings)
-        findings = [each for each in findings if _rank(each.code) == first]
+            advice = [each for each in after.results.advice if identity(each) not in known]
+            return Changes(after.results, draft, [*before.made, *made], before.refused, [*before.advice, *advice])
+        first = min(rank(each.code) for each in findings)
+        findings = [each for each in findings if rank(each.code) == first]
         if not all(each.fix for each in findings):
             break
     raise Refused(led_to(next((each for each in findings if not each.fix), findings[0])))
+
+
+def _put_down_to(made: Sequence[Finding], results: Results, known: Container[Hashable]) -> list[Finding]:
+    """What is new, and may be the doing of these repairs. Advice counts if it is of a rule that was repaired."""
+    codes = {each.code for each in made}
+    findings = [each for each in results.findings if any(repair_may_cause(code, each.code) for code in codes)]
+    doubts = [each for each in results.advice if each.code in codes]
+    return [each for each in (*findings, *doubts) if identity(each) not in known]
 
 
 def led_to(finding: Finding) -> str:
