@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import field
 
 from rnnguard.algebra.axes import Axis, Dim, Layout
 from rnnguard.algebra.events import Event
+from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.records import record
 from rnnguard.algebra.sizes import Size
@@ -20,6 +22,7 @@ class AttentionCall(Event):
     heads: Size
     given: Mapping[str, object]  # by name, with a `Value` for each tensor
     rejected: bool | None = None  # by PyTorch; None when nothing was run
+    history: History = field(default_factory=History)  # of the calls before this one
 
     def values(self) -> list[Value]:
         return list(values_in(*self.given.values()))

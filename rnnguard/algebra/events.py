@@ -128,6 +128,7 @@ class PackCall(Event):
     lengths: list[int] | None = None
     enforce_sorted: bool | None = None
     order_of_lengths: Order | None = None
+    history: History = field(default_factory=History)  # of the calls at its site before this one
 
     @property
     def time_and_batch(self) -> tuple[Dim, Dim]:

@@ -1,13 +1,43 @@
-"""How a layer has been called so far."""
+"""How a layer, or one line that packs sequences, has been called so far."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from rnnguard.algebra.axes import Dim, factors, size_of
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, equal, is_many
 
 MAX_SIZES = 64
 LONGEST_CHANCE_RUN = 8  # of single sequences that happen to be one step long
+
+
+class Use(NamedTuple):
+    """What one call took for time and for the batch. Evidence for those axes may come later."""
+
+    site: Site
+    time: Dim
+    batch: Dim
+    is_counted: bool = False  # it had one length for each sequence, and the other axis has another size
+
+    @property
+    def looks_swapped(self) -> bool:
+        taken = ((self.time, Role.BATCH), (self.batch, Role.TIME))
+        return any(axis.evidence(role) for dim, role in taken for axis in dim)
+
+    @property
+    def is_borne_out(self) -> bool:
+        taken = ((self.time, Role.TIME), (self.batch, Role.BATCH))
+        is_shown = self.is_counted or any(axis.is_shown_as(role) for dim, role in taken for axis in dim)
+        return is_shown and not self.looks_swapped and bool(factors([self.time, self.batch]))
+
+    def agrees_with(self, swapped: "Use") -> bool:
+        """Whether the other layout, which would cure `swapped`, suits this call too."""
+        if self.looks_swapped or not factors([self.time, self.batch]):
+            return True
+        pairs = ((self.time, swapped.time), (self.batch, swapped.batch))
+        return not self.is_borne_out and any(equal(size_of(ours), size_of(theirs)) for ours, theirs in pairs)
 
 
 @dataclass
@@ -20,6 +50,16 @@ class History:
     has_carried: bool = False  # it has been handed its own state
     is_state_edited: bool = False  # perhaps in place, through an alias
     calls_at: Counter[Site] = field(default_factory=Counter)  # that torch accepted
+    uses: dict[tuple[Site, Size, Size], Use] = field(default_factory=dict)  # with no fault; the first of each shape
+
+    @property
+    def shown_by(self) -> Use | None:
+        """A call that shows the layout to be right."""
+        return next((each for each in self.uses.values() if each.is_borne_out), None)
+
+    def note_use(self, use: Use) -> None:
+        if len(self.uses) < MAX_SIZES:
+            self.uses.setdefault((use.site, size_of(use.time), size_of(use.batch)), use)
 
     def note_sizes(self, steps: Size, batch: Size) -> None:
         self.sequences += is_many(steps)

@@ -115,6 +115,44 @@ class Source:
                 return self.assigned(value)
         raise Unclear
 
+    def calls(self) -> list[ast.Call]:
+        """All in this source."""
+        return [each for each in self._parents if isinstance(each, ast.Call)]
+
+    def parent(self, node: ast.AST) -> ast.AST:
+        return self._parents[node]
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """Innermost first."""
+        while node in self._parents:
+            yield (node := self._parents[node])
+
+    def assignments(self, read: ast.Name) -> list[tuple[ast.Assign, bool]]:
+        """Those that may have given a variable its value, latest first, and whether each is under no condition."""
+        found: list[tuple[ast.Assign, bool]] = []
+        start = self._statement_of(read)
+        for statement in self._statements_before(start):
+            if statement in self.ancestors(read):  # a loop around it
+                if isinstance(statement, ast.For) and _stores(statement.target, read.id):
+                    break
+            elif isinstance(statement, ast.Assign) and _stores(statement, read.id):
+                return [*found, (statement, True)]
+            else:
+                found += [(each, False) for each in _assignments_in(statement) if _stores(each, read.id)]
+        return found
+
+    def reads(self, assignment: ast.Assign, name: str) -> list[ast.expr] | None:
+        """Where the value that it gives a variable is read; `None` if one of those places may get another value."""
+        scope = next(each for each in self.ancestors(assignment) if isinstance(each, _SCOPES))
+        names = (each for each in ast.walk(scope) if isinstance(each, ast.Name) and each.id == name)
+        reads: list[ast.expr] = []
+        for read in (each for each in names if isinstance(each.ctx, ast.Load)):
+            origins = [each for each, _ in self.assignments(read)]
+            if not origins or (assignment in origins and len(origins) > 1):
+                return None
+            reads += [read] if assignment in origins else []
+        return reads
+
     def is_same_at(self, name: str, earlier: ast.expr, later: ast.expr) -> bool:
         """Whether a variable that is read at `later` already has that value at `earlier`."""
         start = self._statement_of(earlier)
@@ -206,6 +244,15 @@ def integer(node: ast.expr | None) -> int | None:
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(value))):
             return -value
     return None
+
+
+def _assignments_in(statement: ast.AST) -> Iterator[ast.Assign]:
+    """Those after which the code behind the statement can run."""
+    if isinstance(statement, ast.Assign):
+        yield statement
+    for _, block in () if isinstance(statement, _SCOPES) else ast.iter_fields(statement):
+        if isinstance(block, list) and block and not isinstance(block[-1], ast.Return | ast.Raise):
+            yield from (each for inner in block if isinstance(inner, ast.AST) for each in _assignments_in(inner))
 
 
 def _stores(statement: ast.AST, name: str) -> bool:

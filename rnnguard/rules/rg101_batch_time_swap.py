@@ -28,7 +28,8 @@ out, _ = lstm(x)
 
 Something must show which axis is which: a declaration, a loader, padding, shifted targets, names or usage. The rows
 of an unshuffled loader can be time steps, so they count only together with something else. Where a correct program
-could look the same, as when a layer runs over a shuffled set, the rule gives advice.
+could look the same, as when a layer runs over a shuffled set, the rule gives advice. Once a call has shown the layer's
+layout to be right, a later one that differs is put down to its data, such as an `unsqueeze` on the wrong side.
 """
 
 from collections.abc import Iterator
@@ -37,22 +38,50 @@ from dataclasses import replace
 from rnnguard.algebra.axes import Axis, Layout, factors, holds, show_layout, size_of, sole
 from rnnguard.algebra.events import LayerCall, LoopStep, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Kind, Role, Strength
+from rnnguard.algebra.history import History, Use
 from rnnguard.algebra.marks import Pass, Start, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show
 from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.values import Value
 from rnnguard.report.finding import Severity
+from rnnguard.rules import other_data
 from rnnguard.rules.phrases import built, evidence_for, how_known, resize_state, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
-from rnnguard.rules.repairs import layers
-from rnnguard.rules.swaps import FED_AGAIN, is_fed_again, may_be_swapped, scored_by, severity_of_swap, swap_evidence
+from rnnguard.rules.repairs import layouts
+from rnnguard.rules.swaps import (
+    FED_AGAIN,
+    features_misplaced,
+    is_fed_again,
+    may_be_swapped,
+    scored_by,
+    severity_of_swap,
+    swap_evidence,
+)
 
 RULE = Rule("RG101", "batch-time-swap", __doc__)
 
 
 @RULE.on(LayerCall, Depth.LAYOUT)
 def at_call(call: LayerCall) -> Iterator[Diagnosis]:
-    return (replace(found, fix=layers.other_layout(call)) for found in _swaps_at(call))
+    for found in _swaps_at(call):
+        found = replace(found, fix=layouts.other_layout(call))
+        yield _remedied(found, Use(call.site, *call.time_and_batch), call.layer, call.padded, call.history)
+
+
+def _remedied(found: Diagnosis, use: Use, layer: Layer, input: Value | None, history: History) -> Diagnosis:
+    """With other help, where a change of `batch_first` would not be the cure."""
+    if input and features_misplaced(input.dims, use.batch):
+        note = "with the other `batch_first` it would still be wrong, since the steps seem to be on the last axis"
+        move = "`.permute(1, 2, 0)`" if layer.batch_first else "`.permute(2, 0, 1)`"
+        help = f"give it {layer.expects} with {move}, and build it with `input_size={show(size_of(use.batch))}`"
+        return replace(
+            found, notes=(*found.notes, note), help=f"{help}\nonly if it should step through the features: {found.help}"
+        )
+    if not history.shown_by and layouts.is_layout_relied_on(use, layer, history):
+        note = "another call of this layer moves the axes of its own input"
+        return replace(found, notes=(*found.notes, note), help=other_data.TRANSPOSE)
+    return other_data.weighed(found, use, history)
 
 
 def _swaps_at(call: LayerCall) -> Iterator[Diagnosis]:
@@ -137,7 +166,9 @@ def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
                 yield _loop(source, axis, severity)
             else:
                 found = swapped(source.site, source.layer, source.layout, axis, severity)
-                yield replace(found, fix=layers.other_layout_after(source))
+                found = replace(found, fix=layouts.other_layout_after(source))
+                use = Use(source.site, source.time, source.batch)
+                yield _remedied(found, use, source.layer, source.input, source.history)
 
 
 def _is_no_field(axis: Axis, loss: LossCall) -> bool:

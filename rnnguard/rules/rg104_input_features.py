@@ -21,16 +21,19 @@ out, _ = gru(conv(torch.randn(5, 4, 50)).transpose(1, 2))
 
 ## Limits
 
-When the wrong axis happens to have `input_size` entries, the call is taken to be meant.
+When the wrong axis happens to have `input_size` entries, the call may be meant. It gets advice if the layer then steps
+through the channels of a convolution.
 """
 
+from rnnguard.algebra.axes import size_of
 from rnnguard.algebra.events import LayerCall
-from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.claims import Kind, Role
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.algebra.values import Other, Packed, Value
 from rnnguard.rules.phrases import built, has_axes
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 from rnnguard.rules.repairs import layers
+from rnnguard.rules.swaps import features_misplaced
 
 RULE = Rule("RG104", "input-features", __doc__)
 
@@ -54,6 +57,25 @@ def check(call: LayerCall) -> Diagnosis | None:
     return Diagnosis(call.site, message, has_axes(value), (expects,), _help(call, value), argument=0, fix=fix)
 
 
+@RULE.on(LayerCall, Depth.REST)
+def along_channels(call: LayerCall) -> Diagnosis | None:
+    """The sizes fit, because the layer was built with the length as its `input_size`."""
+    time, batch = call.time_and_batch
+    is_convolved = any(claim.kind is Kind.CONVOLUTION for axis in batch for claim in axis.track.claims)
+    if not call.padded or not is_convolved or not features_misplaced(call.padded.dims, time):
+        return None
+    at = int(bool(call.layer.batch_first))
+    return Diagnosis(
+        call.site,
+        f"{call.layer.name} may be stepping through a convolution's channels instead of time",
+        has_axes(call.padded),
+        (built(call.layer, f"with `input_size={show(call.layer.input_size)}`, so it expects {call.layer.expects}"),),
+        f"move the channels last with `.transpose({at}, 2)`, and build it with `input_size={show(size_of(time))}`",
+        "advice",
+        argument=0,
+    )
+
+
 def _help(call: LayerCall, value: Value) -> str:
     layer, rank = call.layer, call.layer.batched_rank - isinstance(call.input, Packed)
     if value.dtype in ("int64", "int32") and value.rank < rank:
@@ -69,6 +91,8 @@ def _help(call: LayerCall, value: Value) -> str:
     for at, size in reversed(list(enumerate(value.shape[:-1]))):
         if equal(size, layer.input_size) and value.dims[-1][0].used_as is not Role.FEATURE:
             return f"the features seem to be on axis {at}: move them last with `.transpose({at}, {value.rank - 1})`"
+    if value.rank == rank and call.history.calls_at.total():
+        return f"give it {show(layer.input_size)} features, as the earlier calls did"
     if value.rank == rank:
         return f"build the layer with `input_size={show(value.shape[-1])}`, or change what comes before it"
     return f"give it {layer.expects}"

@@ -22,17 +22,21 @@ packed = pack_padded_sequence(padded, [9, 7, 5], batch_first=True)
 ## Limits
 
 Unpacking into the other layout is a fair way to transpose. It is reported only when the result is then misused.
+Once a line has packed data of a known layout, a later call that differs is put down to its data.
 """
+
+from dataclasses import replace
 
 from rnnguard.algebra.axes import show_layout, size_of
 from rnnguard.algebra.events import Backward, Event, LayerCall, LossCall, PackCall
 from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.history import Use
 from rnnguard.algebra.marks import Relaid
 from rnnguard.algebra.sizes import differ, equal, show
-from rnnguard.rules import rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order
+from rnnguard.rules import other_data, rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order
 from rnnguard.rules.phrases import has_axes, how_known, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
-from rnnguard.rules.repairs import layers
+from rnnguard.rules.repairs import layouts
 from rnnguard.rules.swaps import swap_evidence
 
 RULE = Rule("RG106", "pack-layout", __doc__)
@@ -45,20 +49,27 @@ def layout(call: PackCall) -> Diagnosis | None:
     axis = swap_evidence(time, batch, stateful=True)
     if not axis and (not counted or any(each.evidence(Role.BATCH) for each in batch)):
         return None
+    count = "there is 1 length" if call.count == 1 else f"there are {show(call.count)} lengths"
     expects = "(batch, time, ...)" if call.batch_first else "(time, batch, ...)"
-    return Diagnosis(
+    found = Diagnosis(
         call.site,
         "`pack_padded_sequence` takes the batch axis for time",
         has_axes(call.input),
         (
-            how_known(axis._replace(used_as=None)) if axis else f"there are {show(call.count)} lengths",
+            how_known(axis._replace(used_as=None)) if axis else count,
             f"{'with `batch_first=True`' if call.batch_first else 'without `batch_first`'} it expects {expects}",
         ),
         f"pass `batch_first={not call.batch_first}` here",
         "error" if counted or not axis else severity_of(axis.track.claim),
         argument=0,
-        fix=layers.batch_first(call.site, "pack_padded_sequence", not call.batch_first),
     )
+    use = Use(call.site, time, batch)
+    if call.history.shown_by:
+        return other_data.weighed(found, use, call.history)
+    # `batch_first=True` is a choice, and training may have borne it out in another run.
+    if call.batch_first and (added_at := other_data.added_axis(use)) and added_at.scope != call.site.scope:
+        return other_data.at_added_axis(found, use, added_at)
+    return replace(found, fix=layouts.packed_the_other_way(call))
 
 
 @RULE.on(PackCall, Depth.SIZES)
@@ -113,5 +124,5 @@ def _relaid(event: Event) -> Diagnosis:
         ),
         f"pass `batch_first={relaid.packed.batch_first}` here",
         related=((relaid.packed.site, "it is packed here"), (event.site, "it is misread here")),
-        fix=layers.batch_first(relaid.site, "pad_packed_sequence", relaid.packed.batch_first),
+        fix=layouts.unpacked_as(relaid.site, relaid.packed.batch_first),
     )

@@ -46,10 +46,15 @@ def check(call: LayerCall) -> Diagnosis | None:
         help = resize_state(call)
         is_known = any(axis.evidence(Role.BATCH, Strength.USAGE) for axis in call.time_and_batch[1])
         if not call.layer.is_cell and may_be_swapped(call, state) and not is_known:
+            turn = (
+                "transpose it"
+                if call.history.shown_by
+                else f"build the layer with `batch_first={not call.layer.batch_first}`"
+            )
             # Resizing the state of a swapped input would end the crash, and leave the model unable to learn.
             help = (
                 f"the state fits the input's other axis, so first check that the input is {call.layer.expects}; "
-                f"if it is not, build the layer with `batch_first={not call.layer.batch_first}`\nonly if it is, {help}"
+                f"if it is not, {turn}\nonly if it is, {help}"
             )
         if state.has(Pass) and call.worked_before:
             help = "start a new state when the batch size changes, or pass `drop_last=True` to the loader"

@@ -57,6 +57,14 @@ def severity_of_swap(axis: Axis, site: Site, beside: Dim, scored: Layout = ()) -
     return "advice"
 
 
+def features_misplaced(layout: Layout, time: Dim) -> bool:
+    """Whether a layer that ran along `time` would step through features, and take other things for its features."""
+    steps, last = sole(time), sole(layout[-1])
+    if not steps or not last or last.role is Role.FEATURE:
+        return False
+    return steps.role is Role.FEATURE or (last.role is Role.TIME and steps.role is not Role.TIME)
+
+
 def scored_by(loss: LossCall) -> Layout:
     """The rows of prediction and target."""
     return (*loss.rows[0], *loss.rows[1]) if loss.target.layout is not None else loss.input.dims

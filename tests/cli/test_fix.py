@@ -84,13 +84,24 @@ def test_an_installed_package_is_never_changed(lint, script, tmp_path):
     assert text(installed) == SWAPPED
 
 
+@pytest.mark.parametrize("reason", ["is read-only", "has a hard link"])
+def test_a_protected_file_is_never_changed(lint, script, tmp_path, reason):
+    if reason == "is read-only":
+        script.chmod(0o444)
+    else:
+        (tmp_path / "backup.txt").hardlink_to(script)
+    done = lint("--fix")
+    assert done.exit_code == 1 and f"a.py {reason}" in done.stderr
+    assert text(script) == SWAPPED
+
+
 def test_an_edit_that_moves_the_mistake_is_refused_and_the_others_are_made(lint, script, tmp_path):
-    both_ways = SWAPPED + "gru(名.transpose(0, 1))\n"
-    (tmp_path / "b.py").write_text(both_ways, encoding="utf-8")
+    pooled = SWAPPED + "torch.nn.functional.mse_loss(_.sum(0), torch.zeros(7, 5))\n"
+    (tmp_path / "b.py").write_text(pooled, encoding="utf-8")
     done = lint("--fix")
     assert done.exit_code == 1
     assert "not fixed, and left as it was: RG101 at b.py:4" in done.stderr
-    assert (text(script), text(tmp_path / "b.py")) == (REPAIRED, both_ways)
+    assert (text(script), text(tmp_path / "b.py")) == (REPAIRED, pooled)
 
 
 def test_a_mistake_that_the_first_one_hid_is_repaired_with_it(lint, script):
@@ -102,10 +113,29 @@ def test_a_mistake_that_the_first_one_hid_is_repaired_with_it(lint, script):
 
 def test_what_may_only_follow_from_an_unrepaired_swap_is_left(lint, script):
     source = SWAPPED.replace("GRU(3, 5)", "GRU(3, 5, batch_first=bool(0))")
-    source += "torch.nn.GRU(3, 5, batch_first=True)(名.tanh(), torch.zeros(4, 1, 5))\n"
-    script.write_text(source, encoding="utf-8")
+    source += "torch.nn.GRU(5, 5, batch_first=True)(out, torch.zeros(4, 1, 5))\n"
+    apart = "torch.nn.GRU(3, 5, batch_first=True)(名.tanh(), torch.zeros({}, 5))\n"
+    script.write_text(source + apart.format("4, 1"), encoding="utf-8")
     assert "RG201 at a.py:5; it may only follow from RG101 at a.py:4" in lint("--fix").stderr
-    assert text(script) == source
+    assert text(script) == source + apart.format("1, 4")
+
+
+@pytest.mark.parametrize(
+    ("rest", "code"),
+    [
+        ("F.cross_entropy(head(out[:, -1]).softmax(1), y)", "RG304"),
+        ("F.cross_entropy(head(out[:, -1]), y)", "RG601"),  # which shows only after the repair
+    ],
+)
+def test_an_independent_mistake_does_not_hold_up_a_repair(lint, script, rest, code):
+    sizes = (7, 5, 4, 2) if code == "RG601" else None
+    data = f"nn.utils.rnn.pad_sequence([torch.randn(n, 3) for n in {sizes}], True)" if sizes else "名"
+    source = SWAPPED.replace("gru(名)", f"gru({data})").replace("torch\n", "torch; from torch import nn\n", 1)
+    source += f"F, head, y = nn.functional, nn.Linear(5, 2), torch.randint(2, (4,))\n{rest}\n"
+    script.write_text(source, encoding="utf-8")
+    done = lint("--fix")
+    assert done.exit_code == 1 and "fixed 1 finding" in done.stderr and f"[{code}]" in done.stdout
+    assert text(script) == source.replace("GRU(3, 5)", "GRU(3, 5, batch_first=True)")
 
 
 @pytest.mark.parametrize("as_lines", [True, False])

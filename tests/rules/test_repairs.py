@@ -1,10 +1,12 @@
 """The edits that findings offer, in both front ends."""
 
 import re
-from textwrap import dedent
+from textwrap import dedent, indent
 
 import pytest
+import torch
 from front_ends import FRONT_ENDS, execute, linted
+from torch import nn
 
 import rnnguard
 from rnnguard.report.edited import edited_lines
@@ -98,12 +100,103 @@ PROGRAMS = [
 ]
 
 
-@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: re.search("«(.*)»", program)[1])
+def model(body, layer="self.gru = nn.GRU(3, 5«→, batch_first=True»)", use="Net()(x)"):
+    """A class with `layer` in its `__init__`, and `body` as the rest of it."""
+    head = f"class Net(nn.Module):\n    def __init__(self):\n        super().__init__()\n        {layer}\n"
+    return BATCH + head + indent(dedent(body), "    ") + "\n" + use
+
+
+KEPT = "self.gru = nn.GRU(3, 5)"
+LAST_STEP = "def forward(self, x):\n    return self.gru(x)[0][:, -1]\n"
+TRANSPOSING = "def encode(self, x):\n    return self.gru(x.transpose(0, 1))[1]\n"
+T = "«→.transpose(0, 1)»"
+
+# The layer has other calls, most of which do not run.
+PROGRAMS += [
+    model(LAST_STEP + "def encode(self, y):\n    _, h = self.gru(y.tanh())\n    return h[-1]"),
+    model(LAST_STEP + "def encode(self, x, n):\n    x = pack_padded_sequence(x.transpose(0, 1), n)\n    self.gru(x)"),
+    model(
+        LAST_STEP,
+        use="class Other(nn.Module):\n    def f(self):\n        self.gru = g()\n        self.gru(x.T)\nNet()(x)",
+    ),
+    model(LAST_STEP + "def step(self, x):\n    return «self.gru(x.unsqueeze(0))→»", KEPT),
+    model(LAST_STEP + "def step(self, x):\n    return «self.gru.forward(x[None])→»", KEPT),
+    model(LAST_STEP + "def last(self, x):\n    out, _ = self.gru(x)\n    return «out[-1]→»", KEPT),
+    model(TRANSPOSING + f"def forward(self, x):\n    return self.gru(x{T})[0]{T}[:, -1]", KEPT),
+    model(TRANSPOSING + f"def forward(self, x):\n    out, h = self.gru(x{T})\n    return out{T}.mean(1), h", KEPT),
+    model(TRANSPOSING + f"def forward(self, x):\n    out, _ = self.gru(x{T})\n    return out[-1]", KEPT),
+    model(TRANSPOSING + "def forward(self, x):\n    return «self.gru(x)[0].tanh()→»", KEPT),
+    model(TRANSPOSING + "def forward(self, x):\n    return «self.gru(x)→»", KEPT),
+    model(
+        f"""
+        def forward(self, x, way="last"):
+            if way == "state":
+                x = x.permute(1, 0, 2)
+                return self.gru(x)[1][0][-1]
+            _, (h, c) = self.gru(x{T})
+            return h[-1]
+        """,
+        "self.gru = nn.LSTM(3, 5)",
+    ),
+    model("def forward(self, x, turn=False):\n    if turn:\n        x = x.transpose(0, 1)\n    «self.gru(x)→»", KEPT),
+    BATCH + f"def make():\n    return nn.RNN(3, 5)\na, b = make(), make()\nf = lambda: b(x.transpose(0, 1))\na(x{T})",
+    BATCH + "def make():\n    return nn.RNN(3, 5«→, batch_first=True»)\na, b = make(), make()\nf = lambda: b(x)\na(x)",
+    BATCH + f"gru = nn.GRU(3, 5)\nturned = x.transpose(0, 1)\nalias = gru\nalias(turned)\ngru(x{T})",
+    BATCH + "gru = nn.GRU(3, 5)\ngru(torch.ones(9, 2, 3))\n«gru(x)→»",
+    BATCH + "gru = nn.GRU(3, 5«→, batch_first=True»)\ngru(torch.ones(2, 7, 3))\ngru(x)",
+    "def pack(x):\n    pack_padded_sequence(x, [4], batch_first=True)\npack(torch.ones(4, 3).unsqueeze(«1→0»))",
+    BATCH + "turn = False\ny = x.transpose(0, 1) if turn else x\n«pack_padded_sequence(y, [7, 7, 6, 5])→»",
+]
+# With the other layout, the layer would step through the features.
+PROGRAMS += [
+    BATCH + "«nn.LSTM(5, 8)(nn.Conv1d(3, 6, 3)(x.transpose(1, 2)))[0].flatten(1)→»",
+    'x = rnnguard.axes(torch.ones(4, 3, 7).tanh(), "batch feature time")\n«nn.GRU(7, 5)(x)→»',
+]
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: re.search("«(.*?)»", program)[1])
 def test_the_edit_is_the_one_meant_or_is_not_offered(findings, program):
-    wrong, right = (re.sub("«(.*)→(.*)»", side, dedent(program)) for side in (r"\1", r"\2"))
+    wrong, right = (re.sub("«(.*?)→(.*?)»", side, dedent(program)) for side in (r"\1", r"\2"))
     (finding,) = findings(wrong)
     if "→»" in program:
         assert finding.fix is None
     else:
         assert repaired(wrong, finding) == right
         assert findings(right) == []
+
+
+def test_a_layer_along_a_convolutions_channels_gets_advice():
+    conv = nn.Conv1d(3, 7, 5)
+    with rnnguard.watch() as report:
+        x = conv(torch.ones(4, 3, 16))
+        nn.LSTM(7, 8, batch_first=True)(x.transpose(1, 2))
+        assert not report.advice
+        nn.LSTM(12, 8, batch_first=True)(x)
+    assert [each.code for each in report.advice] == ["RG104"]
+
+
+SHUFFLED = """
+gru, head, h = nn.GRU(3, 5, batch_first={first}), nn.Linear(5, 4), None
+for x, y in DataLoader(TensorDataset(torch.randn(12, 7, 3), torch.randint(4, (12,))), batch_size=6, shuffle=True):
+    {body}
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "body", "codes"),
+    [
+        (False, "F.cross_entropy(head(gru(x)[0][:, -1]).softmax(1), y).backward()", "RG101 RG304"),
+        (True, "F.nll_loss(head(gru(x)[0][:, -1]), y[:, None]).backward()", "RG303 RG304"),
+        (True, "F.cross_entropy(head(gru(x)[1][:, -1]).softmax(1), y).backward()", "RG103 RG304"),
+        (False, "gru(x, torch.zeros(1, 7, 9))", "RG101 RG205"),
+        (False, "gru(x, torch.zeros(2, 7, 5))", "RG101 RG202"),
+        (False, "gru(x.long())", "RG101 RG206"),
+        (True, "gru(x.long(), torch.zeros(1, 6, 9))", "RG205 RG206"),
+        (True, "o, h = gru(x, h); h = h.detach()\nF.mse_loss(o[:, -1], y[:, None].float())", "RG208 RG303"),
+        (True, "gru(x, torch.zeros(6, 1, 5))", "RG201"),
+        (True, "gru(x[:, :, 0].long())", "RG104"),
+    ],
+)
+def test_only_a_cause_hides_a_finding(findings, first, body, codes):
+    found = findings(SHUFFLED.format(first=first, body=body))
+    assert sorted(each.code for each in found) == codes.split()

@@ -6,7 +6,7 @@ from typing import Any
 from rnnguard.algebra.attending import AttentionCall, DotProductAttention, Numbered, Product
 from rnnguard.algebra.axes import Dim, factors, fresh, size_of, sole
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.history import History
+from rnnguard.algebra.history import History, Use
 from rnnguard.algebra.marking import Change, Marks
 from rnnguard.algebra.marks import Pass, Reported, Sampled, Start, Tokens
 from rnnguard.algebra.ops.aligning import broadcast
@@ -19,6 +19,8 @@ from rnnguard.algebra.values import Value, derive
 def attend(context: Context, call: AttentionCall) -> Value:
     """Judge a module's call, and give its output. Each step has looked at the others, so none is its own any more."""
     faulty, name = context.judge(call), call.spec.query
+    if name in call.sequences() and not faulty and not call.rejected:
+        call.history.note_use(Use(context.site, *call.time_and_batch(name)))
     query = call.tensor(name) or Value(None)
     dims, taken = query.layout, (fresh(None), fresh(None))
     if name in call.sequences() and _is_plain(*call.time_and_batch(name)):

@@ -9,6 +9,7 @@ from rnnguard.algebra.events import LayerCall, LoopStep, PackCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.evidence.names import name_of, role_of_name
 from rnnguard.algebra.evidence.usage import learn_from_call, learn_from_state
+from rnnguard.algebra.history import Use
 from rnnguard.algebra.marking import Change, Mark, Marks
 from rnnguard.algebra.marks import (
     Attached,
@@ -30,7 +31,7 @@ from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation
 from rnnguard.algebra.padding import MetPadding
 from rnnguard.algebra.site import Site
-from rnnguard.algebra.sizes import Size, multiply, subtract
+from rnnguard.algebra.sizes import Size, differ, equal, multiply, subtract
 from rnnguard.algebra.values import Packed, Value, derive
 
 
@@ -67,6 +68,9 @@ def pack(context: Context, call: PackCall) -> Value:
     faulty = context.judge(call)
     dims = call.input.dims
     time, batch = call.time_and_batch
+    if not faulty:
+        is_counted = equal(call.count, size_of(batch)) and differ(call.count, size_of(time))
+        call.history.note_use(Use(context.site, time, batch, is_counted))
     if (order := order_of(batch)) and order.sort:
         order.sort.is_for_packing = True
     rows = Axis(Track(), None, ragged=_used_as(time, Role.TIME) + _used_as(batch, Role.BATCH))
@@ -108,7 +112,7 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
         step = LoopStep(context.site, walk, derive(source.layout, source, state), tuple(factors([time])))
         faulty = context.judge(step) or faulty
         this = this if step.steps else walk
-    _remember(call)
+    _remember(call, faulty)
     learn_from_state(call, this)
     marks: list[Mark] = [this, Attached(context.site, layer)]
     marks += [Stale(context.site, layer, each.freed_at) for each in state.all(Attached) if each.freed_at]
@@ -140,8 +144,10 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
     return output.marked((BothWays if layer.bidirectional else OneWay)(context.site, this)), states
 
 
-def _remember(call: LayerCall) -> None:
+def _remember(call: LayerCall, is_faulty: bool) -> None:
     history = call.history
+    if call.padded and call.is_batched and not (call.layer.is_cell or is_faulty or call.rejected):
+        history.note_use(Use(call.site, *call.time_and_batch))
     history.note_sizes(*map(size_of, call.time_and_batch))
     history.idle_calls = history.idle_calls + 1 if call.is_idle else 0
     history.has_carried |= call.start is Start.CARRIED

@@ -47,7 +47,7 @@ def _on_repairs(changes: trying.Changes) -> list[str]:
     by_hand = [each for each in changes.results.findings if not each.fix]
     lines += [f"{each.code} at {line_place(each.location)} has no safe edit: {each.message}" for each in by_hand]
     doubts = [each for each in changes.advice if each in changes.results.advice]
-    lines += [f"with the change, {line_place(each.location)} gets advice, {each.code}: {each.message}" for each in doubts]
+    lines += [f"{each.code} at {line_place(each.location)} is new advice: {each.message}" for each in doubts]
     return list(dict.fromkeys(lines))
 
 

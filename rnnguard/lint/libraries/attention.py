@@ -49,7 +49,7 @@ def _event(machine: Machine, module: Native, call: Call) -> AttentionCall:
         callee=recurrent.callee_of(machine, module, call.node),
     )
     given = {name: call.get(at, name, None) for at, name in enumerate(parameters)}
-    return AttentionCall(machine.site(call.node), layer, heads, given)
+    return AttentionCall(machine.site(call.node), layer, heads, given, history=machine.histories[module])
 
 
 def run(machine: Machine, module: Native, call: Call) -> Obj:

@@ -1,5 +1,6 @@
 """What is remembered about each recurrent layer. Nothing is stored on the layer, which gets copied and pickled."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,6 +41,7 @@ class LayerRecord:
 class LayerRecords:
     def __init__(self) -> None:
         self._records: dict[int, LayerRecord] = {}
+        self.packings: defaultdict[Site, History] = defaultdict(History)
 
     def of(self, module: nn.Module) -> LayerRecord:
         key = module_key(module)

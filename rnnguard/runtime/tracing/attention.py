@@ -65,7 +65,7 @@ def _examine(module: nn.Module, kind: str, given: dict[str, Any], result: Any) -
     declare_running_forwards()
     declare_inputs(module, given[spec.parameters.split()[0]], site)
     values = {name: session.table.abstract(each) for name, each in given.items()}
-    call = AttentionCall(site, layer, inner.num_heads, values, bool(rejection))
+    call = AttentionCall(site, layer, inner.num_heads, values, bool(rejection), record.history)
     value = attend(judging.context(kind, site, rejection), call)
     count(value, module.training)
     output = result[0] if type(result) is tuple else result

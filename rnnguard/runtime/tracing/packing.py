@@ -54,6 +54,7 @@ def _event(
         declare_running_forwards()
     value = session.table.value_of(input)
     call = PackCall(site, value, bool(batch_first), len(numbers), list(map(int, numbers)), bool(enforce_sorted))
+    call.history = session.layers.packings[site]
     if type(lengths) is Tensor and (known := session.table.known(lengths)):
         call.order_of_lengths = order_of(known.dims[0])
     return call
