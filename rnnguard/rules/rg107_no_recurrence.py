@@ -29,14 +29,14 @@ for day in range(5):
 ## Limits
 
 The first step of a loop has no state either, and some sequences are one step long. So the rule waits for several such
-calls in a row, with no state handed on in between. Where the rows are known to be separate samples, the model still
-works as a feed-forward one, and the rule gives advice.
+calls in a row, with no state handed on in between. Where the rows of any call are known to be separate samples, the
+model still works as a feed-forward one, and the rule gives one piece of advice for the layer.
 """
 
-from rnnguard.algebra.axes import factors
+from rnnguard.algebra.axes import Axis, factors
 from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.evidence.claims import Role, Strength
-from rnnguard.algebra.history import LONGEST_CHANCE_RUN
+from rnnguard.algebra.history import LONGEST_CHANCE_RUN, History
 from rnnguard.algebra.marks import Pass, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
@@ -54,7 +54,7 @@ def at_call(call: LayerCall) -> Diagnosis | None:
         return None
     if _is_cut_from_data(call.padded, call.layer):
         return None
-    return _diagnosis(call.site, call.layer, call.padded, call.history.sequences > 0 or call.history.has_carried)
+    return _diagnosis(call.site, call.layer, call.padded, call.history)
 
 
 @RULE.on(LossCall, Depth.REST)
@@ -62,9 +62,9 @@ def at_loss(loss: LossCall) -> Diagnosis | None:
     """A whole batch is trained on for the second time, and the layer has yet to recur."""
     for source in loss.input.all(Pass):
         history = source.history
-        has_never_recurred = history.idle_calls > 1 and not history.sequences and not history.has_carried
+        has_never_recurred = history.idle_calls > 1 and not _has_recurred(history)
         if has_never_recurred and factors([source.batch]) and not _is_cut_from_data(source.input, source.layer):
-            return _diagnosis(source.site, source.layer, source.input, has_recurred=False)
+            return _diagnosis(source.site, source.layer, source.input, history)
     return None
 
 
@@ -76,10 +76,22 @@ def _is_cut_from_data(input: Value, layer: Layer) -> bool:
     return bool(time[0].evidence(Role.TIME) or (factors([batch]) and not time[0].track.added_at))
 
 
-def _diagnosis(site: Site, layer: Layer, input: Value, has_recurred: bool) -> Diagnosis:
-    rows = factors(input.dims[:-1])
+def _has_recurred(history: History) -> bool:
+    return history.sequences > 0 or history.has_carried
+
+
+def _are_samples(rows: list[Axis]) -> bool:
+    return any(axis.evidence(Role.BATCH, Strength.NAMES) for axis in rows)
+
+
+def _diagnosis(site: Site, layer: Layer, input: Value, history: History) -> Diagnosis:
+    rows, label, has_recurred = factors(input.dims[:-1]), has_axes(input), _has_recurred(history)
+    # A layer that takes samples one step long does so wherever it is called, and is told so once.
+    first = next((use for use in history.uses.values() if _are_samples(factors([use.batch]))), None)
+    are_samples = not has_recurred and (first is not None or _are_samples(rows))
+    if are_samples and first and (first.site != site or not _are_samples(rows)):
+        site, label, rows = first.site, "", factors([first.batch])
     help = "hand the returned state to the next call, as in `out, state = layer(x, state)`"
-    are_samples = not has_recurred and any(axis.evidence(Role.BATCH, Strength.NAMES) for axis in rows)
     if rows and not layer.is_cell and not has_recurred:
         windows = "if each row is a window of values, put those along the time axis, with `input_size=1`"
         swap = f"if the rows are the steps of one sequence, use `batch_first={not layer.batch_first}`"
@@ -87,7 +99,7 @@ def _diagnosis(site: Site, layer: Layer, input: Value, has_recurred: bool) -> Di
     return Diagnosis(
         site,
         f"{layer.name} gets one step at a time and no state, so nothing recurs",
-        has_axes(input),
+        label,
         (
             "" if layer.is_cell else built(layer, f"to expect {layer.expects}"),
             "earlier calls did recur, so the layer has learnt to rely on its state" if has_recurred else "",

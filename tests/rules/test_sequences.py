@@ -73,6 +73,12 @@ SNIPPETS = {
     B, T, D = x.shape
     F.mse_loss(across(along(x.transpose(0, 1)).transpose(0, 1)), y)  # RG101
     """,
+    "samples of one step, in training and then in evaluation": """
+    for x, n, y in batches:
+        F.cross_entropy(head(gru(x[:, 0].unsqueeze(1))[0][:, 0]), y).backward()  # RG107
+    for _ in range(3):
+        gru(torch.randn(5, 1, 8))
+    """,
     "skewed and shifted scores": SCORES
     + """
     F.cross_entropy(F.pad(square, (1, 0)).reshape(5, 7, 6)[:, 1:].mean(1), y)
