@@ -80,10 +80,10 @@ def ratio(model: nn.Module, train: Callable[[int], float], steps: int, block: in
         guarded.append(train(block))
         # Take the patches and the mode out without ending the guard, which would make the tracer start again.
         presence.leave()
-        session.patches.close()
+        patches.uninstall()
         plain.append(train(block))
-        session.patches = patches.install()
-        presence.join()
+        patches.install()
+        presence.join(None)
     rnnguard.unguard(model)
     if awake:
         return statistics.median(a / b for a, b in zip(guarded[1:], plain, strict=True))

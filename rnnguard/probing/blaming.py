@@ -58,10 +58,12 @@ def _survey(
 ) -> tuple[Step, dict[Slot, Seen]]:
     """Nothing is seen where the calls cannot be replayed, as inside TorchScript."""
     step = Step([], [])
-    with suppress(Skip), quietly():
-        step, replaced = experiment.recorded(output, changes)
+    with suppress(Skip):
+        step, replaced = quietly(lambda: experiment.recorded(output, changes))
         wider = SINGLE if any(slot.constant is not None and slot.constant.is_mps for slot in step.last_use) else DOUBLE
-        return step, survey(step, replaced, lambda _, moved: judge(dict(zip(changes, moved, strict=True))), wider)
+        return step, quietly(
+            lambda: survey(step, replaced, lambda _, moved: judge(dict(zip(changes, moved, strict=True))), wider)
+        )
     return step, {}
 
 

@@ -1,7 +1,7 @@
 """Running a model on changed inputs, and seeing what else changes."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from rnnguard.report.errors import UsageError
 from rnnguard.runtime.experiments.recording import Recorder
 from rnnguard.runtime.experiments.replay import Change, Step
 from rnnguard.runtime.experiments.tape import Call, Tape
+from rnnguard.runtime.interrupts import is_interrupt
 from rnnguard.runtime.session import session
 
 # Other values for some of the model's input tensors, by their position among them all.
@@ -75,8 +76,11 @@ class Experiment:
 
     def _in_double_precision(self) -> dict[str, Baseline] | None:
         self._is_double = True
-        with suppress(Exception):  # TorchScript, a device or a contract may insist on the dtype
+        try:
             return self._baselines()
+        except Exception as error:  # TorchScript, a device or a contract may insist on the dtype
+            if is_interrupt(error):
+                raise
         self._is_double = False
         return None
 
@@ -134,6 +138,8 @@ def _reach(
         try:
             results = run(change)
         except Exception as error:
+            if is_interrupt(error):
+                raise
             raise UsageError(
                 "nothing is proved: the model rejects an input with changed values. If only some of its tensors may "
                 'change, list them, as in `inputs=["batch time", None]`'

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 
 from rnnguard.probing.nested import cloned, leaves, replace_leaves
 from rnnguard.probing.recording import Recorder
-from rnnguard.probing.sandbox import Sandbox, require_module
+from rnnguard.probing.sandbox import Sandbox, repairing_if_interrupted, require_module
 from rnnguard.probing.subjects import leading_axes, main_position
 from rnnguard.report.errors import UsageError
 from rnnguard.report.explanation import Explanation
 from rnnguard.report.results import Results
 from rnnguard.runtime.contracts.public import axes
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.misuse import diagnose
 from rnnguard.runtime.session import session, settings_here
 from rnnguard.runtime.watching import Watch, watch
@@ -35,10 +35,21 @@ def explain(model: nn.Module, /, *args: Any, inputs: str | None = None, **kwargs
 
 def explain_call(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: str | None) -> Explanation:
     __tracebackhide__ = True
+    recorder = Recorder()
+    try:
+        with watch(select=()):  # it only keeps the tracer on, and may hear other threads
+            return repairing_if_interrupted(_explain, recorder, model, args, kwargs, inputs)
+    finally:
+        recorder.detach()  # again, in case of an interrupt
+
+
+def _explain(
+    recorder: Recorder, model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: str | None
+) -> Explanation:
+    __tracebackhide__ = True
     failure = None
-    listener, recorder = _Listener(settings_here()), Recorder()
-    # The first watch only keeps the tracer on, and may hear other threads.
-    with watch(select=()), session.heard_only_by(listener), Sandbox(model).trial(), recorder:
+    listener = _Listener(settings_here())
+    with session.heard_only_by(listener), Sandbox(model).trial(), recorder:
         args, kwargs = replace_leaves((args, kwargs), cloned)
         if inputs is not None:
             _declare(list(leaves((args, kwargs)).values()), inputs)
@@ -46,8 +57,7 @@ def explain_call(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]
             model(*args, **kwargs)
         except Exception as error:
             failure = error
-            with Barrier():
-                _diagnose(error)
+            isolated(_diagnose, error)
     results = listener.results()
     if failure and not results.findings:
         raise failure

@@ -16,7 +16,10 @@ def padding_outcomes(experiment: Experiment, output: str) -> tuple[list[PaddingR
         return [], False
     rank = len(total.first.shape)
     bench = Bench(Step(calls, total.outputs), [Score(total, total.first, None, rank - 1 if rank > 1 else None)])
-    with quietly():
-        trials = list(padding_trials(bench, feeds_of(bench.step), session.schedule.fills))
-        faults = [fault for trial in trials if (fault := trial.outcome())]
+    return quietly(lambda: _try_padding(bench))
+
+
+def _try_padding(bench: Bench) -> tuple[list[PaddingReached], bool]:
+    trials = list(padding_trials(bench, feeds_of(bench.step), session.schedule.fills))
+    faults = [fault for trial in trials if (fault := trial.outcome())]
     return faults, bool(trials) and all(trial.is_inert for trial in trials)

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from rnnguard.runtime.experiments.replay import DOUBLE
+from rnnguard.runtime.torch_private import OwnMode
 
 _NARROWING = (Tensor.float, Tensor.half, Tensor.bfloat16)
 
@@ -20,7 +20,7 @@ _SETTINGS = {
 }
 
 
-class DoublePrecision(TorchFunctionMode):
+class DoublePrecision(OwnMode):
     """Every operation works in float64, on copies of narrower tensors. Use one for a single forward pass."""
 
     def __init__(self) -> None:

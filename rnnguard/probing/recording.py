@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
+from types import FrameType
 from typing import Any
 
 import torch
@@ -18,11 +19,11 @@ from rnnguard.algebra.axes import Layout, Track, role_name
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.probing.nested import Leaf, leaves
 from rnnguard.report.explanation import Explanation, Row
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.layer_records import RECURRENT
 from rnnguard.runtime.state.table import is_ordinary
-from rnnguard.runtime.torch_private import module_call
+from rnnguard.runtime.torch_private import module_call, remove_global_hooks
 
 _GATES = {
     (nn.LSTM, nn.LSTMCell): ("input", "forget", "cell", "output"),
@@ -57,24 +58,24 @@ class Recorder:
         self._names: dict[int, tuple[str, nn.Module]] = {}
         self._undescribed: list[_Call] = []
         self._is_complete = True
+        self._filter: object = None
 
     def __enter__(self) -> "Recorder":
         self._thread, self._audience = threading.get_ident(), session.watches
         warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global hooks")
         self._filter = warnings.filters[0]
-        self._hooks = [
-            register_module_forward_pre_hook(self._entering),
-            register_module_forward_hook(self._leaving, always_call=True),
-        ]
+        register_module_forward_pre_hook(self._entering)
+        register_module_forward_hook(self._leaving, always_call=True)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for hook in self._hooks:
-            hook.remove()
+        self.detach()
+        isolated(self._describe)
+
+    def detach(self) -> None:
+        remove_global_hooks(self._entering, self._leaving)
         with suppress(ValueError):  # not `catch_warnings`, which would also undo the program's own filters
             warnings.filters.remove(self._filter)  # type: ignore[attr-defined]
-        with Barrier():
-            self._describe()
 
     def explanation(self) -> Explanation:
         return Explanation(tuple(call.row for call in self._calls.values()), is_complete=self._is_complete)
@@ -87,26 +88,27 @@ class Recorder:
     def _entering(self, module: nn.Module, args: tuple[Any, ...]) -> None:
         if self._is_elsewhere():
             return
-        with Barrier():
-            if call := self._calls.get(id(module)):
-                call.row = replace(call.row, calls=call.row.calls + 1)
-            elif len(self._calls) < MOST_ROWS:
-                kwargs = module_call(sys._getframe(1))[2]  # a global hook is not given them
-                call = self._calls[id(module)] = _Call(module, self._name(module), len(self._running), args, kwargs)
-                self._undescribed.append(call)
-            else:
-                self._is_complete = False
+        isolated(self._begin, module, args, sys._getframe(1))
         self._running.append(module)
+
+    def _begin(self, module: nn.Module, args: tuple[Any, ...], frame: FrameType) -> None:
+        if call := self._calls.get(id(module)):
+            call.row = replace(call.row, calls=call.row.calls + 1)
+        elif len(self._calls) < MOST_ROWS:
+            kwargs = module_call(frame)[2]  # a global hook is not given them
+            call = self._calls[id(module)] = _Call(module, self._name(module), len(self._running), args, kwargs)
+            self._undescribed.append(call)
+        else:
+            self._is_complete = False
 
     def _leaving(self, module: nn.Module, args: tuple[Any, ...], output: Any) -> None:
         if self._is_elsewhere() or not self._running or self._running[-1] is not module:
             return
         self._running.pop()
-        with Barrier():
-            if (call := self._calls.get(id(module))) and not call.returned:
-                call.finish(output)
-            if not self._running:
-                self._describe()
+        if (call := self._calls.get(id(module))) and not call.returned:
+            isolated(call.finish, output)
+        if not self._running:
+            isolated(self._describe)
 
     def _name(self, module: nn.Module) -> str:
         if id(module) not in self._names:
@@ -169,9 +171,20 @@ def _shape(leaf: Leaf, roles: dict[Track, Role]) -> str:
         return f"packed (batch={int(leaf.batch_sizes[0])}, time<={len(leaf.batch_sizes)}{features})"
     if leaf.is_nested:
         return "nested"
-    names = [role_name(dim) or (roles.get(dim[0].track) if len(dim) == 1 else None) for dim in _dims(leaf)]
+    names = _names(_dims(leaf), roles)
     sizes = (f"{name}={size}" if name else str(size) for name, size in zip_longest(names, leaf.shape))
     return f"({', '.join(sizes)})"
+
+
+def _names(dims: Layout, roles: dict[Track, Role]) -> list[str | None]:
+    """A tensor has one batch and one time. Where a layer took another axis for it, the best evidence keeps the name."""
+    names = [role_name(dim) or (roles.get(dim[0].track) if len(dim) == 1 else None) for dim in dims]
+    for role in (Role.BATCH, Role.TIME):
+        claims = {at: dims[at][0].evidence(role) for at, name in enumerate(names) if name == role}
+        ranks = {at: (claim.strength if claim else 0, dims[at][0].role is role) for at, claim in claims.items()}
+        for at in sorted(ranks, key=ranks.__getitem__, reverse=True)[1:]:
+            names[at] = None
+    return names
 
 
 def _count(parameters: Iterable[nn.Parameter]) -> int:

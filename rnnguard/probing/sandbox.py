@@ -5,9 +5,9 @@ import random
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,9 +16,19 @@ from torch import Tensor, nn
 from rnnguard.probing.nested import rebuilt
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.hooks import presence
+from rnnguard.runtime.hooks.mode import MODE
+from rnnguard.runtime.interrupts import finish_context_managers, is_interrupt
 from rnnguard.runtime.session import session, settings_here
-from rnnguard.runtime.torch_private import module_key, running_eagerly
+from rnnguard.runtime.torch_private import (
+    mode_stack,
+    module_key,
+    running_eagerly,
+    saved_compiler_stance,
+    set_mode_stack,
+)
 from rnnguard.runtime.watching import Watch
+
+T = TypeVar("T")
 
 _COPIED_WHOLE = (np.ndarray, np.random.Generator, np.random.RandomState, random.Random, set)
 
@@ -31,6 +41,22 @@ def require_module(model: object, function: str) -> None:
         raise UsageError(f"`{type(model).__name__}` has no `forward`: {wrap}")
     if any(map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
         raise UsageError(f"`{function}` would initialise this model's lazy layers: call the model once first")
+
+
+def repairing_if_interrupted(work: Callable[..., T], *args: Any) -> T:
+    """An interrupt can keep any of the context managers in `work` from ending."""
+    __tracebackhide__ = True
+    modes, only_watch, has_gradients = mode_stack(), session.thread.only_watch, torch.is_grad_enabled()
+    try:
+        return work(*args)
+    except BaseException as error:
+        if is_interrupt(error):
+            finish_context_managers(error)
+            session.thread.only_watch = only_watch
+            set_mode_stack([mode for mode in modes if mode is not MODE])
+            torch.set_grad_enabled(has_gradients)
+            presence.recover(sys._getframe(1))
+        raise
 
 
 @contextmanager
@@ -57,21 +83,30 @@ class Sandbox:
     @contextmanager
     def trial(self) -> Iterator[None]:
         """The model in eval mode, without gradients, on copies of its buffers, attributes and hook tables."""
-        with ExitStack() as stack:
-            stack.enter_context(torch.no_grad())
-            stack.callback(_saved_random_streams())
-            stack.callback(self._restore_weights)
-            stack.enter_context(running_eagerly())
-            copies: dict[int, Any] = {id(tensor): tensor for tensor, _, _ in self._weights}
-            for module in self._modules:
-                attributes = dict(vars(module))
-                stack.callback(_restore_attributes, module, attributes, module.training)
-                state = {name: value for name, value in attributes.items() if id(value) != module_key(module)}
-                vars(module).update({name: _copied(value, copies) for name, value in state.items()})
-            self._model.eval()
-            for module in self._modules:
-                _freeze_batch_statistics(module)
-            yield
+        saved = [(module, dict(vars(module)), module.training) for module in self._modules]
+        restore_random_streams, restore_stance = _saved_random_streams(), saved_compiler_stance()
+
+        def restore() -> None:
+            for each in saved:
+                _restore_attributes(*each)
+            self._restore_weights()
+            restore_random_streams()
+            restore_stance()
+
+        try:
+            with torch.no_grad(), running_eagerly():
+                copies: dict[int, Any] = {id(tensor): tensor for tensor, _, _ in self._weights}
+                for module, attributes, _ in saved:
+                    state = {name: value for name, value in attributes.items() if id(value) != module_key(module)}
+                    vars(module).update({name: _copied(value, copies) for name, value in state.items()})
+                self._model.eval()
+                for module in self._modules:
+                    _freeze_batch_statistics(module)
+                yield
+            restore()
+        except BaseException:
+            restore()  # perhaps again, after an interrupt
+            raise
 
     def _restore_weights(self) -> None:
         for tensor, storage, values in self._weights:

@@ -15,12 +15,13 @@ from rnnguard.probing.influence import Reach, StepAxis, future_leak, sample_mixi
 from rnnguard.probing.padding import padding_outcomes
 from rnnguard.probing.perturbing import other_values
 from rnnguard.probing.precision import hides_dynamic_scale
-from rnnguard.probing.sandbox import require_module, untraced
+from rnnguard.probing.sandbox import repairing_if_interrupted, require_module, untraced
 from rnnguard.probing.subjects import Inputs, Subject, find_subjects
 from rnnguard.report.errors import ShapeError, UsageError
 from rnnguard.report.finding import Finding
 from rnnguard.rules.experiments import finding_for
 from rnnguard.runtime.experiments.tape import Skip
+from rnnguard.runtime.interrupts import is_interrupt
 from rnnguard.runtime.session import settings_here
 
 _MOST_PROBES = 8
@@ -75,6 +76,13 @@ def verify(
     """
     __tracebackhide__ = True
     require_module(model, "verify")
+    return repairing_if_interrupted(_verify, model, args, kwargs, inputs, causal)
+
+
+def _verify(
+    model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: Inputs, causal: bool
+) -> Verification:
+    __tracebackhide__ = True
     with untraced():
         subjects = find_subjects(model, args, kwargs, inputs)
         try:
@@ -82,6 +90,8 @@ def verify(
         except (ShapeError, UsageError):
             raise
         except Exception as error:
+            if is_interrupt(error):
+                raise
             failure = error
         else:
             if trial.subject.is_assumed and trial.subject.steps and trial.mixing:
@@ -138,7 +148,7 @@ def _verdict(trial: "_Trial", causal: bool) -> Verification:
             f"the model passes only if `{subject.name}` has time first, and nothing showed that it has. If axis 0, of "
             f'size {subject.steps}, is the batch, the model is wrong: pass `inputs="batch time"` to see where. If it '
             'is time, pass `inputs="time batch"`',
-            stacklevel=3,
+            stacklevel=5,
         )
     steps = trial.starts if causal else ()
     shown_so_far = trial.samples, steps, subject.batch_axis, not subject.is_assumed, trial.unchecked()

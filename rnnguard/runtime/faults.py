@@ -3,44 +3,84 @@
 import os
 import traceback
 import warnings
-from contextlib import suppress
-from types import TracebackType
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import TypeVar, TypeVarTuple
 
 from rnnguard.report.errors import InternalWarning, ShapeError, ShapeWarning
+from rnnguard.runtime.interrupts import is_interrupt, undoing
 from rnnguard.runtime.session import session
-from rnnguard.runtime.torch_private import AcceleratorError, UnseenByDispatch, UnseenByModes
+from rnnguard.runtime.torch_private import (
+    AcceleratorError,
+    UnseenByDispatch,
+    UnseenByModes,
+    hide_from_compiler,
+    is_profiling,
+    is_unseen_by_modes,
+    show_to_profiler,
+)
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+
+def isolated(work: Callable[[*Arguments], T], *args: *Arguments) -> T | None:
+    """No mode or profiler sees its torch calls. Only a finding, an interrupt or a device's own error gets out.
+
+    A fault gives None; with RNNGUARD_STRICT set, as in our tests, it is raised instead.
+    """
+    try:
+        with UnseenByModes(), UnseenByDispatch():
+            return undoing(lambda: show_to_profiler(True), _unprofiled, work, args) if is_profiling() else work(*args)
+    except (ShapeError, ShapeWarning, AcceleratorError):
+        raise
+    except BaseException as error:
+        if is_interrupt(error):
+            session.start_afresh(session.is_active)  # a call may be half recorded, or an experiment half made
+            raise
+        if os.environ.get("RNNGUARD_STRICT"):
+            error.add_note(f"This is a fault in rnnguard:\n{''.join(traceback.format_tb(error.__traceback__))}")
+            raise
+        if not isinstance(error, RecursionError):  # the program is about to meet its own
+            _admit(error)
+    return None
 
 
 class Barrier:
-    """Inside, no mode sees our own tensor reads, and nothing gets out but a finding or a device's own error.
-
-    With RNNGUARD_STRICT set, as in our tests, a fault is raised instead.
-    """
-
-    __slots__ = ("_dispatch", "_modes")
+    """`isolated` for a block. Prefer that: an interrupt can keep this `__exit__` from running."""
 
     def __enter__(self) -> None:
-        self._modes, self._dispatch = UnseenByModes(), UnseenByDispatch()
-        self._modes.__enter__()
-        self._dispatch.__enter__()
+        self._guards = ExitStack()
+        if not is_unseen_by_modes():
+            self._guards.enter_context(UnseenByModes())
+            self._guards.enter_context(UnseenByDispatch())
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
-        self._dispatch.__exit__(None, None, None)
-        self._modes.__exit__(None, None, None)
-        if not isinstance(error, Exception) or isinstance(error, ShapeError | ShapeWarning | AcceleratorError):
-            return False
-        if os.environ.get("RNNGUARD_STRICT"):
-            error.add_note(f"This is a fault in rnnguard:\n{''.join(traceback.format_tb(trace))}")
-            return False
-        if isinstance(error, RecursionError):  # the program is about to meet its own
-            return True
-        is_first = session.fault is None
-        if is_first:
-            where = traceback.extract_tb(trace)[-1]
-            session.fault = f"{error!r} at {os.path.basename(where.filename)}:{where.lineno}"
-        session.note_blind_spot(f"some calls, after a fault in rnnguard: {session.fault}")
-        if is_first:
-            with suppress(InternalWarning):  # under `-W error`
-                message = f"a fault in rnnguard, not in your code; some checks were skipped: {session.fault}"
-                warnings.warn(message, InternalWarning, stacklevel=2)
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: object) -> bool:
+        self._guards.close()
+        if error is not None:
+            isolated(_raise, error)
         return True
+
+
+def _raise(error: BaseException) -> None:
+    raise error
+
+
+def _unprofiled(work: Callable[..., T], args: tuple[object, ...]) -> T:
+    show_to_profiler(False)
+    return work(*args)
+
+
+def _admit(error: BaseException) -> None:
+    is_first = session.fault is None
+    if is_first:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        session.fault = f"{error!r} at {os.path.basename(where.filename)}:{where.lineno}"
+    session.note_blind_spot(f"some calls, after a fault in rnnguard: {session.fault}")
+    if is_first:
+        with suppress(InternalWarning):  # under `-W error`
+            message = f"a fault in rnnguard, not in your code; some checks were skipped: {session.fault}"
+            warnings.warn(message, InternalWarning, stacklevel=3)
+
+
+hide_from_compiler(isolated.__code__)

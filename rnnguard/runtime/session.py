@@ -4,7 +4,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from weakref import WeakKeyDictionary
@@ -33,7 +33,8 @@ from rnnguard.runtime.torch_private import LoaderIterator
 
 class _PerThread(threading.local):
     only_watch: list[Watcher] | None = None
-    membership: object = None  # keeps the mode on this thread's stack
+    has_joined = False  # the mode belongs on this thread's stack
+    at_end: object = None  # takes it out when the thread ends
     is_attending = False  # inside one of torch's attention layers
     is_dozing = False  # the mode is off the stack, and the lookout will put it back
     suspended_at = 0  # the mode's place on the stack, while it is out
@@ -45,7 +46,7 @@ class Session:
         self._watches: list[Watcher] = []
         self.thread = _PerThread()
         self.lock = threading.RLock()
-        self.patches: ExitStack | None = None  # closing it restores torch
+        self.is_patched = False  # all of our changes to torch are in place
         self.lookout: Lookout | None = None
         self.fault: str | None = None  # the first of our own
         self.axes_log: AxesLog | None = None
@@ -109,6 +110,10 @@ class Session:
         if self.vigil.listening == 0 and self.lookout:
             self.lookout.ask_for_pause()  # torch puts a mode back after each call that it handles
 
+    def count_step(self) -> None:
+        for watch in list(self.watches):
+            watch.count_step()
+
     def note_blind_spot(self, what: str) -> None:
         for listener in self.listeners:
             listener.tally.blind_spots[what] = None
@@ -127,6 +132,7 @@ def is_recording_a_graph() -> bool:
 
 def settings_here(select: Selectors | None = None, ignore: Selectors | None = None) -> Settings:
     """The settings for the file that is calling us; in a notebook, those for the working directory."""
+    session.sites.claim_caller()
     path = Path(session.sites.user_site().path)
     start = path if path.is_file() and "ipykernel" not in sys.modules else Path.cwd()
     return load_settings(rules.catalogue(), start, select=select, ignore=ignore)

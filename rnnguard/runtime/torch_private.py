@@ -8,18 +8,29 @@ import weakref
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from types import CodeType, FrameType, FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
+from torch.overrides import TorchFunctionMode
 from torch.utils import _device
 from torch.utils.data import BatchSampler
 from torch.utils.data.dataloader import _BaseDataLoaderIter, _DatasetKind
 
+from rnnguard.runtime.interrupts import undoing
+
+T = TypeVar("T")
+
 LoaderIterator = _BaseDataLoaderIter
 UnseenByModes = torch._C.DisableTorchFunction
+# Its exit also restores whether gradients and autocast are on.
+InferenceMode: Any = torch._C._InferenceMode
+is_profiling = torch._C._autograd._profiler_enabled
+show_to_profiler = torch._C._autograd._enable_record_function  # this thread's operations
 
 _FRAMES: Any = torch._C._dynamo.eval_frame
 _CAN_HIDE_CALLEES = hasattr(_FRAMES, "set_code_exec_strategy")
@@ -31,10 +42,10 @@ class _UnseenByDispatchOrCompiler:
     def __enter__(self) -> None:
         self._compiler = _FRAMES.set_eval_frame(None)
         self._dispatch = torch._C._DisableTorchDispatch()
-        self._dispatch.__enter__()
+        type(self._dispatch).__enter__(self._dispatch)  # a call of the bound method upsets cProfile on Python 3.12
 
     def __exit__(self, *_: object) -> None:
-        self._dispatch.__exit__(None, None, None)
+        type(self._dispatch).__exit__(self._dispatch, None, None, None)
         del self._dispatch
         _FRAMES.set_eval_frame(self._compiler)
 
@@ -50,6 +61,14 @@ _push_mode = torch._C._push_on_torch_function_stack
 _pop_mode = torch._C._pop_torch_function_stack
 _mode_count = torch._C._len_torch_function_stack
 _mode_at = torch._C._get_function_stack_at
+
+_GLOBAL_HOOKS: tuple[dict[int, Any], ...] = (
+    _global_optimizer_pre_hooks,
+    _global_optimizer_post_hooks,
+    nn.modules.module._global_parameter_registration_hooks,
+    nn.modules.module._global_forward_pre_hooks,
+    nn.modules.module._global_forward_hooks,
+)
 
 _USES_OF_THE_STACK = {"handle_torch_function", "_pop_mode"}  # in a function's code
 
@@ -71,19 +90,43 @@ def take_out(mode: object) -> int:
         return 1
     if count < 2:
         return 0
-    top = _pop_mode()
-    place = take_out(mode)
-    _push_mode(top)
+    top = _mode_at(count - 1)
+    try:
+        _pop_mode()
+        place = take_out(mode)
+    finally:
+        _push_mode(top)
     return place and place + 1
 
 
 def put_back(mode: object, place: int) -> None:
     if place <= 1 or not _mode_count():
         _push_mode(mode)
-    else:
-        top = _pop_mode()
+        return
+    top = _mode_at(_mode_count() - 1)
+    try:
+        _pop_mode()
         put_back(mode, place - 1)
+    finally:
         _push_mode(top)
+
+
+class OwnMode(TorchFunctionMode):
+    """torch's `__exit__` pops whatever is on top, even if an interrupt has already taken this mode off."""
+
+    def __exit__(self, *_: object) -> None:
+        take_out(self)
+
+
+def mode_stack() -> list[object]:
+    return [_mode_at(at) for at in range(_mode_count())]
+
+
+def set_mode_stack(modes: list[object]) -> None:
+    while _mode_count():
+        _pop_mode()
+    for mode in modes:
+        _push_mode(mode)
 
 
 def _default_device() -> object:
@@ -99,6 +142,8 @@ def can_insert_mode() -> bool:
 
 def insert_mode(mode: object) -> None:
     """Go under the modes of open `with` blocks, which pop whatever is on top. The default device must stay lowest."""
+    while take_out(mode):
+        pass
     count = _mode_count()
     put_back(mode, count + (not count or _mode_at(0) is not _default_device()))
 
@@ -111,6 +156,24 @@ def is_stack_in_use(frame: FrameType | None) -> bool:
     while frame and _USES_OF_THE_STACK.isdisjoint(frame.f_code.co_names):
         frame = frame.f_back
     return frame is not None
+
+
+def remove_global_hooks(*hooks: object) -> None:
+    """It needs no handle, which an interrupt can lose."""
+    for table in _GLOBAL_HOOKS:
+        for key in [key for key, hook in table.items() if hook in hooks]:
+            nn.modules.module._global_forward_hooks_always_called.pop(key, None)
+            del table[key]
+
+
+def without_saved_tensor_hooks(work: Callable[[], T]) -> T:
+    autograd: Any = torch._C._autograd
+    if pause := getattr(autograd, "_saved_tensors_hooks_set_tracing", None):
+        return undoing(lambda: pause(False), lambda: (pause(True), work())[1])
+    # In an older torch they can only be covered by others.
+    covering = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach)
+    with covering if autograd._saved_tensors_hooks_is_enabled() else nullcontext():
+        return work()
 
 
 def hide_from_compiler(code: CodeType, callees_too: bool = True) -> None:
@@ -143,6 +206,13 @@ def running_eagerly() -> AbstractContextManager[object]:
     return sys.modules["torch._dynamo"].config.patch(disable=True)  # this only keeps it from compiling more
 
 
+def saved_compiler_stance() -> Callable[[], None]:
+    """Gives what undoes a `running_eagerly` whose exit an interrupt has prevented."""
+    frames = sys.modules.get("torch._dynamo.eval_frame")
+    stance = getattr(frames, "_stance", None)
+    return partial(setattr, frames, "_stance", stance) if stance else lambda: None
+
+
 def exchange_code(function: Any, code: CodeType) -> None:
     """Dynamo remembers each function's parameters, and must be made to read them again."""
     function.__code__ = code
@@ -152,6 +222,10 @@ def exchange_code(function: Any, code: CodeType) -> None:
 def compiled_graphs() -> int:
     utils = sys.modules.get("torch._dynamo.utils")
     return utils.counters.get("stats", {}).get("unique_graphs", 0) if utils else 0
+
+
+def is_unseen_by_modes() -> bool:
+    return not torch._C._is_torch_function_enabled()
 
 
 def is_in_backward() -> bool:

@@ -1,11 +1,9 @@
 """Taking rnnguard out of a traceback, so that it reads as it would have without us. No torch."""
 
-import os
 from types import TracebackType
 
-from rnnguard.runtime.state.sites import TRAMPOLINE
-
-PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+from rnnguard.report.installed import PACKAGE
+from rnnguard.runtime.state.owners import TRAMPOLINE
 
 
 def hide_our_frames(error: BaseException) -> None:
@@ -37,7 +35,8 @@ def _trimmed(entry: TracebackType | None) -> TracebackType | None:
         entry = entry.tb_next
     rebuilt = None
     for entry in reversed(kept):
-        rebuilt = TracebackType(rebuilt, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+        # An interrupt can land on an instruction that has no line.
+        rebuilt = TracebackType(rebuilt, entry.tb_frame, entry.tb_lasti, entry.tb_lineno or -1)
     return rebuilt
 
 

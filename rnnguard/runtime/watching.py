@@ -11,7 +11,7 @@ from rnnguard.report.plain import identity
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.text import render_text
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.hooks.patches import start_listening, stop_if_unheard
 from rnnguard.runtime.misuse import diagnose
 from rnnguard.runtime.session import session, settings_here
@@ -61,46 +61,54 @@ class Watch(Watcher):
         self._on_finding, self._on_step = on_finding, on_step
         self.contracts_raise = contracts_raise
         self._report = Report(self.tally)
-        self._remarks: list[Finding] = []
+        self._remarks: dict[Hashable, Finding] = {}
         self._seen: set[Hashable] = set()
 
     def __enter__(self) -> Report:
         if self in session.watches:
             raise UsageError("this watch is already open: call `rnnguard.watch()` again for an inner block")
-        session.watches.append(self)
-        start_listening()
+        try:
+            session.watches.append(self)
+            start_listening()
+        except BaseException:
+            self._close()
+            raise
         return self._report
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         try:
             if error is not None:
-                with Barrier():
-                    diagnose(error)
-        finally:
+                isolated(diagnose, error)
+            self._close()
+        except BaseException:
+            self._close()
+            raise
+
+    def _close(self) -> None:
+        if self in session.watches:
             session.watches.remove(self)
-            stop_if_unheard()
+        stop_if_unheard()
 
     def record(self, finding: Finding) -> None:
         if identity(finding) not in self._seen:
-            self._seen.add(identity(finding))
-            self._remarks.append(finding)
+            self._remarks[identity(finding)] = finding
             self._update_report()
             if self._on_finding and not finding.is_advice:
                 self._on_finding(finding)
+            self._seen.add(identity(finding))  # last, so that an interrupt loses nothing
 
     def refute(self, code: str, place: Location) -> None:
         super().refute(code, place)
         self._update_report()
 
     def _update_report(self) -> None:
-        results = Results.of(self.standing(self._remarks), Coverage())
+        results = Results.of(self.standing(list(self._remarks.values())), Coverage())
         self._report.findings[:], self._report.advice[:] = results.findings, results.advice
 
     def count_step(self) -> None:
         self._report.steps += 1
         if self._on_step:
-            with Barrier():
-                self._on_step(self._report.steps)
+            isolated(self._on_step, self._report.steps)
 
 
 def watch(*, select: Selectors | None = None, ignore: Selectors | None = None) -> Watch:

@@ -159,3 +159,23 @@ def test_names_stay_text_in_a_terminal_and_a_notebook():
 def test_bad_arguments(args, inputs):
     with pytest.raises(rnnguard.UsageError):
         explain(*args, inputs=inputs)
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"), [("batch _ _", "(batch=4, 7, feature=1)"), ("_ time _", "(4, time=7, feature=1)")]
+)
+def test_a_swapped_input_has_no_role_twice(names, shown):
+    explanation = explain(nn.LSTM(1, 8), torch.ones(4, 7, 1), inputs=names)
+    assert explanation.rows[0].tensors[0] == ("input", shown)
+    assert "`explain`" not in explanation.findings[0].message
+
+
+def test_nor_has_a_sum_of_a_swapped_layers_input_and_output():
+    class Residual(nn.Module):
+        def forward(self, x):
+            return torch.stack([x[:, 0].unsqueeze(1) + layer(x)[0][0], x + layer(x)[0]]).sum(0)
+
+    layer = nn.GRU(2, 2)
+    explanation = explain(Residual(), torch.ones(4, 7, 2), inputs="batch time feature")
+    shapes = [shape for row in explanation.rows for _, shape in row.tensors]
+    assert shapes and all(shape.count("batch") <= 1 and shape.count("time") <= 1 for shape in shapes)

@@ -39,6 +39,14 @@ def test_a_mode_can_go_under_others_and_come_out_again():
     assert log == ["theirs", "ours", "theirs", "ours"]
 
 
+def test_inference_modes_exit_restores_gradients_and_autocast():
+    with torch.autocast("cpu"):
+        with private.InferenceMode(False):
+            torch.set_grad_enabled(False)
+            torch.set_autocast_enabled("cpu", False)
+        assert torch.is_grad_enabled() and torch.is_autocast_enabled("cpu")
+
+
 def test_dispatch_modes_can_be_kept_out():
     class Refusing(TorchDispatchMode):
         def __torch_dispatch__(self, func, types, args=(), kwargs=None):

@@ -19,7 +19,6 @@ from rnnguard.runtime.contracts import annotations
 from rnnguard.runtime.contracts.annotations import fingerprint
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
 from rnnguard.runtime.contracts.naming import name_tensor, report_violation
-from rnnguard.runtime.faults import Barrier
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.layer_records import Passed
 from rnnguard.runtime.state.sites import SourceSite, definition_site, return_site
@@ -70,28 +69,24 @@ class Contract:
 
     def check_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable:
         """Returns the call's signature, or None if its result is not to be checked."""
-        with Barrier():
-            if is_recording_a_graph():
-                return None
-            in_order, by_name, other = self._printers
-            signature = (
-                *map(operator.call, chain(in_order, repeat(other)), args),
-                *((name, by_name.get(name, other)(value)) for name, value in kwargs.items()),
-            )
-            if signature in self._passed and session.vigil.patience <= 0:
-                return signature
-            if self._check(signature, args, kwargs, {}):
-                return signature
+        if is_recording_a_graph():
+            return None
+        in_order, by_name, other = self._printers
+        signature = (
+            *map(operator.call, chain(in_order, repeat(other)), args),
+            *((name, by_name.get(name, other)(value)) for name, value in kwargs.items()),
+        )
+        if signature in self._passed and session.vigil.patience <= 0:
+            return signature
+        if self._check(signature, args, kwargs, {}):
+            return signature
         return None
 
     def check_result(self, signature: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any], result: object) -> None:
-        if signature is None:
-            return
-        with Barrier():
-            if _RESULT in self._annotations:
-                signature = _RESULT, signature, fingerprint(result)
-                if signature not in self._passed or session.vigil.patience > 0:
-                    self._check(signature, args, kwargs, {_RESULT: result})
+        if _RESULT in self._annotations:
+            signature = _RESULT, signature, fingerprint(result)
+            if signature not in self._passed or session.vigil.patience > 0:
+                self._check(signature, args, kwargs, {_RESULT: result})
 
     def _check(self, signature: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any], result: dict) -> bool:
         try:

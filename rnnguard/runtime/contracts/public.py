@@ -13,7 +13,7 @@ from rnnguard.algebra.specs.declarations import parse_axes
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.contracts.functions import Contract
 from rnnguard.runtime.contracts.naming import check_axes
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.torch_private import hide_from_compiler
 
@@ -37,10 +37,13 @@ def _name(tensor: Tensor, names: str) -> None:
         if isinstance(tensor, torch.fx.Proxy):
             return
         raise UsageError(f"`axes` takes a tensor, not a `{type(tensor).__name__}`")
-    with Barrier():
-        if not is_recording_a_graph():
-            site = session.sites.user_site()
-            check_axes(tensor, words, "this tensor", site, site)
+    isolated(_check_here, tensor, words)
+
+
+def _check_here(tensor: Tensor, words: list[str]) -> None:
+    if not is_recording_a_graph():
+        site = session.sites.user_site()
+        check_axes(tensor, words, "this tensor", site, site)
 
 
 def contract(function: F) -> F:
@@ -57,9 +60,10 @@ def contract(function: F) -> F:
     def checked(*args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
             return function(*args, **kwargs)
-        signature = terms.check_arguments(args, kwargs)
+        signature = isolated(terms.check_arguments, args, kwargs)
         result = function(*args, **kwargs)
-        terms.check_result(signature, args, kwargs, result)
+        if signature is not None:
+            isolated(terms.check_result, signature, args, kwargs, result)
         return result
 
     # Dynamo keeps its compiled code, and its limit on recompiling, for each code object.
@@ -68,5 +72,4 @@ def contract(function: F) -> F:
     return functools.wraps(function)(checked)  # type: ignore[return-value]
 
 
-for _function in (_name, Contract.check_arguments, Contract.check_result):
-    hide_from_compiler(_function.__code__)
+hide_from_compiler(_name.__code__)

@@ -1,11 +1,9 @@
 """Making a step's recorded calls again, on copies, with some values changed."""
 
 import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,6 +11,11 @@ from torch.nn import functional
 
 from rnnguard.runtime.experiments.calls import call_calmly, named_arguments
 from rnnguard.runtime.experiments.tape import Call, Skip, Slot, tensors_of
+from rnnguard.runtime.interrupts import is_interrupt, undoing
+from rnnguard.runtime.silence import without_warnings
+from rnnguard.runtime.torch_private import InferenceMode, without_saved_tensor_hooks
+
+T = TypeVar("T")
 
 # What to make of a slot's values. It must not write to them.
 Change = Mapping[Slot, Callable[[Tensor], Tensor]]
@@ -21,7 +24,7 @@ Change = Mapping[Slot, Callable[[Tensor], Tensor]]
 SINGLE = dict.fromkeys((torch.float16, torch.bfloat16), torch.float32)
 DOUBLE = dict.fromkeys((*SINGLE, torch.float32), torch.float64) | {torch.complex64: torch.complex128}
 
-_OUR_WARNINGS = ("ignore", None, Warning, re.compile(r"(torch|rnnguard)\b"), 0)
+_OUR_MODULES = re.compile(r"(torch|rnnguard)\b")
 
 
 class Step:
@@ -92,6 +95,8 @@ class Replay:
             else:
                 result = call_calmly(call.function, args, kwargs)
         except Exception as error:
+            if is_interrupt(error):
+                raise
             raise Skip(reason_for(error) or f"`{call.name}` at {call.site} could not be replayed") from error
         results = list(tensors_of(result))
         for before, after in call.writes.items():
@@ -148,16 +153,16 @@ def reason_for(error: BaseException) -> str | None:
     return "memory ran out" if is_said or isinstance(error, MemoryError | torch.OutOfMemoryError) else None
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without gradients or autocast, and without repeating torch's warnings."""
-    filters: Any = warnings.filters
-    with ExitStack() as stack:
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(torch.no_grad())
-        devices = filter(torch.amp.is_autocast_available, ("cpu", "cuda", "mps", "xpu"))
-        for device in filter(torch.is_autocast_enabled, devices):
-            stack.enter_context(torch.autocast(device, enabled=False))
-        filters.insert(0, _OUR_WARNINGS)  # `catch_warnings` would make Python show each old warning once more
-        stack.callback(filters.remove, _OUR_WARNINGS)
-        yield
+def quietly(work: Callable[[], T]) -> T:
+    """Without gradients or autocast, without the program's hooks and checks of autograd, and without warnings."""
+    anomaly = torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()
+
+    def run() -> T:
+        torch.set_anomaly_enabled(False, anomaly[1])
+        torch.set_grad_enabled(False)
+        for device in filter(torch.amp.is_autocast_available, ("cpu", "cuda", "mps", "xpu")):
+            torch.set_autocast_enabled(device, False)
+        return without_warnings(_OUR_MODULES, without_saved_tensor_hooks, work)
+
+    with InferenceMode(False):
+        return undoing(lambda: torch.set_anomaly_enabled(*anomaly), run)

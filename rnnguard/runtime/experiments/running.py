@@ -64,8 +64,7 @@ def _examine(tape: Tape, losses: Any, site: Site) -> None:
     bench = Bench(step, scores)
     feeds = feeds_of(bench.step)
     try:
-        with quietly():
-            outcomes = list(_outcomes(bench, feeds, kind))
+        outcomes = quietly(lambda: list(_outcomes(bench, feeds, kind)))
     except Exception as error:
         schedule.looks[kind] = MOST_LOOKS
         if not (reason := str(error) if isinstance(error, Skip) else reason_for(error)):

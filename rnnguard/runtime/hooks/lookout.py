@@ -6,12 +6,22 @@ from types import CodeType
 from typing import Any
 
 _MONITORING: Any = getattr(sys, "monitoring", None)
+_NAME = "rnnguard"
 _UNRESERVED_TOOLS = 3, 4  # the others are for debuggers, coverage, profilers and optimizers
 
 
 def free_tool() -> int | None:
     """The number under which a lookout can be posted, if there is one."""
     return next((tool for tool in _UNRESERVED_TOOLS if _MONITORING and not _MONITORING.get_tool(tool)), None)
+
+
+def release_tools() -> None:
+    for tool in _UNRESERVED_TOOLS:
+        if _MONITORING and _MONITORING.get_tool(tool) == _NAME:
+            _MONITORING.set_events(tool, 0)
+            for event in (_MONITORING.events.INSTRUCTION, _MONITORING.events.JUMP):
+                _MONITORING.register_callback(tool, event, None)
+            _MONITORING.free_tool_id(tool)
 
 
 class Lookout:
@@ -31,25 +41,19 @@ class Lookout:
         self._tool, self._matters, self._on_new_code, self._on_pause = tool, matters, on_new_code, on_pause
         events = _MONITORING.events
         self.callbacks: dict[int, Any] = {events.INSTRUCTION: self._at_instruction, events.JUMP: self._at_jump}
-        _MONITORING.use_tool_id(tool, "rnnguard")
+        _MONITORING.use_tool_id(tool, _NAME)
         for event, callback in self.callbacks.items():
             _MONITORING.register_callback(tool, event, callback)
 
     def arm(self) -> None:
         if not self.is_armed:
-            self.is_armed = True
             _MONITORING.set_events(self._tool, _MONITORING.events.INSTRUCTION)
             _MONITORING.restart_events()  # what it heard before is new again
+            self.is_armed = True
 
     def disarm(self) -> None:
         self.is_armed = False
         _MONITORING.set_events(self._tool, 0)
-
-    def close(self) -> None:
-        self.disarm()
-        for event in self.callbacks:
-            _MONITORING.register_callback(self._tool, event, None)
-        _MONITORING.free_tool_id(self._tool)
 
     def ask_for_pause(self) -> None:
         """It comes at the next jump, as when a loop turns."""

@@ -13,11 +13,11 @@ from torch.overrides import TorchFunctionMode, handle_torch_function
 from torch.utils.data import get_worker_info
 
 from rnnguard.runtime.experiments import recording
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.updates import FOLLOWED
-from rnnguard.runtime.torch_private import hide_from_compiler
+from rnnguard.runtime.torch_private import hide_from_compiler, take_out
 from rnnguard.runtime.tracebacks import hide_our_frames
 from rnnguard.runtime.tracing.operations import trace
 
@@ -62,6 +62,7 @@ class _Mode(TorchFunctionMode):
 
 def _see(caller: Caller | None, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if caller is None or caller.is_new:
+        take_out(MODE)  # a second one: where an interrupt stopped torch itself, it puts the mode back much later
         frame = _behind_other_modes(frame)
         caller = session.callers.at(frame, is_grad_enabled())
         if caller.is_new:
@@ -74,7 +75,7 @@ def _see(caller: Caller | None, frame: FrameType, func: Any, args: tuple[Any, ..
         result = caller.call(func, args, kwargs)
     caller.is_new = False
     if session.updates.is_due and func in FOLLOWED and caller.is_traced:
-        _follow_update(func, args, result)
+        isolated(_follow_update, func, args, result)
     return result
 
 
@@ -91,10 +92,8 @@ def record(
 
 
 def _follow_update(func: Any, args: tuple[Any, ...], result: Any) -> None:
-    with Barrier():
-        if args and session.updates.note_call(func, args[0], result):
-            for watch in list(session.watches):
-                watch.count_step()
+    if args and session.updates.note_call(func, args[0], result):
+        session.count_step()
 
 
 def _behind_other_modes(frame: Any) -> FrameType:

@@ -9,7 +9,7 @@ from torch.compiler import is_dynamo_compiling
 
 from rnnguard.runtime.hooks import presence
 from rnnguard.runtime.session import session
-from rnnguard.runtime.torch_private import hide_from_compiler
+from rnnguard.runtime.torch_private import hide_from_compiler, is_in_backward
 
 
 def before_step(optimizer: torch.optim.Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -22,9 +22,12 @@ def after_step(optimizer: torch.optim.Optimizer, args: tuple[Any, ...], kwargs: 
     if is_dynamo_compiling():
         return
     presence.resume()
-    if not (session.watches and _is_nested(sys._getframe(1))) and session.updates.note_optimizer_step():
-        for watch in list(session.watches):
-            watch.count_step()
+    if session.watches and _is_nested(sys._getframe(1)):
+        return
+    if is_in_backward():  # in a hook, as one of many: together they count when the pass is complete
+        session.updates.was_in_backward = True
+    elif session.updates.note_optimizer_step():
+        session.count_step()
 
 
 def _is_nested(step: FrameType) -> bool:

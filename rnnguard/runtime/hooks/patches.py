@@ -4,7 +4,7 @@ import atexit
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -19,11 +19,12 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.runtime.experiments.recording import recorded
 from rnnguard.runtime.experiments.tape import Tape
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.hooks import presence, step_calls
-from rnnguard.runtime.hooks.diversions import Handler, divert
+from rnnguard.runtime.hooks.diversions import Handler, divert, undo_diversions
 from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.hooks.optimizer_steps import after_step, before_step
+from rnnguard.runtime.interrupts import is_interrupt
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.layer_records import RECURRENT
 from rnnguard.runtime.torch_private import (
@@ -33,6 +34,7 @@ from rnnguard.runtime.torch_private import (
     hide_from_compiler,
     is_in_backward,
     put_back,
+    remove_global_hooks,
     take_out,
 )
 from rnnguard.runtime.tracebacks import hide_our_frames
@@ -44,12 +46,12 @@ Original = Callable[..., Any]
 def start_listening() -> None:
     """Call after adding a guard or a watch."""
     with session.lock:
-        if session.patches is None:
-            session.patches = install()
+        if not session.is_patched:
+            install()
         session.start_afresh(is_active=True)
         if session.lookout:
             session.lookout.disarm()  # all code is new again
-        presence.join()
+        presence.join(sys._getframe(1))
 
 
 def stop_if_unheard() -> None:
@@ -60,41 +62,46 @@ def stop_if_unheard() -> None:
         session.start_afresh(is_active=False)
         session.forget_tensors()
         presence.leave()
-        if session.patches is not None:
-            session.patches.close()
-            session.patches = None
+        uninstall()
 
 
 atexit.register(presence.leave)
 atexit.register(presence.dismiss_lookout)
 
 
-def install() -> ExitStack:
-    with ExitStack() as undo:
-        for function, handler in DIVERSIONS.items():
-            undo.callback(divert(function, handler))
-        undo.enter_context(register_module_parameter_registration_hook(layers.note_construction))
-        undo.enter_context(register_module_parameter_registration_hook(attention.note_construction))
-        undo.enter_context(register_optimizer_step_pre_hook(before_step))
-        undo.enter_context(register_optimizer_step_post_hook(after_step))
-        torch.jit.ScriptModule.__call__ = _script_call  # type: ignore[method-assign]
-        undo.callback(delattr, torch.jit.ScriptModule, "__call__")
-        _join_new_threads(undo)
-        presence.post_lookout(undo)
-        return undo.pop_all()
+def install() -> None:
+    uninstall()  # what an interrupt has left half done
+    for function, handler in DIVERSIONS.items():
+        divert(function, handler)
+    register_module_parameter_registration_hook(layers.note_construction)
+    register_module_parameter_registration_hook(attention.note_construction)
+    register_optimizer_step_pre_hook(before_step)
+    register_optimizer_step_post_hook(after_step)
+    torch.jit.ScriptModule.__call__ = _script_call  # type: ignore[method-assign]
+    threading.setprofile(partial(_join_new_thread, threading.getprofile()))
+    presence.post_lookout()
+    session.is_patched = True
+
+
+def uninstall() -> None:
+    """Undo as much of `install` as is in place."""
+    session.is_patched = False
+    presence.dismiss_lookout()
+    if isinstance(profile := threading.getprofile(), partial) and profile.func is _join_new_thread:
+        threading.setprofile(*profile.args)
+    if vars(torch.jit.ScriptModule).get("__call__") is _script_call:
+        del torch.jit.ScriptModule.__call__
+    remove_global_hooks(layers.note_construction, attention.note_construction, before_step, after_step)
+    undo_diversions()
 
 
 def _step_aside() -> int:
-    """Take the mode off the stack if this thread is being traced. Returns its place there, or 0."""
-    if session.is_active and (place := presence.step_aside()):
-        return place
-    if is_in_backward():
-        return 0
-    if not session.is_active:
+    """For a handler: take the mode off the stack if this thread is being traced. Returns its place there, or 0."""
+    if session.is_active:
+        return presence.step_aside() or presence.join_and_step_aside(sys._getframe(2))
+    if not is_in_backward():
         stop_if_unheard()  # a guarded model may have been collected, at a moment when nothing could be undone
-        return 0
-    presence.join()  # a thread older than the guard, or one where the mode is suspended
-    return presence.step_aside()
+    return 0
 
 
 def _whole(follow: Handler) -> Handler:
@@ -128,16 +135,14 @@ def _next_batch(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any
     caller, is_traced = session.callers.at(frame, False), False
     try:
         if session.vigil.patience > 0 or not batches_yielded(args[0]):
-            with Barrier():
-                is_traced = loaders.is_worth_tracing(args[0], frame)
+            is_traced = bool(isolated(loaders.is_worth_tracing, args[0], frame))
         batch = None if is_traced else caller.call(original, args, kwargs)
     finally:
         presence.come_back(place)
     batch = caller.call(original, args, kwargs) if is_traced else batch
     if session.vigil.patience > 0:
-        with Barrier():
-            session.schedule.note_batch()
-            loaders.label_batch(args[0], batch, frame)
+        session.schedule.note_batch()
+        isolated(loaders.label_batch, args[0], batch, frame)
     return batch
 
 
@@ -145,15 +150,15 @@ def _attend(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     thread, kind = session.thread, attention.kind_of(original)
     if thread.is_attending or not attention.is_whole(args[0], kind):
         return _keeping_the_kernel(original, kind, args, kwargs)
-    thread.is_attending = True
     try:
+        thread.is_attending = True
         result = _keeping_the_kernel(original, kind, args, kwargs)
     except Exception as error:
-        attention.examine(original, args, kwargs, error)
+        isolated(attention.examine, original, args, kwargs, error)
         raise
     finally:
         thread.is_attending = False
-    attention.examine(original, args, kwargs, result)
+    isolated(attention.examine, original, args, kwargs, result)
     presence.settle()
     return result
 
@@ -172,7 +177,7 @@ def _keeping_the_kernel(original: Original, kind: str, args: tuple[Any, ...], kw
 def _train(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     module = original(*args, **kwargs)
     if issubclass(type(module), RECURRENT):
-        layers.note_mode(module)
+        isolated(layers.note_mode, module)
         presence.settle()
     return module
 
@@ -191,6 +196,13 @@ def _unseen_but_heard(original: Original, args: tuple[Any, ...], kwargs: dict[st
     """For bookkeeping whose warnings name the line that called it."""
     caller = session.callers.at(sys._getframe(1).f_back or sys._getframe(1), False)
     return _unseen(caller.call, (original, args, kwargs), {})
+
+
+def _end_record(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """An optimizer's step that is interrupted never reaches the hook that puts the mode back."""
+    if len(args) > 2 and args[2] is not None and is_interrupt(args[2]):
+        presence.recover(sys._getframe(1))
+    return _unseen(original, args, kwargs)
 
 
 def _swap_tensors(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -213,7 +225,7 @@ DIVERSIONS: dict[Any, Handler] = {
     nn.utils.clip_grad_norm_: _unseen,
     **dict.fromkeys(ARGUMENT_CHECKS, _unseen_but_heard),
     record_function.__enter__: _unseen,  # around every optimizer step
-    record_function.__exit__: _unseen,
+    record_function.__exit__: _end_record,
 }
 
 
@@ -233,19 +245,13 @@ _script_call.__module__, _script_call.__qualname__ = "torch.jit", "ScriptModule.
 _script_call.__name__ = "__call__"
 
 
-def _join_new_threads(undo: ExitStack) -> None:
+def _join_new_thread(previous: Any, frame: FrameType, event: str, argument: Any) -> None:
     """Modes are per thread, and a profile function is the one thing that Python runs at the start of each."""
-    previous = threading.getprofile()
-
-    def at_start(frame: FrameType, event: str, argument: Any) -> None:
-        sys.setprofile(previous)
-        if session.is_active and not threading.current_thread().daemon:  # those join when they call a layer
-            presence.join()
-        if previous:
-            previous(frame, event, argument)  # type: ignore[arg-type]
-
-    threading.setprofile(at_start)
-    undo.callback(lambda: threading.setprofile(previous) if threading.getprofile() is at_start else None)
+    sys.setprofile(previous)
+    if session.is_active and not threading.current_thread().daemon:  # those join when they call a layer or a loss
+        presence.join(frame)
+    if previous:
+        previous(frame, event, argument)
 
 
 _MOVING_THE_MODE = presence.suspend, presence.resume, presence.settle

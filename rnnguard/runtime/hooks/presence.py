@@ -7,13 +7,13 @@ mode is taken off: the thread dozes. The mode comes back for new code, and whene
 import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
 from sys import _getframe, is_finalizing
-from types import CodeType
+from types import CodeType, FrameType
 
 import torch
 
-from rnnguard.runtime.hooks.lookout import Lookout, free_tool
+from rnnguard.report.installed import PACKAGE
+from rnnguard.runtime.hooks.lookout import Lookout, free_tool, release_tools
 from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.session import session
 from rnnguard.runtime.torch_private import (
@@ -26,18 +26,20 @@ from rnnguard.runtime.torch_private import (
     put_back,
     take_out,
 )
-from rnnguard.runtime.tracebacks import PACKAGE
 
 _TORCH, _LAYERS = (os.path.dirname(str(package.__file__)) + os.sep for package in (torch, torch.nn))
+# Code that takes the mode off the stack for a while: our hooks, and torch's compilers.
+_BORROWERS = os.path.dirname(__file__) + os.sep, _TORCH + "_", _TORCH + "fx" + os.sep
 DOZING = -1  # in place of a place on the stack
 
 
-class _Membership:
+class _AtThreadEnd:
     """Takes the mode out when its thread ends. Left to torch, that could come after the interpreter has gone."""
+
+    _thread = 0
 
     def __init__(self) -> None:
         self._thread = threading.get_ident()
-        insert_mode(MODE)
 
     def __del__(self, is_finalizing: Callable[[], bool] = is_finalizing) -> None:
         # Not while modules are torn down, nor for the other threads' states after a fork.
@@ -45,14 +47,43 @@ class _Membership:
             take_out(MODE)
 
 
-def join() -> None:
-    """Have the mode on this thread's stack."""
+def join(caller: FrameType | None) -> None:
+    """Have the mode on this thread's stack. `caller` is the innermost frame that is not part of this call of ours."""
     if session.thread.suspended_at:
         resume()
-    elif session.thread.membership is None:
-        session.thread.membership = _Membership()
-    else:
+    elif not session.thread.has_joined:
+        session.thread.at_end = session.thread.at_end or _AtThreadEnd()
+        session.thread.has_joined = True
+        insert_mode(MODE)
+    elif session.thread.is_dozing:
         _rouse()
+    else:
+        recover(caller)
+
+
+def join_and_step_aside(caller: FrameType | None) -> int:
+    """For a thread that is older than the guard, or one where the mode is suspended or lost."""
+    if not session.is_active or is_in_backward():
+        return 0
+    join(caller)
+    return step_aside()
+
+
+def recover(caller: FrameType | None) -> None:
+    """An interrupt can land between taking the mode out and putting it back, in our code or in torch's."""
+    thread = session.thread
+    if thread.has_joined and not thread.only_watch and not _is_borrowed(caller) and can_insert_mode():
+        insert_mode(MODE)
+        thread.suspended_at, thread.is_dozing, thread.is_attending = 0, False, False
+        session.vigil.wake()
+
+
+def _is_borrowed(caller: FrameType | None) -> bool:
+    """Whether a call at or above this frame may be about to put the mode back."""
+    frame = caller
+    while frame and not frame.f_code.co_filename.startswith(_BORROWERS):
+        frame = frame.f_back
+    return frame is not None or is_stack_in_use(caller)
 
 
 def suspend() -> None:
@@ -72,7 +103,7 @@ def leave() -> None:
     thread = session.thread
     # While the mode handles a call it is off the stack, and torch will put it back: it then stays, idle.
     if thread.is_dozing or thread.suspended_at or take_out(MODE):
-        thread.membership, thread.suspended_at, thread.is_dozing = None, 0, False
+        thread.has_joined, thread.suspended_at, thread.is_dozing = False, 0, False
 
 
 def step_aside() -> int:
@@ -111,8 +142,8 @@ def _may_doze() -> bool:
 
 def _rouse() -> None:
     if session.thread.is_dozing and can_insert_mode():
-        session.thread.is_dozing = False
         insert_mode(MODE)
+        session.thread.is_dozing = False
 
 
 def _listen() -> None:
@@ -120,21 +151,27 @@ def _listen() -> None:
     _rouse()
 
 
+def _pause() -> None:
+    try:
+        settle()
+    except BaseException:
+        recover(_getframe(2))
+        raise
+
+
 def _is_the_programs(code: CodeType) -> bool:
     """torch's layers are parts of the model. The rest of torch, like rnnguard, may be rearranging the stack."""
     return code.co_filename.startswith(_LAYERS) or not code.co_filename.startswith((PACKAGE, _TORCH))
 
 
-def post_lookout(undo: ExitStack) -> None:
+def post_lookout() -> None:
     if (tool := free_tool()) is None:
         return
-    session.lookout = Lookout(tool, _is_the_programs, _listen, settle)
+    session.lookout = Lookout(tool, _is_the_programs, _listen, _pause)
     for callback in session.lookout.callbacks.values():
         hide_from_compiler(callback.__code__)
-    undo.callback(dismiss_lookout)
 
 
 def dismiss_lookout() -> None:
-    lookout, session.lookout = session.lookout, None
-    if lookout:
-        lookout.close()
+    session.lookout = None
+    release_tools()

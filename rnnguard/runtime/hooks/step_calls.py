@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from rnnguard.algebra.specs.losses import LOSSES
 from rnnguard.runtime.experiments import running
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.hooks import presence
 from rnnguard.runtime.hooks.diversions import Handler
 from rnnguard.runtime.hooks.mode import Follow, record
@@ -19,12 +19,15 @@ from rnnguard.runtime.session import session
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.tracing import losses
 
+_TENSOR = Tensor.backward.__module__
+
 
 def _followed_by(follow: Follow) -> Handler:
     def handler(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         frame = _getframe(1).f_back or _getframe(1)
         caller = session.callers.at(frame, is_grad_enabled())
-        if not (place := presence.step_aside()):
+        is_inner = caller.module == _TENSOR  # it calls `autograd.backward`
+        if is_inner or not (place := presence.step_aside() or presence.join_and_step_aside(frame)):
             return caller.call(original, args, kwargs)
         try:
             if not session.is_active:
@@ -52,8 +55,9 @@ def _ending_a_step(follow: Follow) -> Handler:
     def end(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = follow(caller, frame, func, args, kwargs)
         if session.vigil.is_stirred or session.schedule.is_busy:
-            with Barrier():
-                running.end_step(frame, losses.differentiated(args, kwargs))
+            isolated(running.end_step, frame, losses.differentiated(args, kwargs))
+        if session.updates.was_in_backward and session.updates.note_optimizer_step():
+            session.count_step()
         return result
 
     return _followed_by(end)

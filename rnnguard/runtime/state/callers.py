@@ -2,16 +2,29 @@
 
 import builtins
 from collections.abc import Callable
+from sys import _getframe, gettrace
 from types import FrameType, FunctionType
 from typing import Any
 
-from rnnguard.runtime.state.sites import MAX_REMEMBERED, TRAMPOLINE, Span, span_at
+from rnnguard.runtime.state.owners import TRAMPOLINE
+from rnnguard.runtime.state.sites import MAX_REMEMBERED, Span, span_at
 
 Call = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any] | None], Any]
 
-_CALL = (lambda function, args, kwargs: function(*args, **kwargs) if kwargs else function(*args)).__code__
-# A location table that puts each instruction on the first line, with no columns: see CPython's InternalDocs.
-_NO_COLUMNS = bytes([0x80 | 13 << 3, 0]) * (len(_CALL.co_code) // 2)
+
+def _call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+    if gettrace():  # a debugger would stop at the caller's line once more
+        _getframe().f_trace_lines = False
+    return function(*args, **kwargs) if kwargs else function(*args)
+
+
+_CALL = _call.__code__
+_LINES = [line for line, *_ in _CALL.co_positions()]
+# A location table that gives the `if` no line, and the rest the first one with no columns: see CPython's InternalDocs.
+_NO_LINE, _FIRST_LINE = bytes([0x80 | 15 << 3]), bytes([0x80 | 13 << 3, 0])
+_LOCATIONS = b"".join(_FIRST_LINE if line in (_LINES[0], _LINES[-1]) else _NO_LINE for line in _LINES)
+# C code that imports a module looks for `__builtins__`.
+_GLOBALS = {"__builtins__": builtins, "gettrace": gettrace, "_getframe": _getframe}
 
 # Bookkeeping on parameters, which has no axes to follow.
 _HOUSEKEEPING = ("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils", "torch.nn.init", "torch.amp")
@@ -32,10 +45,9 @@ class Caller:
             co_firstlineno=frame.f_lineno or 1,
             co_name=TRAMPOLINE,
             co_qualname=TRAMPOLINE,
-            co_linetable=_NO_COLUMNS,
+            co_linetable=_LOCATIONS,
         )
-        # C code that imports a module looks for `__builtins__` here.
-        self.call: Call = FunctionType(code, {"__name__": self.module, "__builtins__": builtins})
+        self.call: Call = FunctionType(code, _GLOBALS | {"__name__": self.module})
 
 
 class Callers(dict[tuple[int, int, bool], Caller]):

@@ -4,34 +4,23 @@ import ast
 import linecache
 import os
 import sys
-import warnings
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cache, cached_property
 from itertools import islice
+from pathlib import Path
 from types import CodeType, FrameType
 
 import executing
 
 from rnnguard.report.cells import filename_of, path_and_cell
 from rnnguard.report.finding import Location
+from rnnguard.report.installed import installed_package, is_installed
+from rnnguard.runtime.silence import without_warnings
+from rnnguard.runtime.state.owners import Owner, file_of, owner_of
 
-TRAMPOLINE = "<rnnguard>"
 MAX_REMEMBERED = 50_000  # a program that compiles new code at every step must not fill the memory
 
-# Libraries that run torch on the user's behalf: the line to name is the one that called them.
-_MACHINERY = {"torch", "einops", "jaxtyping", "beartype", "contextlib", "tqdm", "accelerate", "lightning"}
-_MACHINERY |= {"pytorch_lightning", "lightning_fabric", "lightning_utilities", "transformers"}
-# These hand the user's arguments on as they are, so an argument can still be underlined.
-_CONDUITS = {f"torch.nn.{name}" for name in ("modules.module", "modules.loss", "modules.rnn", "utils.rnn")}
-
 Span = tuple[int, int, int, int]  # first line, last line, and their offsets in UTF-8 bytes
-
-
-class _Owner(Enum):
-    USER = auto()
-    CONDUIT = auto()
-    MACHINERY = auto()
 
 
 @dataclass(eq=False)
@@ -93,28 +82,58 @@ def _column(line: str, offset: int) -> int:
 class Sites:
     def __init__(self) -> None:
         # Keyed by id, since hashing a code object is slow. `_owners` keeps each alive, so its id stays its own.
-        self._owners: dict[int, tuple[_Owner, CodeType]] = {}
+        self._owners: dict[int, tuple[Owner, CodeType]] = {}
+        self._own_packages: set[Path] = set()
         self._by_instruction: dict[tuple[int, int], SourceSite] = {}
         self._by_span: dict[tuple[int, Span], SourceSite] = {}
 
     def is_users(self, frame: FrameType) -> bool:
-        return (self._owners.get(id(frame.f_code)) or self._new_owner(frame))[0] is _Owner.USER
+        return self._owner(frame) is Owner.USER
 
     def user_site(self, frame: FrameType | None = None) -> SourceSite:
-        """The innermost place, at or above `frame`, that is the user's own."""
-        frame = frame or sys._getframe(1)
-        direct, owners, user, conduit = True, self._owners, _Owner.USER, _Owner.CONDUIT
+        """The innermost place, at or above `frame`, that is the user's own; failing that, a library's."""
+        start = frame = frame or sys._getframe(1)
+        direct, owners, user, conduit = True, self._owners, Owner.USER, Owner.CONDUIT
         while (owner := (owners.get(id(frame.f_code)) or self._new_owner(frame))[0]) is not user and frame.f_back:
             direct = direct and owner is conduit
             frame = frame.f_back
+        if owner is not user:
+            frame, direct = self._innermost(start, Owner.LIBRARY) or frame, False
         site = self._by_instruction.get((id(frame.f_code), frame.f_lasti)) or self._new_site(frame)
         return site if direct else site.indirect
 
-    def _new_owner(self, frame: FrameType) -> tuple[_Owner, CodeType]:
+    def claim(self, path: object) -> None:
+        """Count the installed package that holds this file as the user's: it is what they run, or test."""
+        package = installed_package(path) if type(path) is str else None
+        if package and package not in self._own_packages:
+            self._own_packages.add(package)
+            self._owners.update({key: (Owner.USER, code) for key, code in self._codes_of(package)})
+
+    def claim_caller(self) -> None:
+        """For when rnnguard is asked to check something, and all the code that is running is installed."""
+        frame = self._innermost(sys._getframe(), Owner.LIBRARY, Owner.USER)
+        outer = self._innermost(frame, Owner.USER)
+        if frame and (outer is None or is_installed(file_of(outer))):
+            self.claim(file_of(frame))
+
+    def _codes_of(self, package: Path) -> list[tuple[int, CodeType]]:
+        libraries = ((key, code) for key, (owner, code) in list(self._owners.items()) if owner is Owner.LIBRARY)
+        return [(key, code) for key, code in libraries if installed_package(code.co_filename) == package]
+
+    def _innermost(self, frame: FrameType | None, *owners: Owner) -> FrameType | None:
+        while frame and self._owner(frame) not in owners:
+            frame = frame.f_back
+        return frame
+
+    def _owner(self, frame: FrameType) -> Owner:
+        return (self._owners.get(id(frame.f_code)) or self._new_owner(frame))[0]
+
+    def _new_owner(self, frame: FrameType) -> tuple[Owner, CodeType]:
         if len(self._owners) > MAX_REMEMBERED:
             for remembered in (self._by_instruction, self._by_span, self._owners):
                 remembered.clear()
-        known = self._owners[id(frame.f_code)] = _owner(frame), frame.f_code
+        self.claim(getattr(sys.modules.get("__main__"), "__file__", None))
+        known = self._owners[id(frame.f_code)] = owner_of(frame, self._own_packages), frame.f_code
         return known
 
     def _new_site(self, frame: FrameType) -> SourceSite:
@@ -131,15 +150,6 @@ class Sites:
         return site
 
 
-def _owner(frame: FrameType) -> _Owner:
-    code, module = frame.f_code, str(frame.f_globals.get("__name__"))
-    package = module.partition(".")[0]
-    if module in _CONDUITS or package == "rnnguard" or code.co_qualname == TRAMPOLINE:
-        return _Owner.CONDUIT
-    is_generated = code.co_filename.startswith(("<eval_with_key>", "<@beartype"))
-    return _Owner.MACHINERY if package in _MACHINERY or is_generated else _Owner.USER
-
-
 def span_at(code: CodeType, instruction: int) -> Span:
     first, last, start, end = next(islice(code.co_positions(), max(instruction, 0) // 2, None))
     first = first or code.co_firstlineno
@@ -148,8 +158,7 @@ def span_at(code: CodeType, instruction: int) -> Span:
 
 @cache
 def syntax_tree(path: str) -> ast.AST | None:
-    with warnings.catch_warnings(action="ignore"):  # Python has already warned about this source
-        return executing.Source.for_filename(path).tree
+    return without_warnings(None, executing.Source.for_filename, path).tree  # Python has already warned about it
 
 
 def definition_site(code: CodeType) -> SourceSite:

@@ -3,14 +3,13 @@
 import operator
 import weakref
 from collections.abc import Hashable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from types import EllipsisType, NoneType
 from typing import Any, TypeGuard
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.multiprocessing.reductions import StorageWeakRef
 
 from rnnguard.algebra.axes import Dim, fresh, size_of
 from rnnguard.algebra.values import Other, Value, origin_of
@@ -50,8 +49,7 @@ def items_of(item: Any) -> list[Any] | None:
 
 
 class _Entry(weakref.ref):
-    __slots__ = ("geometry", "key", "value")
-    key: int
+    __slots__ = ("geometry", "value")
     geometry: object
     value: Value
 
@@ -61,10 +59,6 @@ class Table:
         self._entries: dict[int, _Entry] = {}
         # `Variable(x)` is unseen, and gives a new tensor on the same memory, often after `x` itself has gone.
         self._by_memory: dict[Hashable, Value] = {}
-
-    def _drop(self, entry: _Entry) -> None:
-        if self._entries.get(entry.key) is entry:
-            self._entries.pop(entry.key, None)
 
     def clear(self) -> None:
         self._entries.clear()
@@ -110,9 +104,10 @@ class Table:
 
     def share(self, tensor: Tensor, value: Value) -> None:
         """Record a value just as it is, for a tensor that it is known to fit."""
-        entry = _Entry(tensor, self._drop)
-        entry.key, entry.geometry, entry.value = id(tensor), (tensor.shape, tensor.stride()), value
-        self._entries[entry.key] = entry
+        # The callback runs no Python, where a Ctrl-C could land and be swallowed.
+        entry = _Entry(tensor, partial(self._entries.pop, id(tensor)))
+        entry.geometry, entry.value = (tensor.shape, tensor.stride()), value
+        self._entries[id(tensor)] = entry
 
     def abstract(self, argument: Any) -> Any:
         """An operation's argument as the algebra takes it. No object of the user's gets through."""
@@ -143,7 +138,7 @@ class Table:
 def _memory_of(tensor: Tensor) -> Hashable:
     if type(tensor) is not Tensor or not is_ordinary(tensor) or is_transformed(tensor) or not tensor.numel():
         return None
-    return StorageWeakRef(tensor.untyped_storage()), tensor.storage_offset(), tensor.shape, tensor.stride()
+    return weakref.ref(tensor.untyped_storage()), tensor.storage_offset(), tensor.shape, tensor.stride()
 
 
 def _sized(dim: Dim, size: int) -> Dim:

@@ -18,6 +18,7 @@ class Updates:
     def __init__(self) -> None:
         self.is_due = False  # there are gradients that no update has used
         self.is_awaited = False  # and it may be made by hand, which only the mode can see
+        self.was_in_backward = False  # an optimizer has stepped in the backward pass under way
         self._was_by_hand = self._has_been_by_hand = self._has_optimizer = False
         self._alias: weakref.ref[Tensor] | None = None  # the last `weight.data`
 
@@ -28,7 +29,7 @@ class Updates:
     def note_optimizer_step(self) -> bool:
         """Whether this is another update. It is not if it completes one, as after weight decay written by hand."""
         is_another = not self._was_by_hand
-        self.is_due = self.is_awaited = self._was_by_hand = False
+        self.is_due = self.is_awaited = self.was_in_backward = self._was_by_hand = False
         self._has_optimizer = True
         return is_another
 

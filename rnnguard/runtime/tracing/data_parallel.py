@@ -7,7 +7,7 @@ from torch import nn
 
 from rnnguard.algebra.axes import resized
 from rnnguard.algebra.values import derive
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import session
 from rnnguard.runtime.tracing.containers import tensors_in
 
@@ -27,15 +27,13 @@ class _Relay:
 
     def scatter(self, inputs: Any, kwargs: Any, devices: Any) -> Any:
         shares = self._wrapper.scatter(inputs, kwargs, devices)
-        with Barrier():
-            for share in zip(*shares, strict=False):
-                self._carry([(inputs, kwargs)], share)
+        for share in zip(*shares, strict=False):
+            isolated(self._carry, [(inputs, kwargs)], share)
         return shares
 
     def gather(self, outputs: Any, device: Any) -> Any:
         result = self._wrapper.gather(outputs, device)
-        with Barrier():
-            self._carry(outputs, result)
+        isolated(self._carry, outputs, result)
         return result
 
     def _carry(self, sources: list[Any], result: Any) -> None:

@@ -19,7 +19,7 @@ from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.annotations import fingerprint
 from rnnguard.runtime.contracts.forwards import declare_inputs, declare_running_forwards
 from rnnguard.runtime.contracts.torch_calls import layer_accepts
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.layer_records import RECURRENT, LayerRecord
 from rnnguard.runtime.state.sites import SourceSite
@@ -38,12 +38,10 @@ def forward(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
         result = original(*args, **kwargs)
     except Exception as error:
         if input is not None:
-            with Barrier():
-                _examine(args[0], input, state, None, error)
+            isolated(_examine, args[0], input, state, None, error)
         raise
     if session.vigil.listening > 0 or _quick_signature(args[0], input, state) not in session.passed:
-        with Barrier():
-            _examine(args[0], input, state, result, None)
+        isolated(_examine, args[0], input, state, result, None)
     return result
 
 
@@ -197,15 +195,17 @@ def _state(state: Any) -> State:
 
 def note_mode(module: nn.Module) -> None:
     """After `train()` or `eval()`: wakes the tracer before the model's first operation in another mode."""
-    with Barrier():
-        session.vigil.meet((session.layers.of(module).likeness, session.sites.user_site(), "train", module.training))
+    session.vigil.meet((session.layers.of(module).likeness, session.sites.user_site(), "train", module.training))
 
 
 def note_construction(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
     if not is_dynamo_compiling() and name in ("weight_ih", "weight_ih_l0") and isinstance(module, RECURRENT):
-        with Barrier():
-            if not own_parameters(module):
-                session.layers.of(module).built = session.sites.user_site()
+        isolated(_note_place, module)
+
+
+def _note_place(module: nn.Module) -> None:
+    if not own_parameters(module):
+        session.layers.of(module).built = session.sites.user_site()
 
 
 hide_from_compiler(note_construction.__code__)

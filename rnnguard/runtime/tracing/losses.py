@@ -14,7 +14,7 @@ from rnnguard.algebra.values import derive
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
 from rnnguard.runtime.contracts.torch_calls import loss_accepts
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.loops import Loops
@@ -31,16 +31,19 @@ def loss(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwa
     try:
         result = caller.call(func, args, kwargs)
     except Exception as error:
-        with Barrier():
-            _examine_loss(frame, LOSSES[func.__name__], args, kwargs, error)
+        isolated(_examine_loss, frame, LOSSES[func.__name__], args, kwargs, error)
         raise
     if session.vigil.patience > 0 or _signature(caller, args) not in session.passed:
-        with Barrier():
-            fits = _examine_loss(frame, LOSSES[func.__name__], args, kwargs, result)
-            if fits and (signature := _signature(caller, args)):
-                session.passed.add(signature)
-            note_if_glimpsed(caller, frame, result)
+        isolated(_follow_loss, caller, frame, LOSSES[func.__name__], args, kwargs, result)
     return result
+
+
+def _follow_loss(
+    caller: Caller, frame: FrameType, loss: Loss, args: tuple[Any, ...], kwargs: dict[str, Any], result: Tensor
+) -> None:
+    if _examine_loss(frame, loss, args, kwargs, result) and (signature := _signature(caller, args)):
+        session.passed.add(signature)
+    note_if_glimpsed(caller, frame, result)
 
 
 def _signature(caller: Caller, args: tuple[Any, ...]) -> Hashable:
@@ -107,20 +110,17 @@ def backward_pass(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, 
         result = caller.call(func, args, kwargs)
     except RuntimeError as error:
         if any(phrase in str(error) for phrase in _FREED_GRAPH):
-            with Barrier():
-                _examine_backward(frame, differentiated(args, kwargs), error)
+            isolated(_examine_backward, frame, differentiated(args, kwargs), error)
         raise
     session.updates.note_gradients()
     if session.vigil.patience > 0:
-        with Barrier():
-            _examine_backward(frame, differentiated(args, kwargs), None)
+        isolated(_examine_backward, frame, differentiated(args, kwargs), None)
     else:
         session.vigil.end_untraced_step()
     if session.vigil.patience <= 0 and not session.vigil.has_slept:
         session.vigil.has_slept = True
-        with Barrier():
-            for guard in session.listening_guards:
-                guard.admit_gaps()
+        for guard in session.listening_guards:
+            isolated(guard.admit_gaps)
     return result
 
 

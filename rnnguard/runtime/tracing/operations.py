@@ -17,7 +17,7 @@ from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value, derive
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state import provenance
 from rnnguard.runtime.state.callers import Caller
@@ -46,31 +46,34 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
         name = getattr(func.__self__, "__name__", "")
     if name == "grad" or is_recording_a_graph():
         return caller.call(func, args, kwargs)
-    before = None
-    if name in _CHANGE_GEOMETRY:
-        with Barrier():
-            before = session.table.abstract(args)
+    before = isolated(session.table.abstract, args) if name in _CHANGE_GEOMETRY else None
     result = caller.call(func, args, kwargs)
-    canonical, in_place = _canonical(name)
-    with Barrier():
-        if not session.vigil.admits(caller, _is_in_model(args, result), is_grad_enabled()):
-            return result
-        if canonical in _SIZE_READS:
-            _note_size_read(caller, frame, args[0])
-        elif canonical == "setitem":
-            _follow(caller, frame, canonical, session.table.abstract(args), {}, args[0])
-        elif _holds_tensors(result) and (in_place or not args or result is not args[0]):
-            declare_running_forwards(frame)
-            excerpt = excerpt_of(args, kwargs)
-            options = {key: _abstract(value, excerpt) for key, value in kwargs.items()}
-            given = before or [_abstract(each, excerpt) for each in args]
-            value = _follow(caller, frame, canonical, given, options, result, excerpt)
-            session.log_axes(frame, items_of(result) or [result])
-            _look_closer(frame, canonical, args, result, value)
-        elif name == "data":
-            session.table.forget(*args[:1])  # as in `x.data = y`
-        note_if_glimpsed(caller, frame, result)
+    isolated(_learn, caller, frame, name, args, kwargs, before, result)
     return result
+
+
+def _learn(
+    caller: Caller, frame: FrameType, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], before: Any, result: Any
+) -> None:
+    """`before` is what was known of the arguments, if the call has changed their geometry."""
+    if not session.vigil.admits(caller, _is_in_model(args, result), is_grad_enabled()):
+        return
+    canonical, in_place = _canonical(name)
+    if canonical in _SIZE_READS:
+        _note_size_read(caller, frame, args[0])
+    elif canonical == "setitem":
+        _follow(caller, frame, canonical, session.table.abstract(args), {}, args[0])
+    elif _holds_tensors(result) and (in_place or not args or result is not args[0]):
+        declare_running_forwards(frame)
+        excerpt = excerpt_of(args, kwargs)
+        options = {key: _abstract(value, excerpt) for key, value in kwargs.items()}
+        given = before or [_abstract(each, excerpt) for each in args]
+        value = _follow(caller, frame, canonical, given, options, result, excerpt)
+        session.log_axes(frame, items_of(result) or [result])
+        _look_closer(frame, canonical, args, result, value)
+    elif name == "data":
+        session.table.forget(*args[:1])  # as in `x.data = y`
+    note_if_glimpsed(caller, frame, result)
 
 
 def note_if_glimpsed(caller: Caller, frame: FrameType, result: Any) -> None:
