@@ -9,8 +9,10 @@ from rnnguard import rules
 from rnnguard.launch.first_import import when_imported
 from rnnguard.report.finding import Finding
 from rnnguard.report.not_started import describe_failure
+from rnnguard.report.results import Results
 from rnnguard.report.settings import load_settings
-from rnnguard.report.text import render_text
+from rnnguard.report.text import render_concise, render_text
+from rnnguard.runtime.standing import NotebookHearing
 from rnnguard.runtime.tracebacks import hide_our_frames
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ class _Extension:
     def __init__(self) -> None:
         self._settings = load_settings(rules.catalogue(), Path.cwd())
         self._open: tuple[Watch, Report] | None = None
+        self._hearing = NotebookHearing(self._settings)
         self._last_summary = ""
         self._is_loaded = True
         # Importing torch here would come before a later cell sets CUDA_VISIBLE_DEVICES.
@@ -38,25 +41,27 @@ class _Extension:
         from rnnguard.runtime.watching import Watch
 
         watch = Watch(self._settings, on_finding=_show, contracts_raise=True)
+        watch.hearing = self._hearing
         # The watches overlap, because what is known of tensors is forgotten when none is open.
         earlier, self._open = self._open, (watch, watch.__enter__())
         if earlier:
-            watch.hearing = earlier[0].hearing
             earlier[0].__exit__(None, None, None)
 
     def after_cell(self, result: Any) -> None:
         if self._open is None:
             return
-        from rnnguard.runtime.faults import Barrier
+        from rnnguard.runtime.faults import isolated
         from rnnguard.runtime.misuse import diagnose
 
         if error := getattr(result, "error_in_exec", None):
-            with Barrier():
-                diagnose(error)
+            isolated(diagnose, error)
             hide_our_frames(error)  # from `%debug` and `%tb`
         report = self._open[1]
+        standing = self._hearing.end_cell(report.findings)
         if report.coverage.layers or report.findings or report.advice:
-            summary = "rnnguard: " + report.summary().replace("\n", "\n  ")
+            results = Results((*report.findings, *standing), tuple(report.advice), report.coverage)
+            earlier = [f"still stands, from an earlier cell: {render_concise(finding)}" for finding in standing]
+            summary = "\n  ".join([f"rnnguard: {results.headline()}", *earlier, *results.details()])
             if summary != self._last_summary or report.findings:
                 _say(summary)
             self._last_summary = summary

@@ -1,0 +1,89 @@
+"""Under `%load_ext rnnguard`, a later cell takes no finding back, unless the mistake was repaired."""
+
+import linecache
+from itertools import count
+
+import pytest
+from programs import NAMES
+
+from rnnguard import ipython_extension
+
+MODEL = """
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.fc = nn.LSTM(1, 8), nn.Linear(8, 1)
+    def forward(self, x):
+        return self.fc(self.lstm(x)[0][:, -1])
+model = Model()
+"""
+TRAIN = """
+batch_size, seq_len = 6, 4
+F.mse_loss(model(torch.ones(batch_size, seq_len, 1)), torch.ones(batch_size, 1)).backward()
+"""
+FORECAST = """
+with torch.no_grad():
+    for day in range(10):
+        model(torch.ones(1, 4, 1))
+"""
+RIGHT = MODEL.replace("LSTM(1, 8)", "LSTM(1, 8, batch_first=True)")
+_cells = count()
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs cells, and gives what appears under the last."""
+    extension, names = ipython_extension._Extension(), dict(NAMES)
+
+    def run(*sources):
+        for source in sources:
+            capsys.readouterr()
+            path = f"<cell {next(_cells)}>"
+            linecache.cache[path] = (len(source), None, source.splitlines(keepends=True), path)
+            exec(compile(source, path, "exec"), names)
+            extension.after_cell(None)
+        return capsys.readouterr().err
+
+    yield run
+    extension.close()
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [FORECAST],
+        ["1 + 1", "model(torch.ones(3, 5, 1))"],
+        ["model = Model()", FORECAST],
+        ["other = nn.GRU(1, 1)\nother(torch.ones(2, 3, 1))[0].sum().backward()\n" + FORECAST],
+    ],
+)
+def test_a_finding_stands(run, later):
+    assert "RG101" in run(MODEL, TRAIN)
+    headline, reminder, *_ = run(*later).splitlines()
+    assert headline.startswith("rnnguard: 1 finding") and "still stands" in reminder and "RG101" in reminder
+
+
+def test_a_mistake_in_the_loss_stands_until_training_is_right(run):
+    assert "RG303" in run(RIGHT, "((model(torch.ones(6, 4, 1)) - torch.ones(6)) ** 2).mean().backward()")
+    assert "RG303" in run(FORECAST)
+    assert run(TRAIN).startswith("rnnguard: no findings\n") and "RG303" not in run(FORECAST)
+
+
+def test_a_finding_that_is_made_again_counts_once(run):
+    shown = run(MODEL, TRAIN, TRAIN)
+    assert "rnnguard: 1 finding\n" in shown and "still stands" not in shown
+
+
+@pytest.mark.parametrize(
+    "repair",
+    [
+        RIGHT,
+        "model.lstm.batch_first = True",
+        "model.lstm = nn.LSTM(1, 8, batch_first=True)",
+        "Model.forward = lambda self, x: self.fc(self.lstm(x.transpose(0, 1))[0][-1])\n" + TRAIN,
+    ],
+)
+def test_a_repaired_model_is_clean(run, repair):
+    assert "RG101" in run(MODEL, TRAIN)
+    shown = run(repair) + run(FORECAST) + run(TRAIN)
+    assert "RG101" not in shown and "rnnguard: no findings\n" in shown
