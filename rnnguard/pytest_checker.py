@@ -9,6 +9,7 @@ import pytest
 
 from rnnguard import rules
 from rnnguard.pytest_summary import Summary, plain_failure, plain_results
+from rnnguard.pytest_warnings import ExpectedWarnings
 from rnnguard.report.catalogue import Selectors, find_rule, split_selectors
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
@@ -42,7 +43,7 @@ class _CannotStart(Exception):
 class WatchedTest:
     """One test's findings. This is what the `rnnguard_report` fixture gives."""
 
-    def __init__(self, settings: Settings, *, fails: bool, listed: bool, expected: frozenset[str]) -> None:
+    def __init__(self, path: str, settings: Settings, *, fails: bool, listed: bool, expected: frozenset[str]) -> None:
         self.findings: list[Finding] = []  # one for each rule and line
         self._fails, self._listed, self._expected = fails, listed, expected
         self._settings = settings
@@ -50,13 +51,20 @@ class WatchedTest:
         self._judged: set[Finding] = set()
         self._delivered: set[Finding] = set()
         self._verdict: BaseException | None = None
+        self._warnings = ExpectedWarnings()
         try:
-            from rnnguard.runtime.watching import Watch  # only now, so that test modules are the first to import torch
+            from rnnguard.runtime.session import session  # only now, so that test modules are the first to import torch
+            from rnnguard.runtime.watching import Watch
 
-            self._watch = Watch(settings, on_finding=self.findings.append, contracts_raise=True)
+            session.sites.claim(path)
+            self._watch = Watch(settings, on_finding=self._add, contracts_raise=True)
             self._report = self._watch.__enter__()
         except Exception as error:
             raise _CannotStart(describe_failure(error)) from None
+
+    def _add(self, finding: Finding) -> None:
+        self.findings.append(finding)
+        self._warnings.note(finding)
 
     @property
     def advice(self) -> list[Finding]:
@@ -79,13 +87,14 @@ class WatchedTest:
         return f"{code} did not fire; " + (f"the findings were:{others}" if others else "there were no findings")
 
     def _unexpected(self, test_crashed: bool) -> list[Finding]:
-        # An error that did not end the test was provoked on purpose.
+        # An error that did not end the test was provoked on purpose, and so was a warning that it caught.
         return [
             finding
             for finding in self.findings
             if finding not in self._accepted
             and finding.code not in self._expected
             and (test_crashed or not finding.torch_raises)
+            and not self._warnings.excuse(finding)
         ]
 
     def judge(self, check_expected: bool) -> None:
@@ -122,11 +131,10 @@ class WatchedTest:
                 report.sections.append(("rnnguard", text))
 
     def diagnose(self, error: BaseException) -> None:
-        from rnnguard.runtime.faults import Barrier
+        from rnnguard.runtime.faults import isolated
         from rnnguard.runtime.misuse import diagnose
 
-        with Barrier():
-            diagnose(error)
+        isolated(diagnose, error)
 
     def close(self) -> None:
         self._watch.__exit__(None, None, None)
@@ -255,7 +263,7 @@ class Checker:
 
 def _watch(item: pytest.Item, settings: Settings, **options: Any) -> None:
     try:
-        item.stash[_WATCHED] = WatchedTest(settings, **options)
+        item.stash[_WATCHED] = WatchedTest(str(item.path), settings, **options)
     except _CannotStart as failure:
         item.stash[_FAILURE_TO_START] = str(failure)
 

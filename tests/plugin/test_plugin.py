@@ -159,6 +159,74 @@ def test_errors_provoked_on_purpose_pass_and_others_are_diagnosed(project):
     result.stdout.no_fnmatch_line("*patches.py*")
 
 
+def test_a_warning_of_torchs_that_the_test_asks_for_is_no_failure(project):
+    pytester = project("""
+        import unittest, warnings
+        from torch.nn import functional as F
+
+        def broadcast(loss=F.mse_loss, **options):
+            return loss(nn.Linear(3, 1)(torch.ones(8, 3)), torch.ones(8), **options)
+
+        def test_warns():
+            with pytest.warns(UserWarning, match="target size"):
+                broadcast().backward()
+
+        def test_recwarn(recwarn):
+            broadcast(nn.L1Loss())
+            assert len(recwarn) == 1
+
+        def test_recorded():
+            with warnings.catch_warnings(record=True) as caught:
+                broadcast()
+            assert caught
+
+        @pytest.mark.filterwarnings("error")
+        def test_raised():
+            with pytest.raises(UserWarning):
+                broadcast()
+
+        class TestCase(unittest.TestCase):
+            def test_unittest(self):
+                with self.assertWarnsRegex(UserWarning, "target size"):
+                    broadcast()
+
+        def test_unasked():
+            broadcast()
+
+        def test_silenced():
+            with warnings.catch_warnings(record=True, action="ignore"):
+                broadcast()
+
+        def test_another_warning():
+            with pytest.warns(UserWarning, match="size_average"):
+                broadcast(size_average=True)
+
+        def test_another_mistake():
+            with pytest.warns(UserWarning, match="target size"):
+                broadcast(), swapped()
+
+        def test_also_outside():
+            with pytest.warns(UserWarning, match="target size"):
+                broadcast()
+            broadcast()
+    """)
+    assert outcomes(pytester, "--rnnguard", "-Walways") == {
+        **dict.fromkeys(["test_warns", "test_recwarn", "test_recorded", "test_raised", "test_unittest"], "passed"),
+        **dict.fromkeys(["test_unasked", "test_silenced", "test_another_warning", "test_another_mistake"], "failed"),
+        "test_also_outside": "failed",
+    }
+
+
+def test_an_installed_test_suite_is_the_users(project):
+    pytester = project("")
+    suite = pytester.path / "site-packages" / "suite"
+    suite.mkdir(parents=True)
+    (pytester.path / "model.py").rename(suite / "model.py")
+    (suite / "__init__.py").touch()
+    (suite / "test_suite.py").write_text("from .model import swapped\ndef test_it():\n    swapped()\n")
+    pytester.runpytest("--rnnguard", suite).stdout.fnmatch_lines(["*--> *suite/model.py:7:*"])
+
+
 def test_a_provoked_error_is_not_blamed_for_a_later_assertion(project):
     result = project("""
         def test_both():
