@@ -197,6 +197,13 @@ def test_a_large_file_is_not_copied(project, change):
     assert number in {path.stat().st_ino for path in project.folder.rglob("*")}
 
 
+def test_the_other_name_of_a_file_that_was_touched_and_removed(project):
+    before = snapshot(project.folder)
+    project.trial("Path('small').touch(); os.remove('small')")
+    assert snapshot(project.folder) == before
+    assert (project.folder / "small").samefile(project.folder / "twin")
+
+
 def test_a_crash_after_clearing_the_output_folder(project):
     before = snapshot(project.folder)
     done = project.trial("shutil.rmtree('runs'); os.mkdir('runs'); log = open('runs/small', 'w')", "exception")

@@ -125,8 +125,8 @@ class Restoration:
         if kept and replace(original, was_touched=False).is_intact_at(kept):
             return kept
         copy = self._journal.listing.copy_of(original)
-        if copy and os.path.lexists(copy):
-            return copy
+        if copy and os.path.lexists(copy):  # a link that was only touched is better, since it has other names
+            return kept if kept and original.is_intact_at(kept) and _are_equal(copy, kept) else copy
         return kept if kept and (inode_at(kept) != original.inode or original.is_intact_at(kept)) else None
 
     def _is_best_rewritten(self, original: Original) -> bool:
