@@ -34,6 +34,7 @@ class LiveReport:
         self.path = self._file.path if self._file else None
         self._quiet = options.is_quiet
         self._shown_as = self._format if self._file is None and not self._quiet else "text"
+        self.may_flush_script = True  # its own streams may wait for a thread that has been stopped
         self.unsaid: list[str] = []
         self._rewrite()
 
@@ -83,7 +84,7 @@ class LiveReport:
         return render(self._ledger.results(), self._format, rules.catalogue(), root=self.root)
 
     def _write(self, text: str) -> None:
-        flush_standard_streams()  # so that a shared log keeps the order of events
+        flush_standard_streams(self.may_flush_script)  # so that a shared log keeps the order of events
         with suppress(OSError, ValueError):
             self._stderr.write(text)
             self._stderr.flush()
@@ -99,8 +100,8 @@ class LiveReport:
             self.failed = True
 
 
-def flush_standard_streams() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+def flush_standard_streams(replaced_too: bool = True) -> None:
+    for stream in (*(sys.stdout, sys.stderr) * replaced_too, sys.__stdout__, sys.__stderr__):
         with suppress(Exception):  # the script may have put anything there
             stream.flush()  # type: ignore[union-attr]
 

@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 import traceback
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
@@ -19,6 +18,7 @@ from rnnguard.cli.live_report import LiveReport, flush_standard_streams
 from rnnguard.launch import children, script, termination
 from rnnguard.launch.files import unfinished
 from rnnguard.launch.files.changes import as_ours
+from rnnguard.launch.files.downloads import Ending
 from rnnguard.launch.files.trial import Trial
 from rnnguard.launch.first_import import when_imported
 from rnnguard.launch.ledger import Ledger, Mark
@@ -64,7 +64,7 @@ class Supervisor:
         except BaseException:  # ours, such as a module that cannot be run, or a second Ctrl-C
             if self._trial and os.getpid() == self._pid:
                 self._ending.acquire()
-                self._end_trial(was_cut_off=True)
+                self._end_trial(Ending.CUT_OFF)
                 self._output.announce(self._ledger.take_file_notes())
             raise
 
@@ -72,8 +72,8 @@ class Supervisor:
             self._ending.acquire()
             self._note_ending(ending, status)
             if self._trial:
-                is_interrupt = isinstance(ending, KeyboardInterrupt)
-                self._exit_trial(status, signal.SIGINT if is_interrupt else None, isinstance(ending, OSError))
+                number = signal.SIGINT if isinstance(ending, KeyboardInterrupt) else None
+                self._exit_trial(status, self._kind_of(ending), number)
             status = self._conclude(status)
         self._output.close()
         if isinstance(ending, KeyboardInterrupt):
@@ -113,7 +113,7 @@ class Supervisor:
             self._share()
             self._ledger.skip(f"the rest of the script, which was ended by {self._failure}")
             self._ledger.mark(Mark.STOPPED)
-            self._exit_trial(128 + number, number)
+            self._exit_trial(128 + number, Ending.CUT_OFF, number)
 
     def _after_torch_import(self, _: ModuleType) -> None:
         self._ledger.mark(Mark.TORCH_IMPORTED)
@@ -193,6 +193,12 @@ class Supervisor:
         if isinstance(ending, KeyboardInterrupt):
             self._ledger.mark(Mark.STOPPED)
 
+    def _kind_of(self, ending: BaseException | None) -> Ending:
+        """Once a layer has run, the data is ready."""
+        if ending is None or isinstance(ending, SystemExit) or (self._report and self._report.coverage.layers):
+            return Ending.CLEAN
+        return Ending.CUT_OFF if isinstance(ending, KeyboardInterrupt | OSError) else Ending.FAILED
+
     def _stop_before_changing(self, what: str) -> NoReturn:
         self._ledger.skip(f"the rest of the script, which was stopped since we could not keep the original of {what}")
         self._ledger.mark(Mark.FILE_AT_RISK)
@@ -208,13 +214,13 @@ class Supervisor:
             if os.getpid() != self._pid:
                 self._have_parent_stop()
             self._ending.acquire()
-            self._exit_trial(0)
+            self._exit_trial(0, Ending.CLEAN if Mark.LIMIT_REACHED in self._ledger.marks else Ending.CUT_OFF)
 
-    def _exit_trial(self, script_status: int, signal_number: int | None = None, has_io_error: bool = False) -> NoReturn:
+    def _exit_trial(self, script_status: int, ending: Ending, signal_number: int | None = None) -> NoReturn:
         """The interpreter is not left to shut down, because its finalizers would write to the restored files."""
         status = 2
         try:
-            self._end_trial(was_cut_off=has_io_error or signal_number is not None)
+            self._end_trial(ending)
             status = self._conclude(script_status)
             if not script_status:  # a rank that left early would break the others' last collective
                 self._ledger.wait_until_all_finish()
@@ -222,19 +228,19 @@ class Supervisor:
             fault = [*traceback.format_exc().splitlines(), "this is a fault in rnnguard, not in your code"]
             self._output.announce([*self._ledger.take_file_notes(), *fault])
         finally:
-            flush_standard_streams()
+            flush_standard_streams(replaced_too=False)
             if signal_number:
                 termination.die_of(signal_number)
             os._exit(status)
 
-    def _end_trial(self, was_cut_off: bool) -> None:
+    def _end_trial(self, ending: Ending) -> None:
         assert self._trial is not None
-        with suppress(ValueError):  # outside the main thread, which Ctrl-C does not reach
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        termination.ignore_signals()
         with as_ours():  # a stream of the script's own may open a file, and nothing may stop us a second time
             flush_standard_streams()
+        self._output.may_flush_script = False
         self._trial.freeze()
-        account = self._trial.end(was_cut_off or Mark.FILE_AT_RISK in self._ledger.marks)
+        account = self._trial.end(ending)
         if account:
             self._ledger.add_file_notes(account.notes())
         if account and account.lost:

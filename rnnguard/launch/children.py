@@ -1,5 +1,6 @@
 """The processes that a script starts."""
 
+import os
 import re
 import signal
 import sys
@@ -7,15 +8,12 @@ import time
 import traceback
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
-from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from rnnguard.launch.first_import import when_imported
 from rnnguard.launch.wrapping import surround
 
-_FRESH_INTERPRETERS = ("popen_spawn_posix", "popen_spawn_win32", "popen_forkserver")
+FRESH_INTERPRETERS = ("popen_spawn_posix", "popen_spawn_win32", "popen_forkserver")
 _CLEANERS = re.compile(r"resource_tracker|torch_shm_manager")  # they free shared memory once we have gone
 _SECONDS_TO_DIE = 5
 
@@ -39,33 +37,26 @@ def when_one_is_spawned(callback: Callable[[], None]) -> None:
             callback()
         yield
 
-    for name in _FRESH_INTERPRETERS:
+    for name in FRESH_INTERPRETERS:
         when_imported(f"multiprocessing.{name}", lambda module: surround(module.Popen, "__init__", starting))
-
-
-def call_in_each_spawned(function: Callable[[str], None], argument: str) -> None:
-    """Have each child of `spawn` or `forkserver` call `function` first, while it unpickles its instructions."""
-    package = str(Path(__file__).parents[2])  # which need not be on the child's path; that is replaced just after
-    source = (
-        f"import sys; sys.path.append({package!r}); "
-        f"from {function.__module__} import {function.__name__} as call; call({argument!r})"
-    )
-
-    class Call:
-        def __reduce__(self) -> tuple[Any, ...]:
-            return exec, (source, {})
-
-    def extend(spawn: ModuleType) -> None:
-        prepare = spawn.get_preparation_data
-        spawn.get_preparation_data = wraps(prepare)(lambda name: prepare(name) | {"rnnguard": Call()})  # type: ignore[attr-defined]
-
-    when_imported("multiprocessing.spawn", extend)
 
 
 def descendants() -> set[int]:
     import psutil  # slow to import, and only a trial needs it
 
     return {each.pid for each in psutil.Process().children(recursive=True)}
+
+
+def started_with(variable: str, value: str) -> set[int]:
+    """The processes that have this in their environment, such as those that a shell left in the background."""
+    import psutil
+
+    found = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.pid != os.getpid() and process.environ().get(variable) == value:
+                found.add(process.pid)
+    return found
 
 
 def kill(processes: Collection[int]) -> None:

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -24,6 +25,14 @@ def when_terminated(callback: Callable[[int], None]) -> None:
     for number in numbers:
         signal.signal(number, handler)
     os.register_at_fork(after_in_child=in_child)
+
+
+def ignore_signals() -> None:
+    """Those that Python handles, for Ctrl-C or for the script. Outside the main thread they cannot reach us."""
+    if threading.current_thread() is threading.main_thread():
+        for number in signal.valid_signals() - {getattr(signal, "SIGCHLD", None)}:
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_IGN)
 
 
 def die_of(number: int) -> NoReturn:

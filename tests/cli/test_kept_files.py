@@ -1,5 +1,7 @@
 """After a trial, the next run finds what it would have found without one. Few of these need torch."""
 
+import json
+import os
 import random
 import shutil
 import sqlite3
@@ -9,6 +11,7 @@ from contextlib import closing
 from textwrap import dedent
 
 import h5py
+import psutil
 import pytest
 from trials import (
     ENDINGS,
@@ -79,6 +82,11 @@ COMMANDS = [
     "subprocess.run(['cp', '-r', a, b])",
     "subprocess.run(f'mkdir -p {a}/x/y && touch {b}', shell=True)",
     "subprocess.run(['ln', '-sfn', b, a])",
+    "os.system(f'if true; then rm -rf {{{a},{b}}}; fi')",
+    "subprocess.run(['bash', '-ec', f'for name in {a} {b}; do rm -f $name; done'])",
+    "subprocess.run('cp -r $OLD/. runs/empty', shell=True, env={**os.environ, 'OLD': a})",
+    "subprocess.run(['cp', '-t', 'runs', a])",
+    "os.system(f'ln -s runs link && ln -sfn {a} latest')",
     "subprocess.run(['echo', 'child'], stdout=open(a, 'w'))",
 ]
 
@@ -250,6 +258,85 @@ has_written.wait()
     assert kept(project.folder, "written")["runs/large"] == b"spawned"
 
 
+def test_other_pythons_join_the_trial_and_see_their_usual_surroundings(project, monkeypatch):
+    (project.outside / "sitecustomize.py").write_text("import builtins; builtins.site_ran = True")
+    (project.outside / "best.pt").write_text("night")
+    (project.outside / "child.py").write_text(
+        "import os, sys\nprint(site_ran, sys.path, os.environ['PYTHONPATH'], 'RNNGUARD_TRIAL' in os.environ)\n"
+        "open(os.path.join(os.path.dirname(__file__), 'best.pt'), 'w')"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(project.outside), prepend=os.pathsep)
+    script = f"""
+print(sorted(os.environ), flush=True)
+os.system(f'{{sys.executable}} -B {project.outside}/child.py')
+subprocess.run([sys.executable, '-B', '{project.outside}/child.py'], env=dict(os.environ))
+"""
+    before, done = snapshot(project.outside), project.trial(script, setting=UNPRIVILEGED)
+    assert snapshot(project.outside) == before
+    assert done.stdout == project.plainly(script).stdout
+
+
+@pytest.mark.parametrize("ending", ["finished", "killed"])
+def test_a_program_left_in_the_background_is_ended(project, ending):
+    script = """
+os.system("sh -c 'echo $$; while :; do echo x >> small; done' > pid 2>&1 &")
+while not os.path.exists('pid') or not Path('pid').read_text():
+    pass
+print(Path('pid').read_text(), flush=True)
+"""
+    before, done = snapshot(project.folder), project.trial(script, ending, UNPRIVILEGED)
+    project.rnnguard("restore")
+    pid = int(done.stdout)
+    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    assert snapshot(project.folder) == before
+
+
+def test_a_command_that_edits_the_trials_own_file_is_not_a_stranger(project):
+    script = "Path('large').write_text('a'); os.system('sed -i s/a/b/ large'); Path('large').write_text('c')"
+    before, done = snapshot(project.folder), project.trial(script, setting=UNPRIVILEGED)
+    assert snapshot(project.folder) == before, done.stderr
+
+
+def test_a_notebooks_shell_line(project):
+    pytest.importorskip("IPython")
+    cell = {"cell_type": "code", "source": "name = 'runs'\n!rm -r {name}", "metadata": {}}
+    project.write("book.ipynb", json.dumps({"cells": [cell], "nbformat": 4, "metadata": {}}))
+    before, done = snapshot(project.folder), project.rnnguard("run", "--max-steps", 1, "book.ipynb", setting=NO_COPIES)
+    assert (snapshot(project.folder), "removed it: runs/large" in done.stderr) == (before, True)
+
+
+def test_a_thread_that_is_stopped_while_it_holds_the_lock_of_stdout(project):
+    script = """
+class Tee:
+    lock = threading.Lock()
+    def flush(self):
+        with self.lock:
+            open('small', 'a').close()
+sys.stdout = Tee()
+def log():
+    while True:
+        sys.stdout.flush()
+threading.Thread(target=log, daemon=True).start()
+"""
+    assert project.trial(script).stderr.endswith("the script never imported torch\n")
+
+
+def test_the_scripts_signal_handler_does_not_run_while_files_are_put_back(project):
+    setting = (
+        "from rnnguard.launch.files.restoring import Restoration; import os; run = Restoration.run\n"
+        "Restoration.run = lambda self: os.kill(os.getpid(), 15) or run(self)"
+    )
+    before = snapshot(project.folder)
+    done = project.trial("signal.signal(15, lambda *_: sys.exit(7)); open('small', 'w')", setting=setting)
+    assert (done.returncode, snapshot(project.folder)) == (0, before)
+
+
+def test_the_script_finds_nothing_of_ours_by_its_extension(project):
+    script = "print([name for kind in ('json', 'jsonl', 'txt', 'db') for name in Path().rglob('*.' + kind)])"
+    add_results(project.folder)
+    assert project.trial(script).stdout == project.plainly(script).stdout
+
+
 def test_a_new_database_in_wal_mode_does_not_spoil_the_old_one(project):
     add_results(project.folder)
     script = """
@@ -263,21 +350,26 @@ db.executescript('pragma journal_mode=wal; create table t(x); insert into t valu
 
 
 def test_hdf5_sqlite_and_parquet_outside_the_working_folder(project):
-    pytest.importorskip("pyarrow")
+    pytest.importorskip("pyarrow"), pytest.importorskip("pandas")
     add_results(project.outside)
-    for name in ("a.parquet", "b.feather", "c.csv"):
+    (project.outside / "parts").mkdir()
+    for name in ("a.parquet", "b.feather", "c.csv", "d.parquet", "parts/part-0.parquet"):
         (project.outside / name).write_bytes(LARGE)
     script = f"""
-import h5py, pyarrow.csv, pyarrow.feather, pyarrow.parquet
+import h5py, pandas, pyarrow.csv, pyarrow.dataset, pyarrow.feather, pyarrow.parquet
 os.chdir('{project.outside}')
 table = pyarrow.Table.from_arrays([pyarrow.nulls(2)], ['loss'])
 pyarrow.parquet.write_table(table, 'a.parquet')
 pyarrow.feather.write_feather(table, dest='b.feather'), pyarrow.csv.write_csv(table, 'c.csv')
+pandas.DataFrame({{'loss': [1]}}).to_parquet('d.parquet')
+for name in ('part', 'more'):
+    options = dict(basename_template=name + '-{{i}}.parquet', existing_data_behavior='overwrite_or_ignore')
+    pyarrow.dataset.write_dataset(table, 'parts', format='parquet', **options)
 sqlite3.connect('small.db').executescript('insert into t values (2)')
 file = h5py.File('small.h5', mode='a', libver='latest'); file['trial'] = 2
 """
     before, done = snapshot(project.outside), project.trial(script)
-    assert (snapshot(project.outside), done.stderr.count("kept unchanged")) == (before, 5), done.stderr
+    assert (snapshot(project.outside), done.stderr.count("kept unchanged")) == (before, 7), done.stderr
 
 
 def test_a_database_past_the_limit_is_not_copied_but_named_and_left_readable(project):
@@ -342,6 +434,30 @@ def test_a_database_that_another_job_has_open_is_left_to_it(project):
             job.executescript("insert into t values (2)")
     with closing(sqlite3.connect(project.folder / "small.db")) as database:
         assert database.execute("select x from t").fetchall() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("setting", [UNPRIVILEGED, NO_FANOTIFY], ids=["told", "not told"])
+def test_another_jobs_folder_inside_one_that_the_trial_made(project, setting):
+    with project.paused_trial("os.makedirs('out/trial'); pause()", setting=setting):
+        project.write("out/real/best.pt", "real")
+    assert [each.name for each in (project.folder / "out").rglob("*")] == ["real", "best.pt"]
+
+
+def test_an_edit_after_a_command_has_ended_is_not_the_commands(project):
+    require_fanotify(project.folder)
+    with project.paused_trial("os.system('cp -n small large'); pause()", setting=UNPRIVILEGED):
+        project.write("large", "mine")
+    assert project.read("large") == "mine"
+
+
+def test_trials_in_two_folders_do_not_share_a_file(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.outside))
+    (shared := project.outside / "best.pt").write_text("night")
+    (project.outside / "second").mkdir()
+    second = Project(project.outside / "second")
+    with project.paused_trial(f"open('{shared}', 'w'); pause()"):
+        done = second.trial(f"open('{shared}', 'w')")
+    assert (done.returncode, "a trial in another folder" in done.stderr, shared.read_text()) == (2, True, "night")
 
 
 def test_redirected_output_and_the_report_stay(project):
@@ -464,6 +580,36 @@ def test_a_download_that_may_have_been_interrupted_does_not_stay(project):
     before = snapshot(project.folder)
     project.trial(SERVER + "urllib.request.urlretrieve(address, 'corpus.zip')", "Ctrl-C")
     assert (snapshot(project.folder), list(kept(project.folder, "written"))) == (before, ["corpus.zip"])
+
+
+def test_weights_that_are_named_like_a_download_or_saved_over_one_do_not_stay(project):
+    script = """
+for name in ('pretrained', 'tuned', 'out'):
+    os.mkdir(name)
+for name in ('pretrained', 'tuned'):
+    urllib.request.urlretrieve(address + 'model.pt', name + '/model.pt')
+import gc, time; from rnnguard.launch.files.trial import Trial
+next(each for each in gc.get_objects() if type(each) is Trial).after_step(); time.sleep(0.02)
+for name in ('tuned', 'out'):
+    Path(name, 'model.pt').write_text('trained')
+"""
+    project.trial(SERVER + script)
+    assert [path.parent.name for path in project.folder.rglob("model.pt")] == ["pretrained"]
+
+
+def test_a_download_does_not_stay_without_what_was_being_prepared_from_it(project):
+    before = snapshot(project.folder)
+    script = "urllib.request.urlretrieve(address, 'runs/corpus.zip'); Path('runs/tokens').write_text('half')"
+    project.trial(SERVER + script, "exception")
+    assert snapshot(project.folder) == before
+
+
+@pytest.mark.parametrize("variable", ["TORCH_HOME", "XDG_CACHE_HOME"])
+def test_older_files_in_a_folder_that_a_variable_names_are_the_users(project, monkeypatch, variable):
+    monkeypatch.setenv(variable, str(project.folder / "runs"))
+    before = snapshot(project.folder)
+    project.trial("open('runs/small', 'w')")
+    assert snapshot(project.folder) == before
 
 
 def test_caches_and_temporary_files_are_left_alone(project, monkeypatch):

@@ -4,20 +4,18 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from rnnguard.launch.files import commands, open_files
-from rnnguard.launch.files.caches import is_cache
-from rnnguard.launch.files.commands import Change, Effect
+from rnnguard.launch.files.caches import is_cache, is_surely_cache
 from rnnguard.launch.files.downloads import Downloads
 from rnnguard.launch.files.journal import Journal, Tag
 from rnnguard.launch.files.keeper import Keeper, Write
-from rnnguard.launch.files.original import status_of
+from rnnguard.launch.files.original import is_folder, status_of, tree
 from rnnguard.launch.files.paths import NO_FOLDER, descriptors, entry, resolved
 from rnnguard.launch.files.writers import WRITERS, Writer, sqlite_files
 from rnnguard.launch.first_import import when_imported
@@ -45,11 +43,10 @@ class Listener:
     def __init__(
         self, journal: Journal, give_up: Callable[[Path, Exception], NoReturn], catch_up: Callable[[], None]
     ) -> None:
-        self._journal, self._keeper, self._downloads = journal, Keeper(journal), Downloads(journal)
+        self._journal, self.keeper, self.downloads = journal, Keeper(journal), Downloads(journal)
         self._give_up, self._catch_up = give_up, catch_up
         self._gate = threading.RLock()
-        self._is_child = False
-        self._command = threading.local()
+        self.is_child = False
 
     def start(self, is_child: bool = False) -> None:
         handlers: dict[str, Callable[..., None]] = {
@@ -58,19 +55,16 @@ class Listener:
             "os.truncate": self._truncate,
             "os.remove": self._remove,
             "os.rmdir": self._remove,
-            "os.rename": lambda old, new, here, there: self._rename(entry(old, here), entry(new, there)),
+            "os.rename": lambda old, new, here, there: self.rename(entry(old, here), entry(new, there)),
             "os.link": self._link,
             "os.symlink": lambda _, name, folder: self._create(name, folder),
-            "os.mkdir": lambda name, _, folder: self._tell(self._keeper.before_making_folder, entry(name, folder)),
+            "os.mkdir": lambda name, _, folder: self.tell(self.keeper.before_making_folder, entry(name, folder)),
             "os.chmod": lambda name, _, folder: self._touch(name, folder),
             "os.utime": lambda name, _, __, folder: self._touch(name, folder),
             "tempfile.mkstemp": self._temporary,
             "tempfile.mkdtemp": self._temporary,
             "sqlite3.connect": self._connect,
-            "http.client.send": self._downloads.note_request,
-            "os.system": lambda line: self._run(["sh", "-c", line], None),
-            "subprocess.Popen": lambda _, words, folder, __: self._run(words, folder),
-            "os.fork": self._before_child,
+            "http.client.send": self.downloads.note_request,
         }
 
         def hear(event: str, arguments: tuple[Any, ...]) -> None:
@@ -84,14 +78,16 @@ class Listener:
         sys.addaudithook(hear)
         for writer in WRITERS:
             when_imported(writer.module, partial(self._listen_to, writer))
-        when_imported("subprocess", lambda module: surround(module.Popen, "__init__", self._starting))
+        can_take_folder = os.mkdir in os.supports_dir_fd
+        surround(os, "mkdir", self._making_folder)
+        os.supports_dir_fd.update([os.mkdir] * can_take_folder)
         if is_child:
             self._become_child()
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._become_child)
 
     def _become_child(self) -> None:
-        self._gate, self._is_child = threading.RLock(), True
+        self._gate, self.is_child = threading.RLock(), True
         with suppress(OSError, ValueError):
             self._journal.append("process", os.getpid())
             self._journal.append("child", None)
@@ -114,13 +110,26 @@ class Listener:
             return
         name, how = target
         path = resolved(name)
+        before = set(tree(path))
+        for each in before if is_folder(path) else ():  # a data set in parts
+            self.tell(self.keeper.before_removing, each)
+            self.tell(self.write, each, Write.MAYBE)
         if os.path.islink(name):  # safetensors renames a draft over it
-            self._tell(self._keeper.hold, entry(name))
-        self._tell(self._write, path, how)
+            self.tell(self.keeper.hold, entry(name))
+        self.tell(self.write, path, how)
         try:
             yield
         finally:
-            self._tell(self._keeper.undo_needless_swap, path)
+            self.tell(self.keeper.undo_needless_swap, path)
+            for each in sorted(set(tree(path)) - before) if is_folder(path) else ():
+                self.tell(partial(self._journal.tag, Tag.NEW), each)
+
+    @contextmanager
+    def _making_folder(self, *_: object, **__: object) -> Iterator[None]:
+        """Catching up at once has the system tell who writes in it."""
+        yield
+        if not getattr(_thread, "is_ours", False):
+            self.tell(lambda _: None, self._journal.project)
 
     def _open(self, name: Any, mode: str | None, flags: int) -> None:
         if isinstance(name, int) or not flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_CREAT):
@@ -133,118 +142,70 @@ class Listener:
         if folders and how is Write.OVERWRITE:
             how = Write.EDIT  # `os.open` does not tell its `dir_fd`, so we cannot be sure which file is emptied
         for folder in (NO_FOLDER, *folders):
-            self._tell(self._write, resolved(name, folder), how)
+            self.tell(self.write, resolved(name, folder), how)
 
-    def _write(self, path: Path, how: Write) -> None:
-        self._note_download(path)
-        self._keeper.before_writing(path, how)
-
-    def _note_download(self, path: Path) -> None:
-        if not os.path.lexists(path) and (tag := self._downloads.tag_for(path)):
-            self._journal.tag(tag, path)
+    def write(self, path: Path, how: Write) -> None:
+        self.downloads.before_writing(path)
+        self.keeper.before_writing(path, how)
 
     def _truncate(self, name: Any, length: int) -> None:
         if not isinstance(name, int):
-            self._tell(self._write, resolved(name), Write.EDIT)
+            self.tell(self.write, resolved(name), Write.EDIT)
         elif status := status_of(name):
-            self._tell(lambda _: self._keeper.before_writing_to(status, Write.EDIT), self._journal.project)
+            self.tell(lambda _: self.keeper.before_writing_to(status, Write.EDIT), self._journal.project)
 
     def _remove(self, name: Any, folder: int) -> None:
-        self._tell(self._keeper.before_removing, entry(name, folder))
+        self.tell(self.keeper.before_removing, entry(name, folder))
 
-    def _rename(self, old: Path, new: Path) -> None:
-        self._tell(partial(self._carry_download, old), new)
-        if is_cache(old, self._journal.project):
-            self._tell(self._keeper.hold, new)
+    def rename(self, old: Path, new: Path) -> None:
+        self.tell(partial(self.downloads.before_moving, old), new)
+        if self._is_cache(old):
+            self.tell(self.keeper.hold, new)
         else:
-            self._tell(self._keeper.before_moving, old, new)
-
-    def _carry_download(self, old: Path, new: Path) -> None:
-        journal = self._journal
-        self._note_download(new)
-        if self._downloads.is_fetched(old) and journal.listing.lacks(str(old)):  # by a command, which we did not hear
-            for tag in (Tag.NEW, Tag.SHARED, Tag.DOWNLOADED):
-                journal.tag(tag, old)
-        for tag in (Tag.DOWNLOADED, Tag.PREPARED):
-            if journal.has(tag, old):
-                journal.tag(tag, new)
+            self.tell(self.keeper.before_moving, old, new)
 
     def _link(self, source: Any, destination: Any, source_folder: int, destination_folder: int) -> None:
-        self._tell(self._keeper.hold, resolved(source, source_folder))  # it can now be changed under another name
+        self.tell(self.keeper.hold, resolved(source, source_folder))  # it can now be changed under another name
         self._create(destination, destination_folder)
 
     def _create(self, name: Any, folder: int) -> None:
-        self._tell(self._note_download, entry(name, folder))
-        self._tell(self._keeper.before_creating, entry(name, folder))
+        self.tell(self.downloads.before_writing, entry(name, folder))
+        self.tell(self.keeper.before_creating, entry(name, folder))
 
     def _touch(self, name: Any, folder: int) -> None:
         if not isinstance(name, int):
-            self._tell(self._keeper.before_touching, resolved(name, folder))
+            self.tell(self.keeper.before_touching, resolved(name, folder))
 
     def _temporary(self, name: Any) -> None:
         if not entry(name).is_relative_to(self._journal.project):
-            self._tell(partial(self._journal.tag, Tag.TEMPORARY), entry(name))
+            self.tell(partial(self._journal.tag, Tag.TEMPORARY), entry(name))
 
     def _connect(self, database: Any) -> None:
         for name in sqlite_files(database):
-            self._tell(self._keeper.before_writing, Path(name), Write.MAYBE)
+            self.tell(self.keeper.before_writing, Path(name), Write.MAYBE)
 
-    def _run(self, command: Any, folder: Any) -> None:
-        self._before_child()
-        words = [os.fsdecode(word) for word in ([command] if isinstance(command, str | bytes) else command)]
-        parts = [part.strip("'\"") for word in words for part in word.split()]
-        for address in filter(lambda part: "://" in part, parts):
-            self._downloads.note_address(address)
-        self._command.is_download = any("://" in part or self._downloads.is_fetched(Path(part)) for part in parts)
-        for change in commands.changes_by_words(words, resolved(folder or ".")):
-            self._tell(partial(self._before_command, change), change.path)
-
-    def _before_command(self, change: Change, path: Path) -> None:
-        keeper = self._keeper
-        match change.effect:
-            case Effect.WRITE | Effect.APPEND:
-                self._write(path, Write.EDIT if change.effect is Effect.WRITE else Write.APPEND)
-            case Effect.REMOVE:
-                keeper.before_removing(path)
-            case Effect.MAKE_FOLDER:
-                keeper.before_making_folder(path)
-            case Effect.TOUCH:
-                keeper.before_creating(path)
-                keeper.before_touching(path)
-            case Effect.MOVE if change.destination:
-                self._rename(path, change.destination)
-        self._journal.tag(Tag.SHARED, path)
-
-    @contextmanager
-    def _starting(self, process: Any, /, *_: object, **__: object) -> Iterator[None]:
-        yield
-        if not getattr(self._command, "is_download", True):
-            self._journal.append("process", process.pid)
-
-    def _before_child(self) -> None:
-        """It inherits the files that are open."""
-        self._tell(lambda _: self._share(open_files.written_here()), self._journal.project)
-
-    def _share(self, paths: Iterable[Path]) -> None:
-        if not self._journal.has_children:
-            self._journal.append("child", None)
-        for path in paths:
-            self._journal.tag(Tag.SHARED, path)
-
-    def _tell(self, action: Callable[..., object], path: Path, *details: object) -> None:
+    def _is_cache(self, path: Path) -> bool:
         journal = self._journal
-        if is_cache(path, journal.project) or journal.has(Tag.OUTPUT, path):
+        if not is_cache(path, journal.project):
+            return False
+        is_older = (status := status_of(path)) is not None and status.st_mtime_ns < journal.started_ns
+        return not (is_older or str(path) in journal.originals) or is_surely_cache(path, journal.project)
+
+    def tell(self, action: Callable[..., object], path: Path, *details: object) -> None:
+        """Call `action` with `path`, unless that is none of our business. The journal is locked and up to date."""
+        journal = self._journal
+        if self._is_cache(path) or journal.has(Tag.OUTPUT, path):
             return
         try:
             with self._gate, as_ours(), nullcontext() if journal.is_over else journal.locked():
                 if not journal.is_over:
                     self._catch_up()
                     action(path, *details)
-                    if self._is_child:
-                        self._share([path])
+                    if self.is_child:
+                        journal.tag(Tag.SHARED, path)
         except Exception as error:
             self._give_up(path, error)
-        if journal.is_over and self._is_child:  # one that the end of the run did not reach
+        if journal.is_over and self.is_child:  # one that the end of the run did not reach
             os._exit(1)
         _thread.is_too_late = journal.is_over
 

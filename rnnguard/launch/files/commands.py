@@ -1,105 +1,154 @@
-"""What a shell command is about to do to files, as far as its text shows."""
+"""The programs that a script starts. A Python joins the trial; of any other, the command line is all that we know."""
 
-import glob
 import os
-import re
-import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from enum import Enum, auto
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-from rnnguard.launch.files.original import tree
-from rnnguard.launch.files.paths import entry, resolved
+from rnnguard.launch import startup
+from rnnguard.launch.children import FRESH_INTERPRETERS
+from rnnguard.launch.files import open_files, shell
+from rnnguard.launch.files.changes import Listener
+from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files.keeper import Write
+from rnnguard.launch.files.paths import resolved
+from rnnguard.launch.files.shell import Change, Effect
+from rnnguard.launch.first_import import when_imported
+from rnnguard.launch.wrapping import surround
 
-_SHELLS = {"sh", "bash", "dash", "zsh"}
-_REDIRECTION = re.compile(r"[&]?(>>?|<+)[&|]?")
-_SEPARATORS = set(";&|()\n")
-
-
-class Effect(Enum):
-    WRITE = auto()
-    APPEND = auto()
-    REMOVE = auto()
-    MOVE = auto()
-    TOUCH = auto()
-    MAKE_FOLDER = auto()
-
-
-@dataclass(frozen=True)
-class Change:
-    effect: Effect
-    path: Path
-    destination: Path | None = None  # of a move
+VARIABLE = "RNNGUARD_TRIAL"  # also marks the processes that have lost their parent
+_STARTUP = os.path.dirname(startup.__file__)
 
 
-def changes_by_line(line: str, folder: Path) -> Iterator[Change]:
-    """Each is yielded before the next is worked out. One that then does not happen does no harm."""
-    lexer = shlex.shlex(line, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split = " \t\r", True
-    words: list[str] = []
-    with suppress(ValueError):  # an open quote, which the shell will reject
-        tokens = iter([*lexer, ";"])
-        for token in tokens:
-            if _REDIRECTION.fullmatch(token):
-                words = words[:-1] if words and words[-1].isdigit() else words  # the 2 of `2>`
-                yield from _redirected(token, _expanded(next(tokens), folder))
-            elif token and _SEPARATORS.issuperset(token):
-                if words[:1] == ["cd"] and len(words) == 2:
-                    folder = resolved(folder / os.path.expanduser(os.path.expandvars(words[1])))
-                else:
-                    yield from changes_by_words(words, folder, is_for_shell=True)
-                words = []
-            else:
-                words.append(token)
+class Commands:
+    def __init__(self, journal: Journal, listener: Listener) -> None:
+        self._journal, self._listener = journal, listener
+        self._thread = threading.local()
+        self._running: dict[int, set[Path]] = {}  # by process, the files that it is expected to change
 
+    def start(self) -> None:
+        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+            if event == "subprocess.Popen":
+                self._thread.paths = self._before(*arguments[1:])
+            elif event == "os.fork":
+                self._listener.tell(lambda _: self._share_open_files(), self._journal.project)
 
-def changes_by_words(words: Sequence[str], folder: Path, is_for_shell: bool = False) -> Iterator[Change]:
-    program = os.path.basename(words[0]) if words else ""
-    options = [word for word in words[1:] if word.startswith("-")]
-    operands = [word for word in words[1:] if not word.startswith("-")]
-    if program in _SHELLS and "-c" in options and operands:
-        yield from changes_by_line(operands[0], folder)
-    elif program in ("rm", "rmdir", "unlink", "mkdir", "touch", "tee", "cp", "mv", "ln"):
-        paths = [path for word in operands for path in (_expanded(word, folder) if is_for_shell else [folder / word])]
-        yield from _changes_by(program, options, paths)
+        def listen_to_subprocess(module: ModuleType) -> None:
+            surround(module.Popen, "__init__", self._starting)
+            surround(module.Popen, "wait", self._waiting)
 
+        sys.addaudithook(hear)
+        surround(os, "system", self.running_line)
+        when_imported("subprocess", listen_to_subprocess)
+        when_imported("IPython.core.interactiveshell", self._listen_to_ipython)
+        for name in FRESH_INTERPRETERS:
+            when_imported(f"multiprocessing.{name}", lambda module: surround(module.Popen, "__init__", self._spawning))
+        when_imported("joblib.externals.loky.backend.fork_exec", lambda loky: surround(loky, "fork_exec", self._loky))
+        self._export()
 
-def _changes_by(program: str, options: list[str], paths: list[Path]) -> Iterator[Change]:
-    match program:
-        case "rm" | "rmdir" | "unlink":
-            yield from (Change(Effect.REMOVE, each) for path in paths for each in tree(entry(path)))
-        case "mkdir":
-            for path in map(entry, paths):
-                yield from (Change(Effect.MAKE_FOLDER, each) for each in (*reversed(path.parents), path))
-        case "touch":
-            yield from (Change(Effect.TOUCH, resolved(path)) for path in paths)
-        case "tee":
-            yield from _redirected(">>" if "-a" in options else ">", paths)
-        case _ if len(paths) > 1:
-            *sources, target = paths
-            for source in sources:
-                place = resolved(target) / source.name if target.is_dir() else entry(target)
-                yield from _transferred(program, entry(source), place)
+    def _listen_to_ipython(self, module: ModuleType) -> None:
+        surround(module, "system", self.running_line)  # for `!rm -r out`
 
+    @contextmanager
+    def running_line(self, command: Any = "", *_: object, **__: object) -> Iterator[None]:
+        paths = self._before(["sh", "-c", command], None, None)
+        try:
+            yield
+        finally:
+            self._after(paths)
 
-def _transferred(program: str, source: Path, destination: Path) -> Iterator[Change]:
-    yield Change(Effect.REMOVE, destination)  # which `-f` and `mv` may do first
-    if program == "mv":
-        yield Change(Effect.MOVE, source, destination)
-    elif program == "cp":
-        yield from (Change(Effect.WRITE, resolved(destination / each.relative_to(source))) for each in tree(source))
-    yield Change(Effect.TOUCH, destination)
+    @contextmanager
+    def _starting(self, process: Any, /, *_: object, **named: Any) -> Iterator[dict[str, Any]]:
+        self._thread.paths, self._thread.is_download = set(), False
+        given = named.get("env")
+        yield {"env": {**given, **self._variables(given)}} if isinstance(given, Mapping) else {}
+        self._running[process.pid] = self._thread.paths
+        if not self._thread.is_download:
+            self._listener.tell(lambda _: self._journal.append("process", process.pid), self._journal.project)
 
+    @contextmanager
+    def _waiting(self, process: Any, /, *_: object, **__: object) -> Iterator[None]:
+        yield
+        self._after(self._running.pop(process.pid, set()))
 
-def _redirected(operator: str, paths: list[Path]) -> Iterator[Change]:
-    if ">" in operator and not operator.endswith("&"):
-        yield from (Change(Effect.APPEND if ">>" in operator else Effect.WRITE, resolved(path)) for path in paths)
+    @contextmanager
+    def _spawning(self, *_: object, **__: object) -> Iterator[None]:
+        self._export()
+        self._listener.tell(lambda _: None, self._journal.project)  # once the trial is ending, a pool must not refill
+        yield
 
+    @contextmanager
+    def _loky(self, *_: object, **named: Any) -> Iterator[dict[str, Any]]:
+        with self._spawning():
+            yield {"env": {**(named["env"] or {}), **self._variables(os.environ)}} if "env" in named else {}
 
-def _expanded(word: str, folder: Path) -> list[Path]:
-    word = os.path.expanduser(os.path.expandvars(word))
-    if not word or "$" in word or "`" in word:
-        return []
-    return [folder / name for name in glob.glob(word, root_dir=folder) or [word]]
+    def _variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+        path = os.pathsep.join(filter(None, [_STARTUP, os.fspath(environment.get("PYTHONPATH", ""))]))
+        return {VARIABLE: self._journal.name, "PYTHONPATH": path}
+
+    def _export(self) -> None:
+        """Children inherit these, and the script's `os.environ` does not show them."""
+        for name, value in self._variables(os.environ).items():
+            os.putenv(name, value)
+
+    def _share_open_files(self) -> None:
+        for path in open_files.written_here():
+            self._journal.tag(Tag.SHARED, path)
+
+    def _before(self, command: Any, folder: Any, environment: Mapping[str, str] | None) -> set[Path]:
+        """Returns the paths at which, until the command ends, another process's change counts as the trial's."""
+        self._export()
+        paths: set[Path] = set()
+        with suppress(OSError, ValueError, TypeError):  # the call itself is about to reject it
+            words = [os.fsdecode(word) for word in ([command] if isinstance(command, str | bytes) else command)]
+            place = shell.Place(resolved(folder or "."), dict(os.environ if environment is None else environment))
+            self._listener.tell(lambda _: self._expect_known_files(words, place.folder, paths), self._journal.project)
+            for change in shell.changes_by_words(words, place):
+                self._listener.tell(partial(self._expect, change, paths), change.path)
+            if shell.goes_on_in_background(words):
+                return set()
+        return paths
+
+    def _expect_known_files(self, words: list[str], folder: Path, paths: set[Path]) -> None:
+        """Those that it inherits, and those of the trial's that it names."""
+        journal, downloads = self._journal, self._listener.downloads
+        parts = [part.strip("'\"") for word in words for part in word.split() if "\0" not in part]
+        for address in filter(lambda part: "://" in part, parts):
+            downloads.note_address(address)
+        self._thread.is_download = any("://" in part or downloads.is_requested(Path(part)) for part in parts)
+        named = {resolved(folder / part) for part in parts}
+        paths |= open_files.written_here()
+        paths |= {path for path in named if str(path) in journal.originals or journal.has(Tag.NEW, path)}
+        journal.append("child", None)
+        for path in paths:
+            journal.tag(Tag.EXPECTED, path)
+
+    def _expect(self, change: Change, paths: set[Path], path: Path) -> None:
+        keeper = self._listener.keeper
+        match change.effect:
+            case Effect.WRITE | Effect.APPEND:
+                self._listener.write(path, Write.EDIT if change.effect is Effect.WRITE else Write.APPEND)
+            case Effect.REMOVE:
+                keeper.before_removing(path)
+            case Effect.MAKE_FOLDER:
+                keeper.before_creating(path)
+            case Effect.TOUCH:
+                keeper.before_creating(path)
+                keeper.before_touching(path)
+            case Effect.MOVE if change.destination:
+                self._listener.rename(path, change.destination)
+        self._journal.tag(Tag.EXPECTED, path)
+        paths.add(path)
+
+    def _after(self, paths: set[Path]) -> None:
+        def expect_no_more(_: Path) -> None:
+            for path in paths.difference(*self._running.values()):
+                self._journal.untag(Tag.EXPECTED, path)
+
+        if paths and not self._listener.is_child:  # only the first process learns who wrote, and it may not have yet
+            self._listener.tell(expect_no_more, self._journal.project)

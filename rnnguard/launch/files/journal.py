@@ -13,7 +13,7 @@ from rnnguard.launch.files.listing import Listing
 from rnnguard.launch.files.original import Inode, Original, inode
 from rnnguard.launch.shared_log import SharedLog
 
-FILE_NAME = "journal.jsonl"
+FILE_NAME = "journal"  # with no extension, for the script may search its folder
 
 
 class Tag(StrEnum):
@@ -22,7 +22,8 @@ class Tag(StrEnum):
     NEW = auto()  # nothing was there before the trial wrote there
     MADE = auto()  # the trial made this folder, perhaps in place of one that it had removed
     FOREIGN = auto()  # a process that is not known to be the trial's has written there
-    SHARED = auto()  # one of the script's children may have, so that FOREIGN proves nothing
+    SHARED = auto()  # a Python child of the script writes there, which the system may not tell from a stranger
+    EXPECTED = auto()  # a command that is running is to write there, through processes that we do not know
     OUTPUT = auto()  # the user's own redirection, or our report
     TEMPORARY = auto()
     REQUESTED = auto()  # not a path, but a file's name in an address
@@ -37,6 +38,7 @@ class Journal:
     def __init__(self, project: Path) -> None:
         self.project = project
         self.folder = storage.unfinished_folder(project)
+        self.file = self.folder / FILE_NAME
         self.originals: dict[str, Original] = {}
         self.superseded: dict[str, Original] = {}  # by what someone else saved during the trial
         self.tagged: dict[Tag, set[str]] = {tag: set() for tag in Tag}
@@ -44,9 +46,10 @@ class Journal:
         self.ranks: list[int] = []
         self.job: str | None = None  # what the ranks of one launch have in common
         self.started_ns = self.first_step_ns = 0
+        self.last_new = ""
         self.has_children = self.is_over = False
         self._names: defaultdict[Inode, set[str]] = defaultdict(set)
-        self._log = SharedLog((self.folder / FILE_NAME).open("a+b", buffering=0), self._apply)
+        self._log = SharedLog(self.file.open("a+b", buffering=0), self._apply)
         self.locked, self.append, self.close = self._log.locked, self._log.append, self._log.close
 
     def _apply(self, kind: str, value: Any) -> None:
@@ -60,6 +63,16 @@ class Journal:
                     self._names[forgotten.inode].discard(value)
                     self.superseded.setdefault(value, forgotten)
                 self.tagged[Tag.FOREIGN].discard(value)
+            case "tag":
+                self.tagged[Tag(value[0])].add(value[1])
+                self.last_new = value[1] if value[0] == Tag.NEW else self.last_new
+            case "untag":
+                self.tagged[Tag(value[0])].discard(value[1])
+            case _:
+                self._apply_to_run(kind, value)
+
+    def _apply_to_run(self, kind: str, value: Any) -> None:
+        match kind:
             case "start":
                 self.started_ns, self.job = value
             case "rank":
@@ -72,8 +85,6 @@ class Journal:
                 self.first_step_ns = self.first_step_ns or value
             case "over":
                 self.is_over = True
-            case tag:
-                self.tagged[Tag(tag)].add(value)
 
     @cached_property
     def listing(self) -> Listing:
@@ -81,23 +92,35 @@ class Journal:
 
     @property
     def listing_file(self) -> Path:
-        return self.folder / "listing.json"
+        return self.folder / "listing"
+
+    @property
+    def name(self) -> str:
+        """No other trial has it."""
+        return f"{self.started_ns}:{self.project}"
 
     def record(self, original: Original) -> None:
         self.append("original", asdict(original))
 
     def tag(self, tag: Tag, path: str | Path) -> None:
         if not self.has(tag, path):
-            self.append(tag, str(path))
+            self.append("tag", [tag, str(path)])
+
+    def untag(self, tag: Tag, path: str | Path) -> None:
+        if self.has(tag, path):
+            self.append("untag", [tag, str(path)])
 
     def has(self, tag: Tag, path: str | Path) -> bool:
         return str(path) in self.tagged[tag]
 
     def is_within(self, tag: Tag, path: Path) -> bool:
-        return any(self.has(tag, each) for each in (path, *path.parents))
+        name, tagged = str(path), self.tagged[tag]
+        while tagged and name not in tagged and name != (parent := os.path.dirname(name)):
+            name = parent
+        return name in tagged
 
     def is_foreign(self, path: str | Path) -> bool:
-        return self.has(Tag.FOREIGN, path) and not self.has(Tag.SHARED, path)
+        return self.has(Tag.FOREIGN, path)
 
     def originals_of(self, status: os.stat_result) -> list[Original]:
         """A file, under whichever names it had."""

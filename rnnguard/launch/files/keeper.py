@@ -7,7 +7,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
 
-from rnnguard.launch.files import copies, storage
+from rnnguard.launch.files import copies, neighbours, storage
 from rnnguard.launch.files.journal import Journal, Tag
 from rnnguard.launch.files.original import Original, facts_of, inode, inode_at, is_folder, status_of, tree
 
@@ -115,12 +115,14 @@ class Keeper:
     def note(self, path: Path, is_replaced: bool = False) -> Original | None:
         """What is to be at `path` after the trial: what was there before it, or what someone has saved there since."""
         journal = self._journal
-        if path.is_relative_to(journal.folder) or journal.is_within(Tag.STORAGE, path):
+        if journal.is_within(Tag.STORAGE, path):
             raise PermissionError(0, "it holds the originals of other files")
         is_known = str(path) in journal.originals or journal.is_within(Tag.NEW, path)
         if journal.is_foreign(path) and (is_replaced or not is_known):
             journal.append("forget", str(path))
         elif is_known:
+            if str(path) not in journal.originals:
+                journal.tag(Tag.NEW, path)
             return journal.originals.get(str(path))
         status = status_of(path)
         if status is None:
@@ -131,6 +133,8 @@ class Keeper:
         original = replace(twin, path=str(path)) if twin else Original(str(path), *facts_of(path, status))
         if original.is_special:
             return None
+        if original.is_file and not path.is_relative_to(journal.project):
+            neighbours.require_unchanged(path, status, journal.file)
         journal.record(original)
         return original
 
@@ -165,7 +169,8 @@ class Keeper:
         """Give the original, which is now at `path`, a name in our storage."""
         if original.kept:
             return Path(original.kept)
-        folder = storage.beside(self._journal.folder, path)
+        # A small file on another disk is copied, so that no folder of ours appears where the script writes.
+        folder = storage.beside(self._journal.folder, path) if original.size > LARGE_BYTES else self._journal.folder
         self._journal.tag(Tag.STORAGE, folder)
         storage.make(folder)
         place = storage.new_place(folder, original.path)

@@ -24,10 +24,11 @@ NO_COPY = "it is past the limit for copies"
 class Restoration:
     """It can be run again if it is cut short. `in_use` are the files that other programs have open for writing."""
 
-    def __init__(self, journal: Journal, in_use: Collection[Path], downloads: Staying | None) -> None:
+    def __init__(self, journal: Journal, in_use: Collection[Path], downloads: Staying) -> None:
         self._journal, self._downloads = journal, downloads
         self._folder = journal.folder.with_name(f"{time.strftime('%Y-%m-%d_%H.%M.%S')}_{os.getpid()}")
         self._account = Account(journal.project, unlisted=journal.listing.unlisted)
+        self._dealt_with: set[str] = set()
         self._in_use = set(map(str, in_use))
         others = {*filter(journal.is_foreign, journal.tagged[Tag.FOREIGN]), *self._in_use}
         self._others = {name for path in others if not is_folder(path) for name in _with_companions(path)}
@@ -36,7 +37,7 @@ class Restoration:
         journal = self._journal
         written = sorted({*journal.tagged[Tag.NEW], *journal.tagged[Tag.MADE]})
         self._find_moved_originals([*written, *journal.originals])
-        for path in filter(_has_no_link_above, written):
+        for path in filter(_has_no_link_above, filter(os.path.lexists, written)):
             self._take_away_new(Path(path))
         for original in _in_order(journal.originals.values()):
             with self._noting_failure(original.path, original):
@@ -63,24 +64,37 @@ class Restoration:
         """What is in a folder that the trial made is the trial's, unless something shows otherwise."""
         journal = self._journal
         is_kept_cache = is_cache(path, journal.project) and "__pycache__" not in path.parts
-        if not os.path.lexists(path) or is_kept_cache or self._is_not_results(path):
+        if str(path) in self._dealt_with or not os.path.lexists(path) or is_kept_cache or self._is_not_results(path):
             return
+        self._dealt_with.add(str(path))
         with self._noting_failure(str(path)):
             if is_folder(path):
-                for child in sorted(path.iterdir()):
-                    self._take_away_new(child)
-                original = journal.originals.get(str(path))
-                if not (any(path.iterdir()) or (original and original.is_folder) or journal.is_foreign(path)):
-                    path.rmdir()
+                self._take_away_folder(path)
             elif str(path) in journal.originals:
                 pass  # which is dealt with when it is put back
-            elif self._downloads and self._downloads.includes(path):
+            elif self._downloads.includes(path):
                 self._account.downloads.add(str(path))
             elif str(path) in self._others:
                 self._account.left[str(path)] = None
             else:
                 self._move_out(path)
                 self._account.moved.add(str(path))
+
+    def _take_away_folder(self, path: Path) -> None:
+        journal = self._journal
+        original, is_own = journal.originals.get(str(path)), not journal.is_foreign(path)
+        if is_own and not os.access(path, os.R_OK | os.W_OK | os.X_OK):  # as a copy of a read-only data set
+            path.chmod(path.stat().st_mode | stat.S_IRWXU)
+        for child in sorted(path.iterdir()):
+            is_claimed = journal.has(Tag.NEW, child) or str(child) in journal.originals or child.name == "__pycache__"
+            # We would have heard the script make a folder, where it made the one above.
+            is_unheard_folder = is_folder(child) and journal.has(Tag.MADE, path)
+            if is_claimed or (is_own and not is_unheard_folder):
+                self._take_away_new(child)
+            elif not (is_cache(child, journal.project) or self._is_not_results(child)):
+                self._account.left[str(child)] = None
+        if is_own and not any(path.iterdir()) and not (original and original.is_folder):
+            path.rmdir()
 
     def _is_not_results(self, path: Path) -> bool:
         journal = self._journal
@@ -198,6 +212,8 @@ class Restoration:
             with self._noting_failure(path):
                 if listed and listed.is_file:
                     self._leave(listed)
+                elif listed and listed.target is not None:
+                    account.left[path] = self._keep_link(listed.path, listed.target)
                 elif path not in holding:
                     account.left[path] = None
 
@@ -212,6 +228,11 @@ class Restoration:
             if path not in self._in_use and (journal.has_children or not journal.is_foreign(path)):
                 raise OSError(0, NO_COPY)
             self._account.left[path] = None
+
+    def _keep_link(self, path: str, target: str) -> Path:
+        place = self._place_for(Path(path), "originals", storage.ORIGINAL)
+        place.symlink_to(os.path.join(os.path.dirname(path), target))
+        return place
 
     def _keep(self, original: Original, source: str) -> Path:
         place = self._place_for(Path(original.path), "originals", storage.ORIGINAL, Path(source))

@@ -27,7 +27,7 @@ def beside(folder: Path, path: Path) -> Path:
     """`folder`, or one of the same name on the disk of `path`, so that nothing need be copied."""
     device = path.lstat().st_dev
     bases = [folder.parents[1], *reversed(path.parents)]
-    near = (base for base in bases if base.stat().st_dev == device and os.access(base, os.W_OK))
+    near = (base for base in bases if base.stat().st_dev == device and _has_room_for_us(base))
     return next(near, bases[0]) / FOLDER_NAME / folder.name
 
 
@@ -95,6 +95,11 @@ def swap_for_empty(path: Path, place: Path) -> bool:
     except OSError:
         return False
     return True
+
+
+def _has_room_for_us(base: Path) -> bool:
+    """Another user's trial may have made the folder there."""
+    return os.access(base / FOLDER_NAME if (base / FOLDER_NAME).exists() else base, os.W_OK)
 
 
 def _shortened(name: str) -> str:

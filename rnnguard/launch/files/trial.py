@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from rnnguard.launch import children
-from rnnguard.launch.files import copies, open_files, storage, unfinished
+from rnnguard.launch.files import copies, neighbours, open_files, storage, unfinished
 from rnnguard.launch.files.account import Account
 from rnnguard.launch.files.changes import Listener, as_ours
+from rnnguard.launch.files.commands import VARIABLE, Commands
+from rnnguard.launch.files.downloads import Ending
 from rnnguard.launch.files.journal import Journal, Tag
 from rnnguard.launch.files.listing import Listing
 from rnnguard.launch.files.original import inode_at
@@ -53,6 +55,8 @@ class Trial:
             self._lock.acquire()
             if is_first:
                 journal.append("start", [time.time_ns(), ranks.job])
+                journal.tag(Tag.STORAGE, journal.folder)
+                neighbours.register(journal.file)
                 journal.listing = Listing.of(self._project)
                 copies.make_copies(journal.listing, self._project, journal.folder)
                 journal.listing.save(journal.listing_file)
@@ -68,7 +72,7 @@ class Trial:
 
     def start(self) -> None:
         self._listener.start()
-        children.call_in_each_spawned(listen_in_child, str(self._project))
+        Commands(self._journal, self._listener).start()
 
     def after_step(self) -> None:
         """Keeps the journal current, in case this process is killed."""
@@ -86,11 +90,13 @@ class Trial:
             self._still_open = open_files.written_here()
             open_files.flush()
             started = children.descendants() - self._strangers
+            if self._ranks.job is None:  # or they could be another rank's
+                started |= children.started_with(VARIABLE, journal.name)
             in_children = open_files.written_by(started)
             children.kill(started)
             with suppress(OSError), journal.locked():
                 for path in in_children:
-                    journal.tag(Tag.SHARED, path)
+                    journal.tag(Tag.EXPECTED, path)
                 self._unheard.catch_up()
                 self._unheard.claim(self._still_open | in_children)
             files = [each for each in journal.originals.values() if each.is_file]
@@ -98,7 +104,7 @@ class Trial:
             open_files.disconnect({*(each.inode for each in files), *filter(None, map(inode_at, places))})
             self._still_open |= in_children
 
-    def end(self, was_cut_off: bool) -> Account | None:
+    def end(self, ending: Ending) -> Account | None:
         """The last rank to end puts the files back."""
         journal = self._journal
         with as_ours():
@@ -106,23 +112,13 @@ class Trial:
                 if unfinished.is_running(self._project, besides=f"rank-{self._ranks.own}"):
                     self._lock.release()
                     return None
-                account = unfinished.undo(journal, self._still_open, was_cut_off)
+                account = unfinished.undo(journal, self._still_open, ending)
             self._lock.release()
             unfinished.clear_away(journal, account)
         return account
 
     def _give_up(self, path: Path, error: Exception) -> NoReturn:
         self._stop(f"{short_path(str(path), self._project)}: {_reason(error)}")
-
-
-def listen_in_child(project: str) -> None:
-    """In a process that `multiprocessing` has spawned. It cannot stop the run, so the change fails instead."""
-
-    def give_up(path: Path, error: Exception) -> NoReturn:
-        raise RuntimeError(f"rnnguard could not keep the original of {path}: {_reason(error)}")
-
-    with suppress(FileNotFoundError):  # the trial has ended
-        Listener(Journal(Path(project)), give_up, catch_up=lambda: None).start(is_child=True)
 
 
 def _reason(error: Exception) -> str:

@@ -6,10 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rnnguard.launch import children
 from rnnguard.launch.files import journal as journals
-from rnnguard.launch.files import open_files, storage
+from rnnguard.launch.files import neighbours, open_files, storage
 from rnnguard.launch.files.account import LIST_NAME, Account
-from rnnguard.launch.files.downloads import Staying
+from rnnguard.launch.files.commands import VARIABLE
+from rnnguard.launch.files.downloads import Ending, Staying
 from rnnguard.launch.files.journal import Journal, Tag
 from rnnguard.launch.files.restoring import Restoration
 from rnnguard.report.errors import UsageError
@@ -68,20 +70,21 @@ def restore(project: Path) -> Account | None:
     with journal.locked():
         if is_running(project):
             raise UsageError("the trial in this folder is still going, and will put your files back when it ends")
-        account = undo(journal, unfinished=set(), was_cut_off=True)
+        children.kill(children.started_with(VARIABLE, journal.name))
+        account = undo(journal, set(), Ending.CUT_OFF)
     clear_away(journal, account)
     return account
 
 
-def undo(journal: Journal, unfinished: set[Path], was_cut_off: bool) -> Account:
-    """`unfinished` files were still open. If the trial `was_cut_off` before it trained, so may a download have been."""
+def undo(journal: Journal, unfinished: set[Path], ending: Ending) -> Account:
+    """`unfinished` files were still open."""
     import psutil
 
+    journal.is_over = True
     with suppress(OSError):  # a full disk must not stop us
         journal.append("over", None)
     in_use = open_files.written_by(set(psutil.pids()) - journal.processes - {os.getpid()})
-    downloads = None if was_cut_off and not journal.first_step_ns else Staying(journal, unfinished)
-    account = Restoration(journal, in_use, downloads).run()
+    account = Restoration(journal, in_use, Staying(journal, unfinished, ending)).run()
     if account.folder:
         with suppress(OSError):
             storage.make(account.folder)
@@ -94,6 +97,7 @@ def clear_away(journal: Journal, account: Account) -> None:
     """An original that could not be put back stays, so that `rnnguard restore` can try again."""
     journal.close()
     if not account.stranded:
+        neighbours.unregister(journal.file)
         for folder in (*map(Path, journal.tagged[Tag.STORAGE]), journal.folder):
             storage.remove(folder)
 

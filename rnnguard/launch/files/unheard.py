@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from rnnguard.launch.files.caches import is_cache
-from rnnguard.launch.files.fanotify import Fanotify
+from rnnguard.launch.files.fanotify import Event, Fanotify
 from rnnguard.launch.files.journal import Journal, Tag
 from rnnguard.launch.files.keeper import Keeper
 from rnnguard.launch.files.original import is_folder, tree
@@ -30,18 +30,22 @@ class Unheard:
             path = event.path
             if event.process in journal.processes:
                 self.claim([path])
-            elif event.is_certain and self._is_only_rank:
+            elif event.is_certain and self._is_only_rank and not self._may_be_ours(event):
                 journal.tag(Tag.FOREIGN, path)
             if event.is_new_folder and not is_cache(path, journal.project):
                 with suppress(OSError):  # it has gone again
                     self._follow(filter(is_folder, tree(path)))
 
+    def _may_be_ours(self, event: Event) -> bool:
+        journal = self._journal
+        return journal.has(Tag.EXPECTED, event.path) or (not event.process and journal.has(Tag.SHARED, event.path))
+
     def claim(self, paths: Iterable[Path]) -> None:
         """These were written by the trial, or were open for it to write."""
         journal = self._journal
         for path in paths:
-            is_ours = path.is_relative_to(journal.folder.parent) or journal.has(Tag.OUTPUT, path)
-            if not (is_ours or journal.has(Tag.NEW, path) or is_cache(path, journal.project)):
+            is_known = journal.has(Tag.NEW, path) or journal.has(Tag.OUTPUT, path)
+            if not (is_known or path.is_relative_to(journal.folder.parent) or is_cache(path, journal.project)):
                 self._keeper.after_unheard_change(path)
 
     def _follow(self, folders: Iterable[Path]) -> None:
