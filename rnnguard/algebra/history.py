@@ -47,6 +47,7 @@ class History:
     sequences: int = 0  # calls of more than one step
     idle_calls: int = 0  # the latest in a row that were one step from a blank state
     stepped_batches: set[Size] = field(default_factory=set)  # the batch sizes of single steps that carried on
+    single_steps: Use | None = None  # the first call that was given known samples, one step long
     has_carried: bool = False  # it has been handed its own state
     is_state_edited: bool = False  # perhaps in place, through an alias
     calls_at: Counter[Site] = field(default_factory=Counter)  # that torch accepted

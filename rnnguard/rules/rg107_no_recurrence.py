@@ -33,9 +33,10 @@ calls in a row, with no state handed on in between. Where the rows of any call a
 model still works as a feed-forward one, and the rule gives one piece of advice for the layer.
 """
 
-from rnnguard.algebra.axes import Axis, factors
+from rnnguard.algebra.axes import factors
 from rnnguard.algebra.events import LayerCall, LossCall
-from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.usage import are_samples
 from rnnguard.algebra.history import LONGEST_CHANCE_RUN, History
 from rnnguard.algebra.marks import Pass, Tokens
 from rnnguard.algebra.site import Site
@@ -80,22 +81,18 @@ def _has_recurred(history: History) -> bool:
     return history.sequences > 0 or history.has_carried
 
 
-def _are_samples(rows: list[Axis]) -> bool:
-    return any(axis.evidence(Role.BATCH, Strength.NAMES) for axis in rows)
-
-
 def _diagnosis(site: Site, layer: Layer, input: Value, history: History) -> Diagnosis:
     rows, label, has_recurred = factors(input.dims[:-1]), has_axes(input), _has_recurred(history)
     # A layer that takes samples one step long does so wherever it is called, and is told so once.
-    first = next((use for use in history.uses.values() if _are_samples(factors([use.batch]))), None)
-    are_samples = not has_recurred and (first is not None or _are_samples(rows))
-    if are_samples and first and (first.site != site or not _are_samples(rows)):
+    first = history.single_steps
+    is_meant = not has_recurred and (first is not None or are_samples(rows))
+    if is_meant and first and (first.site != site or not are_samples(rows)):
         site, label, rows = first.site, "", factors([first.batch])
     help = "hand the returned state to the next call, as in `out, state = layer(x, state)`"
     if rows and not layer.is_cell and not has_recurred:
         windows = "if each row is a window of values, put those along the time axis, with `input_size=1`"
         swap = f"if the rows are the steps of one sequence, use `batch_first={not layer.batch_first}`"
-        help = "\n".join([*([] if are_samples else [swap]), windows, f"if the calls are the steps, {help}"])
+        help = "\n".join([*([] if is_meant else [swap]), windows, f"if the calls are the steps, {help}"])
     return Diagnosis(
         site,
         f"{layer.name} gets one step at a time and no state, so nothing recurs",
@@ -105,7 +102,7 @@ def _diagnosis(site: Site, layer: Layer, input: Value, history: History) -> Diag
             "earlier calls did recur, so the layer has learnt to rely on its state" if has_recurred else "",
         ),
         help,
-        "advice" if are_samples else "warning",
+        "advice" if is_meant else "warning",
         argument=0,
         layer=layer,
     )

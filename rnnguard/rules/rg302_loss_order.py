@@ -79,9 +79,15 @@ def _exchanged(a: Axis, b: Axis, x: Axis, y: Axis) -> Axis | None:
         return None
     for own, opposite, facing in ((a, y, x), (b, x, y)):
         same_role = own.role in (Role.BATCH, Role.TIME) and opposite.role is own.role and facing.role is not own.role
-        if own.track is opposite.track or (same_role and a.role is not b.role):
+        if own.track is opposite.track or (same_role and a.role is not b.role and not _are_padded_alike(own, facing)):
             return opposite
     return None
+
+
+def _are_padded_alike(one: Axis, other: Axis) -> bool:
+    """Then they belong together, whatever a layer took one of them for."""
+    first, second = one.track.claim, other.track.claim
+    return bool(first and second and first.role is second.role and first.is_padding and second.is_padding)
 
 
 def _diagnosis(loss: LossCall, a: Axis, b: Axis, witness: Axis) -> Diagnosis:

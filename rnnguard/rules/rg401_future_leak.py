@@ -51,7 +51,7 @@ def check(loss: LossCall) -> Diagnosis | None:
     for whole in loss.input.all(BothWays):
         source = whole.source
         shift = shifted_axes(source, loss)
-        if not shift or has_decoder(shift[0], source.input.all(Tokens), loss):
+        if not shift or has_decoder(shift[0], source.input.all(Tokens), source.serial, loss):
             continue
         if holds([source.time], shift[0]) and holds(loss.input.dims, shift[0]) and _has_seen(source, loss):
             return Diagnosis(

@@ -89,7 +89,7 @@ def looks_ahead(loss: LossCall) -> Diagnosis | None:
         steps = [axis for axis in factors(loss.input.dims) if axis.track is ahead.axis.track]
         if not shift or len(steps) != 1 or not equal(steps[0].size, shift[1].size):
             continue
-        if has_decoder(ahead.axis, _tokens_given(ahead, loss), loss):
+        if has_decoder(ahead.axis, _tokens_given(ahead, loss), ahead.serial, loss):
             continue
         if ahead.is_convolution and ahead.axis.window and steps[0].window:
             continue  # its output was shifted

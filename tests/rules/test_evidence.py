@@ -41,6 +41,33 @@ SNIPPETS = {
         nn.GRU(3, 4)(pad_sequence(rows))
         nn.GRU(3, 4, batch_first=True)(pad_sequence(rows))  # RG101
     """,
+    "padding that may be of the objects in each frame": """
+        counts = (3, 5, 4, 5, 2, 3)
+        x = pad_sequence([torch.ones(n, 3) for n in counts], batch_first=True)
+        labels = pad_sequence([torch.zeros(n).long() for n in counts], batch_first=True)
+        F.cross_entropy(nn.GRU(3, 4)(x)[0].flatten(0, 1), labels.flatten())
+        F.mse_loss(nn.GRU(3, 4, batch_first=True)(x.transpose(0, 1))[0][:, -1], torch.ones(5, 4))
+    """,
+    "padded token ids": """
+        ids = pad_sequence([torch.zeros(n).long() for n in (2, 4, 1)], batch_first=True)
+        nn.GRU(3, 4)(nn.Embedding(5, 3)(ids))  # RG101
+    """,
+    "padding of what are called sequences": """
+        sequences = [torch.ones(n, 3) for n in (2, 4, 1)]
+        nn.GRU(3, 4)(pad_sequence([each * 2 for each in sequences], batch_first=True))  # RG101
+    """,
+    "padding whose last entry is read": """
+        parts, lengths = [torch.ones(n, 3) for n in (2, 4, 1)], torch.tensor([2, 4, 1])
+        out, _ = nn.GRU(3, 4)(pad_sequence(parts, batch_first=True))  # RG101
+        F.mse_loss(out[:, -1], torch.ones(3, 4))
+        out, _ = nn.GRU(3, 4)(pad_sequence(parts, batch_first=True))  # RG101
+        F.mse_loss(out[torch.arange(3), lengths - 1], torch.ones(3, 4))
+    """,
+    "padding that the layer has run along before": """
+        gru = nn.GRU(3, 4)
+        gru(pad_sequence([torch.ones(n, 3) for n in (2, 4, 1)]))
+        gru(pad_sequence([torch.ones(n, 3) for n in (2, 4, 1)], batch_first=True))  # RG101
+    """,
     "targets shifted by their values": """
         text = torch.randint(20, (6, 7)).numpy()
         x, y = torch.from_numpy(text[:, :-1]), torch.from_numpy(text[:, 1:])

@@ -79,6 +79,13 @@ SNIPPETS = {
     for _ in range(3):
         gru(torch.randn(5, 1, 8))
     """,
+    "the same with a Cell": """
+    cell = nn.GRUCell(8, 8)
+    for x, n, y in batches:
+        F.cross_entropy(head(cell(x[:, 0])), y).backward()  # RG107
+    for _ in range(3):
+        cell(torch.randn(6, 8))
+    """,
     "skewed and shifted scores": SCORES
     + """
     F.cross_entropy(F.pad(square, (1, 0)).reshape(5, 7, 6)[:, 1:].mean(1), y)
@@ -94,6 +101,12 @@ SNIPPETS = {
     for memory in encoder(embed(source)), nn.GRU(8, 4, batch_first=True, bidirectional=True)(embed(source))[0]:
         out = decoder(embed(target[:, :-1]), memory, tgt_mask=mask)
         F.cross_entropy(head(out + memory[:, :-1]).transpose(1, 2), target[:, 1:]).backward()
+    """,
+    "that decoder with no mask, and its output cut": SOURCE
+    + """
+    memory = encoder(embed(source))
+    out = decoder(embed(target), memory)  # RG401
+    F.cross_entropy(head(out[:, :-1]).transpose(1, 2), target[:, 1:]).backward()
     """,
     "that decoder with no mask": SOURCE
     + """

@@ -49,7 +49,7 @@ class Kind(Enum):
     TOKENIZER = STRUCTURE, "error", PEERS, "the tokenizer at {site} puts the {detail} along it"
     CTC = STRUCTURE, "error", PEERS, "the CTC loss at {site} takes it as the batch"
     FIELD = STRUCTURE, "warning", PEERS, "the torchtext `Field` made at {site} puts the {detail} along it"
-    PADDING = STRUCTURE, "warning", PEERS, "`pad_sequence` at {site} puts the {detail} along it"
+    PADDING = STRUCTURE, "advice", PEERS, "`pad_sequence` at {site} puts the {detail} along it"
     SHIFTED = SHIFT, "error", PEERS, "the targets at {site} are the inputs one step further along it"
     NAMED_WHEN_MADE = NAMES, "warning", PEERS, "it is made with the size `{detail}` at {site}"
     NAMED_IN_RESHAPE = NAMES, "warning", PEERS, "it is given the size `{detail}` at {site}"
@@ -69,6 +69,8 @@ class Kind(Enum):
     LIBRARY = USAGE, "warning", PEERS, "the {detail} at {site} takes it as the batch"
     RANDOM_ROWS = USAGE, "warning", ANYWHERE, "its rows are picked at random at {site}"
     CONVOLUTION = USAGE, "advice", PEERS, "the convolution at {site} takes it as the batch"
+    PADDED_SEQUENCES = USAGE, "warning", PEERS, "`pad_sequence` at {site} puts the {detail} along it"
+    RUN_ALONG = USAGE, "advice", LAYER, "the layer at {site} runs along it, once it is padded"
     PADDED_FRAMES = USAGE, "advice", PEERS, "`pad_sequence` at {site} puts the {detail} along it, unless rows are time"
     OVERLAPPING = USAGE, "advice", PEERS, "at {site}, its many entries are overlapping windows of one series"
     LOADER = HINT, "advice", PEERS, "the `DataLoader` read at {site} puts its samples along it"
@@ -94,6 +96,10 @@ class Claim:
     @property
     def holds_anywhere(self) -> bool:
         return self.kind.reach is ANYWHERE
+
+    @property
+    def is_padding(self) -> bool:
+        return self.kind in (Kind.PADDING, Kind.PADDED_FRAMES)
 
     def explain(self) -> str:
         return self.kind.reason.format(site=self.site, detail=self.detail)

@@ -29,6 +29,10 @@ _PATTERNS = {
 # The first axis of a data set counts its samples, which may well be days; audio counts its steps in samples.
 _SAMPLES = re.compile(r"(?:n|num)_?(?:samples|train)", re.IGNORECASE)
 _CALENDAR = re.compile(r"(?:(?:n|num)_?)?(?:seconds|minutes|hours|days|weeks|months)", re.IGNORECASE)
+_SEQUENCES = re.compile(
+    r"(?:\w+_)?(?:(?:mini)?batch|seqs|sequences|sentences|sents|utterances|samples|examples|episodes|trajectories)",
+    re.IGNORECASE,
+)
 _LETTERS = {"B": Role.BATCH, "T": Role.TIME}
 
 
@@ -39,6 +43,12 @@ def role_of_name(name: str) -> Role | None:
     snake = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")
     order = (Role.BATCH, Role.TIME, Role.LAYERS, Role.FEATURE)
     return next((role for role in order if re.fullmatch(_PATTERNS[role], snake)), None)
+
+
+def names_sequences(node: ast.expr) -> bool:
+    """Whether a list, or the one that a comprehension goes through, is called a batch or the like."""
+    source = node.generators[0].iter if isinstance(node, ast.ListComp) else node
+    return bool(_SEQUENCES.fullmatch(name_of(source)))
 
 
 def roles_of_names(names: list[str]) -> list[Role | None]:

@@ -1,6 +1,8 @@
 """Evidence that appears only in use: at a layer, or at a loss, where a prediction meets its target."""
 
-from rnnguard.algebra.axes import Axis, assert_role, factors, holds, peers_of, size_of, sole
+from dataclasses import replace
+
+from rnnguard.algebra.axes import Axis, Dim, Layout, assert_role, factors, holds, peers_of, size_of, sole
 from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.evidence.grids import Grid, is_shifted, transposed
@@ -46,13 +48,40 @@ def _may_be_a_set(source: Pass, rows: Axis, beside: Axis, loss: LossCall) -> boo
 
 
 def learn_from_call(call: LayerCall) -> None:
-    """What the values that went into the model show."""
+    """What the values that went into the model show, and the layer's other calls."""
+    _compare_padding(call)
     if not call.padded or call.start is Start.CARRIED:
         return
     for sample in call.padded.all(Sampled):
         is_new = all(is_many(axis.size) and not axis.used_as for axis in sample.axes)
         if is_new and (shown := _rows_shown_by(sample, call.padded.has(Tokens))):
             assert_role(shown[0], Claim(Role.BATCH, shown[1], sample.site, peers_of([sample.axes])))
+
+
+def are_samples(rows: list[Axis]) -> bool:
+    return any(axis.evidence(Role.BATCH, Strength.NAMES) for axis in rows)
+
+
+def _padding_claim(axis: Axis, role: Role) -> Claim | None:
+    return next((each for each in axis.track.claims if each.kind is Kind.PADDING and each.role is role), None)
+
+
+def learn_from_last_entry(dim: Dim, layout: Layout) -> None:
+    """Of a sequence, the last entry matters. Of the objects in a frame, it is just any."""
+    if len(dim) == 1 and _padding_claim(dim[0], Role.TIME):
+        for axis in factors(layout):
+            if rows := _padding_claim(axis, Role.BATCH):
+                assert_role(axis, replace(rows, kind=Kind.PADDED_SEQUENCES))
+
+
+def _compare_padding(call: LayerCall) -> None:
+    """A layer that runs along a padded axis shows that sequences were padded, and not the objects of each frame."""
+    for axis in call.time_and_batch[0]:
+        if axis.track.padded_from and _padding_claim(axis, Role.TIME):
+            assert_role(axis.track.padded_from, Claim(Role.TIME, Kind.RUN_ALONG, call.site))
+        earlier = (steps for use in call.history.uses.values() for steps in use.time)
+        if (rows := _padding_claim(axis, Role.BATCH)) and any(_padding_claim(each, Role.TIME) for each in earlier):
+            assert_role(axis, replace(rows, kind=Kind.PADDED_SEQUENCES))
 
 
 def learn_from_state(call: LayerCall, this: Pass) -> None:
@@ -116,10 +145,10 @@ def shifted_axes(source: Pass, loss: LossCall) -> tuple[Axis, Axis] | None:
     return None
 
 
-def has_decoder(axis: Axis, own: list[Tokens], loss: LossCall) -> bool:
-    """A whole input only shares its axis with the targets, which are the shift of other tokens than its `own`."""
-    inputs = (loss.input, *(each.input for each in loss.input.all(Pass)))
-    return not axis.window and any(lookup not in own for each in inputs for lookup in each.all(Tokens))
+def has_decoder(axis: Axis, own: list[Tokens], after: int, loss: LossCall) -> bool:
+    """A layer `after` this one has other tokens than its `own`, so a whole input only shares the targets' axis."""
+    decoded = (each.input.all(Tokens) for each in loss.input.all(Pass) if each.serial > after)
+    return not axis.window and any(lookup not in own for lookups in decoded for lookup in lookups)
 
 
 def shifted_by_slices(axes: list[Axis], loss: LossCall) -> tuple[Axis, Axis] | None:
@@ -190,7 +219,9 @@ def _shows_batch(source: Pass, loss: LossCall, time: Axis, batch: Axis) -> tuple
     if any(equal(add(a.size, 1), batch.size) and not _may_be_windows(source, a, loss) for a in cut):
         return Kind.LAST_LEFT_OUT, ""
     claim = partner.evidence(Role.BATCH, Strength.NAMES)
-    return (Kind.PAIRED, claim.explain()) if claim else None
+    if not claim or (claim.is_padding and time.track.claim and time.track.claim.is_padding):
+        return None  # targets that are padded like the inputs show nothing new
+    return Kind.PAIRED, claim.explain()
 
 
 def _summary(source: Pass, loss: LossCall, time: Axis, batch: Axis) -> BatchHit | None:

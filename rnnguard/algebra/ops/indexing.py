@@ -1,6 +1,7 @@
 """Indexing, slicing, splitting and gathering."""
 
 import ast
+from collections.abc import Iterator
 from typing import Any
 
 from rnnguard.algebra.axes import (
@@ -23,6 +24,7 @@ from rnnguard.algebra.axes import (
 )
 from rnnguard.algebra.events import Compared, LossCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
+from rnnguard.algebra.evidence.usage import learn_from_last_entry
 from rnnguard.algebra.marking import Change, Mark
 from rnnguard.algebra.marks import BatchHit, BothWays, FirstStep, LastStep, Misaligned, OneWay, Pick, Ranking
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
@@ -106,6 +108,8 @@ def picked(context: Context, input: Value, at: int, index: Size) -> list[Mark]:
     if not axis:
         return []
     marks: list[Mark] = [Pick(context.site, axis, index, input.dims), *batch_hit(context, input, at, "index", index)]
+    if index == -1:
+        learn_from_last_entry(input.dims[at], input.dims)
     if index == -1 and axis.used_as is Role.TIME:
         marks += [LastStep(context.site, whole.source) for whole in input.all(BothWays)]
         if not axis.window and (padded := padding_along(input, (axis,))):
@@ -171,10 +175,21 @@ def _is_plain_data(value: Value) -> bool:
 def _looked_up(context: Context, input: Value, tensors: list[tuple[int, Value]]) -> Layout:
     at, index = tensors[0]
     if len(tensors) > 1:
+        for each in _less_one(context.site, input.rank):
+            learn_from_last_entry(input.dims[each], input.dims)
         return broadcast([(fresh(None),) if _is_mask(each) else each.dims for _, each in tensors])
     if _is_mask(index):
         return (_masked(input.dims[at : at + index.rank], index.dims),)
     return (_rows(context, input, at, index),) if index.rank == 1 else index.dims
+
+
+def _less_one(site: Site, rank: int) -> Iterator[int]:
+    """The positions of an index that are written like `lengths - 1`."""
+    index = site.node.slice if isinstance(site.node, ast.Subscript) else None
+    for at, item in enumerate(index.elts[:rank] if isinstance(index, ast.Tuple) else ()):
+        match item:
+            case ast.BinOp(op=ast.Sub(), right=ast.Constant(value=1)):
+                yield at
 
 
 def _masked(dims: Layout, mask: Layout) -> Dim:

@@ -7,8 +7,8 @@ from typing import Any
 from rnnguard.algebra.axes import Axis, Dim, Track, assert_role, factors, fresh, order_of, peers_of, size_of
 from rnnguard.algebra.events import LayerCall, LoopStep, PackCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
-from rnnguard.algebra.evidence.names import name_of, role_of_name
-from rnnguard.algebra.evidence.usage import learn_from_call, learn_from_state
+from rnnguard.algebra.evidence.names import name_of, names_sequences, role_of_name
+from rnnguard.algebra.evidence.usage import are_samples, learn_from_call, learn_from_state
 from rnnguard.algebra.history import Use
 from rnnguard.algebra.marking import Change, Mark, Marks
 from rnnguard.algebra.marks import (
@@ -44,11 +44,26 @@ def padded(context: Context, parts: list[Value], count: Size, batch_first: bool,
     time, batch = fresh(None), fresh(count)
     if kind is Kind.PADDING and _may_be_frames(context.site, parts):
         kind = Kind.PADDED_FRAMES
+    kinds = [kind, Kind.PADDED_SEQUENCES] if kind is Kind.PADDING and _are_sequences(context.site, parts) else [kind]
     peers = peers_of((time, batch))
     for (axis,), role, what in ((batch, Role.BATCH, "sequences"), (time, Role.TIME, "steps")):
-        assert_role(axis, Claim(role, kind, context.site, peers, what))
+        for each in kinds:
+            assert_role(axis, Claim(role, each, context.site, peers, what))
+    time[0].track.padded_from = parts[-1].dims[0][0] if parts and parts[-1].rank else None
     rest = [best(dims) for dims in zip(*(part.dims[1:] for part in parts), strict=False)]
     return joined([batch, time, *rest] if batch_first else [time, batch, *rest], parts)
+
+
+def _are_sequences(site: Site, parts: list[Value]) -> bool:
+    """Padding alone does not show it: the objects of each frame are padded in the same way."""
+    if isinstance(site.node, ast.Call) and site.node.args and names_sequences(site.node.args[0]):
+        return True
+    return any(
+        part.rank == 1
+        or part.has(Tokens)
+        or any(a.role is Role.TIME or a.is_shown_as(Role.TIME) for a in dim_at(part, 0))
+        for part in parts[-1:]
+    )
 
 
 def _may_be_frames(site: Site, parts: list[Value]) -> bool:
@@ -148,6 +163,9 @@ def _remember(call: LayerCall, is_faulty: bool) -> None:
     history = call.history
     if call.padded and call.is_batched and not (call.layer.is_cell or is_faulty or call.rejected):
         history.note_use(Use(call.site, *call.time_and_batch))
+    batch = call.time_and_batch[1]
+    if call.is_idle and not history.single_steps and are_samples(factors([batch])):
+        history.single_steps = Use(call.site, *call.time_and_batch)
     history.note_sizes(*map(size_of, call.time_and_batch))
     history.idle_calls = history.idle_calls + 1 if call.is_idle else 0
     history.has_carried |= call.start is Start.CARRIED

@@ -95,4 +95,4 @@ def _may_count(size: Size, samples: Size) -> bool:
 
 
 def _is_padding(claim: Claim) -> bool:
-    return claim.role is Role.BATCH and claim.kind in (Kind.PADDING, Kind.PADDED_FRAMES, Kind.TOKENIZER)
+    return claim.role is Role.BATCH and (claim.is_padding or claim.kind is Kind.TOKENIZER)

@@ -90,11 +90,16 @@ def _unmasked(call: AttentionCall, result: Value) -> list[Mark]:
         if not {look.query, look.key} <= sequences.keys() or call.given[look.mask] is not None:
             continue
         steps, keys = call.time_and_batch(look.query)[0], call.time_and_batch(look.key)[0]
-        if look.query == call.spec.query:
+        if look.query == call.spec.query and not _is_other_text(sequences[look.query], sequences[look.key], keys):
             marks += _sees_ahead(result, sequences[look.key], steps, keys)
         if call.given[look.padding_mask] is None and (padded := padding_along(sequences[look.key], keys)):
             marks.append(MetPadding(call.site, padded, Contact.ATTENTION, call.layer.name))
     return marks
+
+
+def _is_other_text(query: Value, key: Value, keys: Dim) -> bool:
+    """A whole source only shares its axis with a target that was computed from it."""
+    return not keys[0].window and not set(key.all(Tokens)) <= set(query.all(Tokens))
 
 
 def _sees_ahead(result: Value, key: Value, steps: Dim, keys: Dim) -> list[Mark]:

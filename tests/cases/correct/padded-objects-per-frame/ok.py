@@ -4,7 +4,7 @@ from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
 torch.manual_seed(0)
-frames = [torch.randn(count, 4) for count in (3, 5, 4, 5, 2, 3)]
-tracks = pad_sequence(frames, batch_first=True)
+objects = [torch.randn(count, 4) for count in (3, 5, 4, 5, 2, 3)]
+tracks = pad_sequence(objects, batch_first=True)
 out, _ = nn.LSTM(4, 2)(tracks)
 print(F.mse_loss(out, torch.randn(6, 5, 2)).item())
