@@ -90,8 +90,11 @@ def _change(
     """The results to report, and what to say after them."""
     from rnnguard.cli.fixing import requests
     from rnnguard.cli.fixing.by_lint import LintCheck
+    from rnnguard.cli.fixing.elsewhere import Elsewhere
 
-    changes = requests.settle(request, results, LintCheck(files, settings_for, named))
+    changes = requests.settle(
+        request, results, LintCheck(files, settings_for, named), Elsewhere(files, settings_for, named)
+    )
     if request is Request.DIFF:
         echo(requests.diff(changes))
     return results if request is Request.DIFF else changes.results, requests.as_text(requests.account(request, changes))

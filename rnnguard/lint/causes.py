@@ -1,9 +1,16 @@
 """One mistake gives one finding, though each run over a project may see it in another way."""
 
+from dataclasses import replace
+
+from rnnguard.algebra.site import Site
 from rnnguard.lint.core.conditions import Remark
+from rnnguard.lint.core.machine import Machine
 from rnnguard.report.finding import Finding
+from rnnguard.rules.other_data import TRANSPOSE
 
 ABOUT_LAYOUT = ("batch-time-swap", "scrambled-reshape", "wrong-axis", "pack-layout", "state-batch-first")
+
+Shown = dict[Site, Site]  # where a `batch_first` is set, and a call that shows it to be right
 
 
 def without_symptoms(remarks: list[Remark]) -> list[Finding]:
@@ -18,3 +25,24 @@ def without_symptoms(remarks: list[Remark]) -> list[Finding]:
         return remark.is_only_supposed and not explained.isdisjoint(remark.layer_calls)
 
     return [each.finding for each in remarks if not is_symptom(each)]
+
+
+def layouts_shown(machine: Machine) -> Shown:
+    histories = [
+        *((layer.sites[-1], history) for layer, history in machine.histories.items()),
+        *machine.packings.items(),
+    ]
+    return {site: use.site for site, history in histories if (use := history.shown_by)}
+
+
+def with_layouts_kept(findings: list[Finding], shown: Shown) -> list[Finding]:
+    """No edit of a `batch_first` that a later call, another layer from that line or another script relies on."""
+
+    def weighed(finding: Finding) -> Finding:
+        is_swap = finding.rule in ("batch-time-swap", "pack-layout") and finding.fix
+        if not is_swap or not (use := next((use for site, use in shown.items() if finding.edits(site.locate())), None)):
+            return finding
+        note = f"with other data, the call at {use} shows that layout to be right"
+        return replace(finding, notes=(*finding.notes, note), help=TRANSPOSE, fix=None)
+
+    return list(map(weighed, findings))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.specs.attention import ATTENTION
-from rnnguard.lint.causes import ABOUT_LAYOUT
+from rnnguard.lint.causes import ABOUT_LAYOUT, Shown, layouts_shown
 from rnnguard.lint.core.choices import Variant
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
@@ -60,6 +60,7 @@ class Survey:
         self._relevance = relevance
         self._in_library = in_library  # there, only what builds a layer itself is a starting point
         self.remarks: list[Remark] = []
+        self.shown: Shown = {}
         self.tally = Tally(project)
         self._modules: dict[str, Module] = {}
         self._entered: set[ast.AST] = set()
@@ -146,7 +147,7 @@ class Survey:
                 self._tried.add((start, variant))
                 machine = self._settle(path, start, variant)
                 self.tally.add_variant(machine)
-                self.remarks += _under(variant, machine.conditions.certain)
+                self.remarks += _under(variant, machine.conditions.certain, self.project.every_way)
 
     def _reach(self, path: Path) -> int:
         return 0 if path in self._in_library else MAX_DISTANCE
@@ -166,6 +167,7 @@ class Survey:
     def _run(self, path: Path, start: Start) -> list[Remark]:
         machine = self._settle(path, start, frozenset())
         self.tally.add(machine)
+        self.shown |= layouts_shown(machine)
         self._entered |= machine.entered
         self._visited |= machine.visited
         self._checked |= _reached_by(machine)
@@ -209,11 +211,11 @@ def _reached_by(machine: Machine) -> set[ast.AST]:
     return machine.reached.union(site.node for each in settled for site in each.built)
 
 
-def _under(variant: Variant, remarks: list[Remark]) -> Iterator[Remark]:
+def _under(variant: Variant, remarks: list[Remark], keeps_all: bool) -> Iterator[Remark]:
     """Sizes often have to be changed along with a setting, but the layout does not. A fix might break the defaults."""
     note = f"this happens when {' and '.join(sorted(map(str, variant)))}"
     for each in remarks:
-        if each.finding.rule in ABOUT_LAYOUT:
+        if keeps_all or each.finding.rule in ABOUT_LAYOUT:
             yield each._replace(finding=replace(each.finding, notes=(*each.finding.notes, note), fix=None))
 
 
@@ -246,6 +248,16 @@ def _finish(machine: Machine) -> None:
     for model in list(machine.instances):
         if model not in machine.followed and _holds_layer(machine, model, MAX_MODEL_DEPTH):
             _call_alone(machine, model)
+        elif machine.project.every_way:
+            _call_other_methods(machine, model)
+
+
+def _call_other_methods(machine: Machine, model: Instance) -> None:
+    for name in _layer_methods(model):
+        method = machine.method_of(model, name, model.cls.node) if model.cls else None
+        function = method.function if isinstance(method, Partial) else None
+        if isinstance(function, Function) and function.node not in machine.entered:
+            machine.call(method, Call(function.node))
 
 
 def _call_alone(machine: Machine, model: Instance) -> None:

@@ -26,10 +26,11 @@ def lint(
     named: Collection[Path] = (),
     read: Callable[[Path], bytes] = read_bytes,
     axes_log: AxesLog | None = None,
+    every_way: bool = False,
 ) -> LintResults:
     """Findings and advice are sorted by place. What goes unchecked is added to `gaps`."""
     project = Project(settings_for, gaps)
-    project.axes_log = axes_log
+    project.axes_log, project.every_way = axes_log, every_way
     for path in files:
         try:
             project.add(path, read(path))
@@ -52,10 +53,10 @@ def _follow(project: Project, named: Collection[Path]) -> tuple[list[Finding], t
     if not relevance.names:
         return [], ()
     # Slow to import, and most files have no recurrent layer.
-    from rnnguard.lint.causes import without_symptoms
+    from rnnguard.lint.causes import with_layouts_kept, without_symptoms
     from rnnguard.lint.entries import Survey
 
     project.leading_names, project.within_reach = relevance.names, relevance.within_reach()
     survey = Survey(project, relevance, relevance.in_large_packages().difference(named))
     survey.run(sorted(relevance.scripts), sorted(relevance.names))
-    return without_symptoms(survey.remarks), survey.tally.checked()
+    return with_layouts_kept(without_symptoms(survey.remarks), survey.shown), survey.tally.checked()

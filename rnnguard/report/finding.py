@@ -64,6 +64,14 @@ class Finding:
         """Whether the program may have saved checkpoints that `fix` gives another meaning."""
         return not self.torch_raises and any(edit.alters_model for edit in self.fix or ())
 
+    def edits(self, place: Location) -> bool:
+        """Whether `fix` changes something inside a span."""
+        start, end = (place.line, place.column), (place.end_line, place.end_column)
+        spans = [edit.location for edit in self.fix or ()]
+        return any(
+            (at.path, at.cell) == (place.path, place.cell) and start < (at.line, at.column) < end for at in spans
+        )
+
     @property
     def path(self) -> str:
         return self.location.path

@@ -8,12 +8,14 @@ from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, show_layout, s
 from rnnguard.algebra.events import LinearCall
 from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.evidence.usage import runs_along
+from rnnguard.algebra.history import Use
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import Size, all_equal, any_differ, differ, equal, multiply, show, show_shape
 from rnnguard.algebra.specs.attention import FUNCTION, Look
 from rnnguard.algebra.values import Value
 from rnnguard.rules import rg101_batch_time_swap as swap
 from rnnguard.rules import rg102_scrambled_reshape, rg103_wrong_axis, rg104_input_features, rg605_attention_mask
+from rnnguard.rules.other_data import weighed
 from rnnguard.rules.phrases import built, has_axes, how_known, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis
 from rnnguard.rules.swaps import severity_of_swap, swap_evidence
@@ -37,7 +39,7 @@ def swapped(call: AttentionCall) -> Iterator[Diagnosis]:
             is_plain = sole(time) and sole(batch) and not may_be_set
             severity = severity_of_swap(axis, call.site, batch) if is_plain else "advice"
             found = swap.swapped(call.site, call.layer, value.dims, axis, severity)
-            yield replace(found, argument=_position(call, name))
+            yield weighed(replace(found, argument=_position(call, name)), Use(call.site, time, batch), call.history)
         elif lower := _crossed_layer(call, value, time, batch):
             why = f"it comes straight from {lower.layer.name} at {lower.site}, which expects {lower.layer.expects}"
             found = swap.swapped(call.site, call.layer, value.dims, time[0], "advice", why)

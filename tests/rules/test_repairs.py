@@ -175,6 +175,54 @@ def test_a_layer_along_a_convolutions_channels_gets_advice():
     assert [each.code for each in report.advice] == ["RG104"]
 
 
+TRAINED = """
+embed, gru, head = nn.Embedding(20, 8), nn.GRU(8, 6, batch_first={first}), nn.Linear(6, 2)
+def predict(ids, n):
+    x = embed(ids)
+    return head({state})
+data = TensorDataset(torch.randint(20, (12, 9)), torch.randint(1, 10, (12,)), torch.randint(2, (12,)))
+for ids, n, y in DataLoader(data, batch_size=6, shuffle=True):
+    F.cross_entropy(predict(ids if {first} else ids.T, n), y).backward()
+seq_len = 4
+"""
+PACKED = "gru(pack_padded_sequence(x, n, batch_first={first}, enforce_sorted=False))[1][-1]"
+STATES = {"packed": PACKED, "padded": "gru(x)[1][-1]"}
+
+
+def trained(state, first):
+    return TRAINED.format(first=first, state=STATES[state].format(first=first))
+
+
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("state", STATES)
+def test_after_training_an_axis_on_the_wrong_side_is_blamed(findings, state, first):
+    line = "predict(torch.randint(20, (seq_len,)).unsqueeze({}), torch.LongTensor([4]))"
+    if state == "padded":
+        line = line.replace("torch.randint(20, (seq_len,))", 'rnnguard.axes(torch.randint(20, (4,)), "time")')
+    wrong, right = (trained(state, first) + line.format(int(side)) for side in (first, not first))
+    (finding,) = findings(wrong)
+    assert finding.location.source == line.format(int(first))
+    assert repaired(wrong, finding) == right and not finding.fix_needs_training
+    assert findings(right) == []
+
+
+@pytest.mark.parametrize("state", STATES)
+def test_after_training_transposed_data_does_not_change_the_model(findings, state):
+    (finding,) = findings(trained(state, True) + "predict(ids.T, n)")
+    assert finding.fix is None and "leave `batch_first` as it is" in finding.help
+
+
+def test_after_training_a_wrong_width_does_not_change_the_model(findings):
+    (finding,) = findings(trained("padded", True) + "gru(torch.ones(1, 4, 5))")
+    assert finding.code == "RG104" and "input_size" not in finding.help
+
+
+def test_attention_keeps_a_layout_that_was_shown(findings):
+    layer = "layer = nn.TransformerEncoderLayer(3, 1, 4, batch_first=True)\n"
+    (finding,) = findings(BATCH + layer + "layer(x)\nlayer(x.transpose(0, 1))")
+    assert "leave `batch_first` as it is" in finding.help
+
+
 SHUFFLED = """
 gru, head, h = nn.GRU(3, 5, batch_first={first}), nn.Linear(5, 4), None
 for x, y in DataLoader(TensorDataset(torch.randn(12, 7, 3), torch.randint(4, (12,))), batch_size=6, shuffle=True):

@@ -29,10 +29,6 @@ class LintCheck:
             return Checked(results, "with the edit, lint could no longer follow the tensors")
         return Checked(results)
 
-    @property
-    def before(self) -> Results:
-        return self._unchanged[0]
-
     @cached_property
     def _unchanged(self) -> tuple[Results, int, set[_Line]]:
         return self._lint(Draft())

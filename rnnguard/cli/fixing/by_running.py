@@ -14,9 +14,9 @@ import click
 
 from rnnguard import rules
 from rnnguard.cli.fixing import requests
-from rnnguard.cli.fixing.by_lint import LintCheck
 from rnnguard.cli.fixing.draft import Draft
-from rnnguard.cli.fixing.trying import Changes, Checked, led_to
+from rnnguard.cli.fixing.elsewhere import Elsewhere
+from rnnguard.cli.fixing.trying import Changes, Checked
 from rnnguard.cli.job import Job, Outcome
 from rnnguard.cli.live_report import with_notes
 from rnnguard.cli.options import Request
@@ -24,7 +24,6 @@ from rnnguard.launch.files import unfinished
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.formats import render
-from rnnguard.report.plain import identity
 from rnnguard.report.results import Results
 
 FURTHER_STEPS = 10  # after the step of the last finding
@@ -39,7 +38,9 @@ def run_and_change(job: Job, request: Request) -> int:
     if first is None:  # the child has said why, or was killed
         return status
     check = _RunCheck(job, first)
-    changes = requests.settle(request, first.results, check)
+    # A short run does not reach evaluation or generation, which may use the same layer.
+    script = [] if job.is_module else [Path(os.path.realpath(job.target))]
+    changes = requests.settle(request, first.results, check, Elsewhere(script, lambda _: job.settings(), script))
     notes = [*requests.account(request, changes), *check.notes]
     is_changed = bool(changes.made) and request is not Request.DIFF
     results = _remaining(first, changes) if is_changed else first.results
@@ -84,7 +85,7 @@ class _RunCheck:
                 self._note_files(account.notes(), bool(account.lost))
             return Checked(Results(), "with the edit, the program was killed")
         self._note_files(after.file_notes, after.has_lost_files)
-        return Checked(after.results, self._objection(after) or self._objection_of_lint(draft))
+        return Checked(after.results, self._objection(after))
 
     def _note_files(self, notes: list[str], has_lost_files: bool) -> None:
         self.notes |= dict.fromkeys(f"in the trial of the change: {note}" for note in notes)
@@ -92,24 +93,14 @@ class _RunCheck:
 
     def _objection(self, after: Outcome) -> str:
         first = self._first
-        if after.failure:
+        # Another mistake may still end the program. Whether that one is the edit's doing is judged by its finding.
+        if after.failure and not (first.failure and any(each.torch_raises for each in after.results.findings)):
             return f"with the edit, the program {'still ' if first.failure else ''}ended with {after.failure}"
         # As when it resumes from the checkpoint of the first run, and has nothing left to train.
         is_shorter = after.steps < min(first.steps, first.step_of_last_finding + 1)
         if is_shorter or (first.results.coverage.layers and not after.results.coverage.layers):
             return "the second run did not get as far as the finding, so the edit could not be checked"
         return ""
-
-    def _objection_of_lint(self, draft: Draft) -> str:
-        """A short run does not reach evaluation or generation, which may use the same layer."""
-        script = [] if self._job.is_module else [Path(os.path.realpath(self._job.target))]
-        files = list(dict.fromkeys([*script, *draft.contents]))
-        check = LintCheck(files, lambda _: self._job.settings(), files)
-        untouched = {identity(each) for each in check.before.findings}
-        untouched -= {identity(each) for each in self._first.results.findings if each.fix}
-        at_run_time = {identity(each) for each in self._first.results.findings if not each.fix}
-        new = [each for each in check(draft).results.findings if identity(each) not in untouched | at_run_time]
-        return led_to(new[0]) if new else ""
 
 
 def _run(job: Job) -> tuple[int, Outcome | None]:

@@ -1,6 +1,7 @@
 """Carrying out a request to change files, and saying what came of it."""
 
 from rnnguard.cli.fixing import trying
+from rnnguard.cli.fixing.elsewhere import Elsewhere
 from rnnguard.cli.options import Request
 from rnnguard.report.edited import TRAIN_AGAIN, edited_lines
 from rnnguard.report.results import Results
@@ -8,9 +9,10 @@ from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import line_place, short_path
 
 
-def settle(request: Request, results: Results, check: trying.Check) -> trying.Changes:
+def settle(request: Request, results: Results, check: trying.Check, elsewhere: Elsewhere) -> trying.Changes:
     """Find the changes, and unless they are only to be shown, write them."""
-    changes = (trying.ignores if request is Request.ADD_IGNORE else trying.repairs)(results, check)
+    is_ignoring = request is Request.ADD_IGNORE
+    changes = trying.ignores(results, check) if is_ignoring else trying.repairs(results, check, elsewhere)
     if request is not Request.DIFF:
         changes.draft.write()
     return changes

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from rnnguard.cli.fixing.draft import Draft, Refused
+from rnnguard.cli.fixing.elsewhere import Elsewhere
 from rnnguard.report.finding import Edit, Finding
 from rnnguard.report.plain import identity
 from rnnguard.report.results import Results
@@ -35,7 +36,7 @@ class Changes:
     advice: list[Finding] = field(default_factory=list)  # that came with a repair
 
 
-def repairs(results: Results, check: Check) -> Changes:
+def repairs(results: Results, check: Check, elsewhere: Elsewhere) -> Changes:
     """Causes first, since repairing one may cure other findings, whose own edits would then do harm."""
     changes, tried = Changes(results), set[Hashable]()
     while left := [each for each in changes.results.findings if each.fix and identity(each) not in tried]:
@@ -48,7 +49,7 @@ def repairs(results: Results, check: Check) -> Changes:
                 changes.refused.append((finding, f"it may only follow from {cause.code} at {place}; repair that first"))
             else:
                 offered.append(finding)
-        changes = _together_or_singly(changes, offered, check)
+        changes = _together_or_singly(changes, offered, check, elsewhere)
     return changes
 
 
@@ -60,41 +61,55 @@ def _possible_cause(finding: Finding, results: Results) -> Finding | None:
     return next((each for each in earlier if may_cause(each.code, finding.code) and is_connected(each)), None)
 
 
-def _together_or_singly(changes: Changes, offered: list[Finding], check: Check) -> Changes:
+def _together_or_singly(changes: Changes, offered: list[Finding], check: Check, elsewhere: Elsewhere) -> Changes:
     if len(offered) > 1:
         with suppress(Refused):
-            return _repaired(changes, offered, check)
+            return _repaired(changes, offered, check, elsewhere)
     for key in map(identity, offered):
         # An earlier repair may have cured this finding too, or have changed its line.
         for finding in [each for each in changes.results.findings if identity(each) == key and each.fix]:
             try:
-                changes = _repaired(changes, [finding], check)
+                changes = _repaired(changes, [finding], check, elsewhere)
             except Refused as reason:
                 changes.refused.append((finding, str(reason)))
     return changes
 
 
-def _repaired(before: Changes, findings: Sequence[Finding], check: Check) -> Changes:
+def _repaired(before: Changes, findings: Sequence[Finding], check: Check, elsewhere: Elsewhere) -> Changes:
     """What a repair brings to light must be repaired too, if the repair may as well have caused it."""
-    known = {identity(each) for each in (*before.results.findings, *before.results.advice)}
+    known = _identities(before.results)
     draft, made = before.draft, list[Finding]()
     for _ in range(_MOST_ROUNDS):
+        if objection := next(filter(None, (elsewhere.objection(each, draft) for each in findings)), ""):
+            raise Refused(objection)
         draft = draft.edited(edit for each in findings for edit in each.fix or ())
         made += findings
         after = check(draft)
         if {identity(each) for each in after.results.findings} & {identity(each) for each in made}:
             raise Refused("with the edit, the finding stayed")
-        findings = _put_down_to(made, after.results, known)
-        if not findings and after.objection:
-            raise Refused(after.objection)
+        # A run that ended at the first mistake did not come to those behind it, but lint may have.
+        findings = _put_down_to(made, after.results, known | _identities(elsewhere.before(draft)))
         if not findings:
+            _require_no_harm(made, draft, after, elsewhere)
             advice = [each for each in after.results.advice if identity(each) not in known]
             return Changes(after.results, draft, [*before.made, *made], before.refused, [*before.advice, *advice])
         first = min(rank(each.code) for each in findings)
         findings = [each for each in findings if rank(each.code) == first]
         if not all(each.fix for each in findings):
             break
-    raise Refused(led_to(next((each for each in findings if not each.fix), findings[0])))
+    raise Refused(_led_to(next((each for each in findings if not each.fix), findings[0])))
+
+
+def _require_no_harm(made: Sequence[Finding], draft: Draft, after: Checked, elsewhere: Elsewhere) -> None:
+    if after.objection:
+        raise Refused(after.objection)
+    known = (_identities(elsewhere.before(draft)) - set(map(identity, made))) | _identities(after.results)
+    if new := _put_down_to(made, elsewhere.after(draft), known):
+        raise Refused(_led_to(new[0]))
+
+
+def _identities(results: Results) -> set[Hashable]:
+    return {identity(each) for each in (*results.findings, *results.advice)}
 
 
 def _put_down_to(made: Sequence[Finding], results: Results, known: Container[Hashable]) -> list[Finding]:
@@ -105,7 +120,7 @@ def _put_down_to(made: Sequence[Finding], results: Results, known: Container[Has
     return [each for each in (*findings, *doubts) if identity(each) not in known]
 
 
-def led_to(finding: Finding) -> str:
+def _led_to(finding: Finding) -> str:
     return f"with the edit, {line_place(finding.location)} got {finding.code}: {finding.message}"
 
 

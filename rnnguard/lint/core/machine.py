@@ -188,6 +188,7 @@ class Machine(ABC):
         self.followed: set[Instance] = set()  # models through which a known tensor reached a recurrent layer
         self.visited: set[ast.AST] = set()  # tensor operations, under no condition
         self.histories: defaultdict[Native, History] = defaultdict(History)
+        self.packings: defaultdict[NodeSite, History] = defaultdict(History)
         self.called: dict[ast.AST, Obj] = {}  # what each call last named
         self.callees: set[ast.AST] = set()
 

@@ -11,6 +11,7 @@ from rnnguard.lint.core.machine import Machine
 from rnnguard.lint.core.objects import Class, Constant, Function, Instance, Mapping, Module, Obj, Unknown
 from rnnguard.lint.interpreter import imports
 from rnnguard.lint.project.syntax import unparse, walk
+from rnnguard.rules.repairs.calls import EXCHANGES
 
 _LAYERS = ("RNN", "GRU", "LSTM")
 # Such a setting goes with data of the other layout.
@@ -23,6 +24,8 @@ class _Uses(NamedTuple):
 
 
 def at_branch(machine: Machine, node: ast.If | ast.IfExp, outcome: bool | None) -> None:
+    if machine.project.every_way and (machine.model_depth or _moves_axes(node)):
+        _offer_both_ways(machine, node, outcome)
     for wanted in (True, False):
         if wanted is not outcome and (wanted or node.orelse) and (goals := _goals(machine, _uses(node, wanted))):
             choices = _settle(machine, node.test, wanted)
@@ -30,6 +33,23 @@ def at_branch(machine: Machine, node: ast.If | ast.IfExp, outcome: bool | None) 
                 choices = [Choice(node.test, wanted)]
             if choices and not _ABOUT_LAYOUT.search(unparse(node.test)):
                 machine.choices.offer(choices, goals)
+
+
+def _offer_both_ways(machine: Machine, node: ast.If | ast.IfExp, outcome: bool | None) -> None:
+    """An edit must suit every way through a model, and every layout that its data is given."""
+    for wanted, goal in ((True, node), (False, node.test)):
+        if wanted is outcome and not machine.is_conditional:
+            machine.reached.add(goal)
+        elif wanted is not outcome:
+            choices = _settle(machine, node.test, wanted)
+            is_flag = isinstance(getattr(node.test, "operand", node.test), ast.Name | ast.Attribute)
+            if choices or outcome is None or (is_flag and not _ABOUT_LAYOUT.search(unparse(node.test))):
+                machine.choices.offer(choices or [Choice(node.test, wanted)], {goal})
+
+
+@lru_cache(maxsize=4096)
+def _moves_axes(branch: ast.If | ast.IfExp) -> bool:
+    return any(isinstance(each, ast.Attribute) and each.attr in EXCHANGES for each in walk(branch))
 
 
 def at_lookup(machine: Machine, table: Obj, key: ast.expr, current: Obj) -> None:

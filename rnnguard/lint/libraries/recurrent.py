@@ -219,6 +219,7 @@ def _pack(machine: Machine, call: Call, name: str) -> Obj:
     is_sorted = truth(call.get(3, "enforce_sorted", True))
     order = order_of(lengths.dims[0]) if isinstance(lengths, Value) and lengths.rank else None
     event = PackCall(machine.site(call.node), source, batch_first, count, known, is_sorted, order)
+    event.history = machine.packings[machine.site(call.node)]
     return _packed(machine, event, call)
 
 

@@ -28,6 +28,7 @@ class Project:
         self.leading_names: dict[Path, dict[str, int]] = {}  # in each file, those that can lead to a recurrent layer
         self.options: set[str] = set()  # the names of the command-line options
         self.axes_log: AxesLog | None = None
+        self.every_way = False  # follow each setting that changes what a model does, and keep all that is found then
         self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether under a condition
         self._trees: dict[Path, list[tuple[Unit, ast.Module]]] = {}
         # A module is known by its path without `.py`, and a package by its folder's.
