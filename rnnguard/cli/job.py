@@ -29,7 +29,7 @@ class Job:
     def working_folder(self) -> Path:
         """A notebook runs in its own folder."""
         here, there = Path(os.path.realpath(".")), Path(os.path.realpath(os.path.dirname(self.target) or "."))
-        return there if self.target.endswith(".ipynb") and not there.is_relative_to(here) else here
+        return there if is_notebook(self.target) and not there.is_relative_to(here) else here
 
     def load(self) -> script.Program:
         if self.draft:
