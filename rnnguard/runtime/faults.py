@@ -4,7 +4,7 @@ import os
 import traceback
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
 
 from rnnguard.report.errors import InternalWarning, ShapeError, ShapeWarning
@@ -16,7 +16,6 @@ from rnnguard.runtime.torch_private import (
     UnseenByModes,
     hide_from_compiler,
     is_profiling,
-    is_unseen_by_modes,
     show_to_profiler,
 )
 
@@ -44,26 +43,6 @@ def isolated(work: Callable[[*Arguments], T], *args: *Arguments) -> T | None:
         if not isinstance(error, RecursionError):  # the program is about to meet its own
             _admit(error)
     return None
-
-
-class Barrier:
-    """`isolated` for a block. Prefer that: an interrupt can keep this `__exit__` from running."""
-
-    def __enter__(self) -> None:
-        self._guards = ExitStack()
-        if not is_unseen_by_modes():
-            self._guards.enter_context(UnseenByModes())
-            self._guards.enter_context(UnseenByDispatch())
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: object) -> bool:
-        self._guards.close()
-        if error is not None:
-            isolated(_raise, error)
-        return True
-
-
-def _raise(error: BaseException) -> None:
-    raise error
 
 
 def _unprofiled(work: Callable[..., T], args: tuple[object, ...]) -> T:

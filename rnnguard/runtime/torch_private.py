@@ -224,10 +224,6 @@ def compiled_graphs() -> int:
     return utils.counters.get("stats", {}).get("unique_graphs", 0) if utils else 0
 
 
-def is_unseen_by_modes() -> bool:
-    return not torch._C._is_torch_function_enabled()
-
-
 def is_in_backward() -> bool:
     return torch._C._current_graph_task_id() != -1
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 from torch.overrides import TorchFunctionMode
 
 import rnnguard
@@ -89,9 +89,10 @@ def step():
     OPTIMIZER.step()
 
 
-def attend():
+def attend_and_pack():
     x = torch.ones(1, 2, 2)
     ATTENTION(x, x, x)
+    pack_padded_sequence(x, [1, 1])
 
 
 def swap():
@@ -114,7 +115,7 @@ def test_checking_goes_on():
     interrupter = Interrupter()
     with rnnguard.watch():
         before = settings()
-        for work, is_asleep in product((attend, step), (True, False)):
+        for work, is_asleep in product((attend_and_pack, step), (True, False)):
             while True:
                 if is_asleep:
                     work()

@@ -16,7 +16,7 @@ from rnnguard.algebra.values import Value
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_inputs, declare_running_forwards
 from rnnguard.runtime.contracts.torch_calls import attention_accepts
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.table import is_ordinary
 from rnnguard.runtime.torch_private import hide_from_compiler, is_in_backward, modules_in
@@ -41,11 +41,10 @@ def is_whole(module: nn.Module, kind: str) -> bool:
 
 def examine(forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
     """`result` is the exception, if PyTorch raised one."""
-    with Barrier():
-        if session.is_active and not is_in_backward() and not is_recording_a_graph():
-            kind = kind_of(forward)
-            given = dict(zip(ATTENTION[kind].parameters.split(), args[1:], strict=False)) | kwargs
-            _examine(args[0], kind, given, result)
+    if session.is_active and not is_in_backward() and not is_recording_a_graph():
+        kind = kind_of(forward)
+        given = dict(zip(ATTENTION[kind].parameters.split(), args[1:], strict=False)) | kwargs
+        _examine(args[0], kind, given, result)
 
 
 def _examine(module: nn.Module, kind: str, given: dict[str, Any], result: Any) -> None:
@@ -86,10 +85,13 @@ def count(result: Value, is_training: bool = True) -> None:
 
 def note_construction(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
     if not is_dynamo_compiling() and name == "in_proj_weight" and isinstance(module, nn.MultiheadAttention):
-        with Barrier():
-            record = session.layers.of(module)
-            record.built = record.built or session.sites.user_site()
+        isolated(_note_first_place, module)
 
 
-for _function in (is_whole, examine, note_construction):
+def _note_first_place(module: nn.Module) -> None:
+    record = session.layers.of(module)
+    record.built = record.built or session.sites.user_site()
+
+
+for _function in (is_whole, note_construction):
     hide_from_compiler(_function.__code__)

@@ -12,7 +12,7 @@ from rnnguard.algebra.events import PackCall
 from rnnguard.algebra.ops.sequences import pack
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
-from rnnguard.runtime.faults import Barrier
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.table import is_ordinary
 from rnnguard.runtime.torch_private import is_transformed
@@ -22,15 +22,21 @@ def pack_padded_sequence(original: Callable[..., Any], args: tuple[Any, ...], kw
     try:
         result = original(*args, **kwargs)
     except Exception as error:
-        with Barrier():
-            if call := _event(*args, **kwargs):
-                judging.judge(call, error)
+        isolated(_explain, args, kwargs, error)
         raise
-    with Barrier():
-        session.vigil.meet(session.sites.user_site())
-        if (session.vigil.patience > 0 or not _is_whole(result, *args, **kwargs)) and (call := _event(*args, **kwargs)):
-            session.table.label(result.data, pack(judging.context("pack", call.site), call))
+    isolated(_follow, args, kwargs, result)
     return result
+
+
+def _explain(args: tuple[Any, ...], kwargs: dict[str, Any], rejection: Exception) -> None:
+    if call := _event(*args, **kwargs):
+        judging.judge(call, rejection)
+
+
+def _follow(args: tuple[Any, ...], kwargs: dict[str, Any], result: PackedSequence) -> None:
+    session.vigil.meet(session.sites.user_site())
+    if (session.vigil.patience > 0 or not _is_whole(result, *args, **kwargs)) and (call := _event(*args, **kwargs)):
+        session.table.label(result.data, pack(judging.context("pack", call.site), call))
 
 
 def _is_whole(packed: PackedSequence, input: Any, lengths: Any, batch_first: Any = False, *_: Any, **__: Any) -> bool:
