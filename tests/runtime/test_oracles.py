@@ -109,7 +109,9 @@ def test_layers_agree_with_torch(data):
     # An unbatched RNNCell broadcasts a 2-D state into nonsense, which deserves its finding.
     assume(not (kind is nn.RNNCell and x.dim() == 1 and getattr(state, "ndim", 1) == 2))
     accepted, findings = outcome(layer, input=x, hx=state) if draw(st.booleans()) else outcome(layer, x, state)
-    assert len(findings) == (not accepted)
+    on_sizes = [each for each in findings if each.code != "RG206"]  # a wrong dtype is a mistake of its own
+    assert bool(findings) is not accepted
+    assert len(on_sizes) <= 1 and len(findings) - len(on_sizes) <= (x.dtype is torch.float64)
     assert all(finding.torch_raises and finding.severity == "error" for finding in findings)
 
 
