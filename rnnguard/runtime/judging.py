@@ -37,8 +37,10 @@ def judge(event: Event, rejection: Exception | None = None, about: nn.Module | N
         last = next((verdict for verdict, _ in reversed(outcome.remarks) if not verdict.is_advice), None)
         for verdict, finding in outcome.remarks:
             if not isinstance(listener, Guard) or listener.covers(_layers(event, verdict), running_modules(about)):
-                is_proved = rejection and verdict is last
-                finding = replace(finding, severity="error", torch_raises=True) if is_proved else finding
+                if rejection and not verdict.is_advice:
+                    finding = replace(
+                        finding, severity="error" if verdict is last else finding.severity, torch_raises=True
+                    )
                 heard.setdefault(listener, []).append(finding)
     fatal = _fatal(heard) or (_broken_declaration(event, about) if isinstance(event, Declaration) else None)
     _deliver(heard, fatal)
