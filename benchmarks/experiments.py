@@ -15,7 +15,8 @@ import torch
 from torch import Tensor, nn
 
 import rnnguard
-from rnnguard.runtime.experiments import recording, running
+from rnnguard.experiments import watching
+from rnnguard.experiments.recording import recorder
 
 
 class Recurrent(nn.Module):
@@ -61,8 +62,8 @@ def measure(kind: type[Recurrent | Attentive], is_right: bool, is_watched: bool,
 
         return call
 
-    recording.begin, recording.finish, running.end_step = map(
-        timed, (recording.begin, recording.finish, running.end_step)
+    recorder.begin, recorder.finish, watching.end_step = map(
+        timed, (recorder.begin, recorder.finish, watching.end_step)
     )
     with rnnguard.watch() if is_watched else nullcontext() as report:
         start = time.process_time()
@@ -74,7 +75,7 @@ def measure(kind: type[Recurrent | Attentive], is_right: bool, is_watched: bool,
     step = (time.process_time() - start - spent[0]) / steps
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     size = sum(each.numel() for each in model.parameters())
-    found = [each.code for each in report.findings] + list(report.coverage.skipped) if report else "unwatched"
+    found = [each.code for each in report.findings] + report.coverage.gaps() if report else "unwatched"
     return f"{size:,} parameters, {found}: {step:.3f} s a step; experiments {spent[0]:.3f} s; peak {peak} MB"
 
 

@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rnnguard.probing.explaining import explain
-    from rnnguard.probing.verifying import verify
+    from rnnguard.experiments.explain.explaining import explain
+    from rnnguard.experiments.verify.verifying import verify
     from rnnguard.report.errors import ShapeError, ShapeWarning, UsageError
     from rnnguard.report.finding import Finding
     from rnnguard.runtime.contracts.public import axes, contract
@@ -39,12 +39,12 @@ _HOMES = {
     "UsageError": "report.errors",
     "axes": "runtime.contracts.public",
     "contract": "runtime.contracts.public",
-    "explain": "probing.explaining",
+    "explain": "experiments.explain.explaining",
     "guard": "runtime.guarding",
     "load_ipython_extension": "ipython_extension",
     "unload_ipython_extension": "ipython_extension",
     "unguard": "runtime.guarding",
-    "verify": "probing.verifying",
+    "verify": "experiments.verify.verifying",
     "watch": "runtime.watching",
 }
 

@@ -55,7 +55,9 @@ class Summary:
         if not self.is_complete:
             skipped.append(_UNFINISHED)
         remarks = (hits[min(hits)] for _, hits in sorted(self._hits.items()))
-        return Results.of(remarks, Coverage(tuple(sorted(self._coverage.layers)), tuple(skipped)))
+        return Results.of(
+            remarks, Coverage(tuple(sorted(self._coverage.layers)), tuple(skipped), self._coverage.checks)
+        )
 
     def text(self, colour: bool, root: Path) -> str:
         results, lines = self.results(), []

@@ -15,8 +15,8 @@ MAY_IMPORT = {
     "algebra": {"report"},
     "rules": {"report", "algebra"},
     "lint": {"report", "algebra", "rules"},
-    "runtime": {"report", "algebra", "rules", "torch"},
-    "probing": {"report", "algebra", "rules", "runtime", "torch"},
+    "runtime": {"report", "algebra", "rules", "experiments", "torch"},
+    "experiments": {"report", "algebra", "rules", "runtime", "torch"},
     "launch": {"report", "runtime"},
 }
 LAYERS = {*MAY_IMPORT, "cli", "pytest_plugin", "pytest_checker", "pytest_summary", "torch"}
@@ -58,6 +58,13 @@ def test_imports_go_one_way(layer):
     assert paths
     for path in paths:
         assert layers_used(path.read_text(encoding="utf-8")) <= MAY_IMPORT[layer] | {layer}, name(path)
+
+
+def test_the_runtime_only_records_steps_and_hands_them_over():
+    """`experiments` is built on `runtime`. This is the one way back."""
+    names = {name for path in ROOT.glob("rnnguard/runtime/**/*.py") for name in dotted_names(path.read_text("utf-8"))}
+    parts = {name.split(".")[2] for name in names if name.startswith("rnnguard.experiments.")}
+    assert parts == {"recording", "watching"}
 
 
 def import_graph(sources):

@@ -10,6 +10,7 @@ CASES = {
     f"{path.parts[-3]}/{path.parts[-2]}": path.parent for path in Path(__file__).parent.glob("cases/*/*/case.toml")
 }
 MEASURED = "held-out-masks"  # whether its mistakes are found is for benchmarks/detection.py to count
+RUN_ONLY = ("plain", "masks")  # a run must name their mistakes, if only as advice; lint's misses are only counted
 FAULTY = sorted(name for name, case in CASES.items() if (case / "bug.py").exists() and case.parent.name != MEASURED)
 
 RATINGS = ("advice", "warning", "error")
@@ -21,6 +22,9 @@ MISSED = {
     "held-out/surname-unsorted-lengths": both("no rule follows the order of the lengths"),
     "wrong-axis/firmware-log-pooling": both("batch and time have one size, and nothing shows which is which"),
     "batch-time-swap/corridor-reinforce-memory": {"lint": "only an earlier call, of one step, shows the batch"},
+    "plain/corridor-q-learning": {"run": "nothing shows which axis of the replayed episodes is the batch"},
+    "plain/related-series-reshape": {"run": "known gap: the reshape is NumPy's, which the tracer does not see"},
+    "masks/product-title-matcher": {"run": "known gap: one input is unsorted with the other's order"},
     "held-out/transliterate-step-axis": {"lint": "known gap: a loop's step is lost where it is joined with a context"},
 }
 
@@ -39,7 +43,7 @@ def labels_of(name):
 def test_each_case_lies_under_what_it_tests():
     for name in (name for name, case in CASES.items() if case.parent.name != MEASURED):
         rules = labels_of(name)["rules"]
-        assert name.partition("/")[0] in ("held-out", rules[0] if rules else "correct"), name
+        assert name.partition("/")[0] in ("held-out", *RUN_ONLY, rules[0] if rules else "correct"), name
         assert bool(rules) == (name in FAULTY), name
     assert MISSED.keys() <= set(FAULTY)
 
@@ -77,6 +81,10 @@ def test_mistake_is_diagnosed_once_and_rated_no_higher_by_lint(name):
     script, labels = CASES[name] / "bug.py", labels_of(name)
     reports = {"run": run_report(script, raises=labels["torch"] == "raises"), "lint": lint_results(script)}
     assert_lint_is_no_surer(reports["run"], reports["lint"])
-    for front_end, report in reports.items() if name in FAULTY else ():
+    remarks = {front_end: report.findings for front_end, report in reports.items()}
+    if name.startswith(RUN_ONLY):
+        ran = reports["run"]
+        remarks = {"run": ran.findings or [each for each in ran.advice if each.rule in labels["rules"]][:1]}
+    for front_end, found in remarks.items() if name in FAULTY else ():
         is_missed = front_end in MISSED.get(name, ())
-        assert is_diagnosed_once(report.findings, labels) != is_missed, (front_end, report.findings)
+        assert is_diagnosed_once(found, labels) != is_missed, (front_end, found)

@@ -87,7 +87,9 @@ class PaddingFault(Enum):
     READ_AFTER_UNPACKING = auto()  # the same, where that step holds nothing
     PACKED = auto()
     TAKEN_IN = auto()
+    AMOUNT = auto()  # what it holds does not count, but how much of it there is does
     SCORED = auto()
+    MASK_MISSING = auto()
     MASK_FAILS = auto()
     MASK_HIDES_CONTENT = auto()
 
@@ -99,6 +101,7 @@ class PaddingReached(Outcome):
     rows: int
     is_left: bool
     evidence: str | None  # that it is padding; None if only the values say so
+    lacks_mask: str | None = None  # a library's model that was called without `attention_mask`
 
 
 @record
@@ -108,6 +111,7 @@ class AnswerSeen(Outcome):
     loss_site: Site
     step: int
     is_shifted: bool  # if not, the targets are the inputs themselves
+    excuse: str | None = None  # the only way by which the answer gets through, if that may be meant
 
 
 @record

@@ -31,7 +31,7 @@ from rnnguard.report.not_started import describe_failure
 from rnnguard.report.terminal import count
 
 if TYPE_CHECKING:
-    from rnnguard.probing.recording import Recorder
+    from rnnguard.experiments.explain.layers import Recorder
     from rnnguard.runtime.watching import Report, Watch
 
 # How a forked child stops the run. Not SIGUSR1 or SIGUSR2, on which cluster jobs save a checkpoint.
@@ -136,7 +136,7 @@ class Supervisor:
         if not self._watching_main_thread:
             self._ledger.skip("the main thread, because another thread was the first to import torch")
         if self._job.explain:
-            from rnnguard.probing.recording import Recorder
+            from rnnguard.experiments.explain.layers import Recorder
 
             self._recorder = Recorder().__enter__()
 

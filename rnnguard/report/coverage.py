@@ -2,12 +2,25 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from rnnguard.report.finding import Location
 from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import short_path
 
 _MOST_LISTED = 20
+
+CheckName = Literal["samples", "future", "padding", "reach", "stepwise"]
+CheckResult = Literal["held", "broken", "not tried"]
+
+_PROMISES: dict[CheckName, str] = {
+    "samples": "samples stay apart",
+    "future": "the future stays hidden",
+    "padding": "padding changes nothing",
+    "reach": "the input reaches the predictions",
+    "stepwise": "generation agrees with training",
+}
+_WEIGHTS: dict[CheckResult, int] = {"not tried": 0, "held": 1, "broken": 2}
 
 
 @dataclass(frozen=True, order=True)
@@ -25,7 +38,31 @@ class CheckedLayer:
         return cls(place.path, place.line, name, layout_known, place.cell)
 
     def place(self, root: Path | None) -> str:
-        return f"{short_path(self.path, root)}{f':cell {self.cell}' if self.cell else ''}:{self.line}"
+        return _place(self, root)
+
+
+@dataclass(frozen=True)
+class Check:
+    """How an experiment ended. Its place is where the step does: at `backward()`, or where the result is used."""
+
+    name: CheckName
+    result: CheckResult
+    reason: str  # why it was not tried, or why what broke it may be meant
+    path: str
+    cell: int | None
+    line: int
+
+    @classmethod
+    def at(cls, place: Location, name: CheckName, result: CheckResult, reason: str) -> "Check":
+        return cls(name, result, reason, place.path, place.cell, place.line)
+
+    @property
+    def key(self) -> tuple[str, int, int, int]:
+        return self.path, self.cell or 0, self.line, list(_PROMISES).index(self.name)
+
+
+def _place(each: CheckedLayer | Check, root: Path | None) -> str:
+    return f"{short_path(each.path, root)}{f':cell {each.cell}' if each.cell else ''}:{each.line}"
 
 
 @dataclass(frozen=True)
@@ -38,6 +75,7 @@ class Skipped:
 class Coverage:
     layers: tuple[CheckedLayer, ...] = ()
     skipped: tuple[Skipped, ...] = ()
+    checks: tuple[Check, ...] = ()
 
     def __or__(self, other: "Coverage") -> "Coverage":
         """What two processes or tests covered together. A layout that either knew is known."""
@@ -46,16 +84,29 @@ class Coverage:
             key = layer.path, layer.cell, layer.line, layer.name
             if layer.layout_known or key not in layers:
                 layers[key] = layer
-        return Coverage(tuple(layers.values()), tuple(dict.fromkeys((*self.skipped, *other.skipped))))
+        by_weight = sorted((*self.checks, *other.checks), key=lambda check: (_WEIGHTS[check.result], check.reason))
+        checks = sorted({check.key: check for check in by_weight}.values(), key=lambda check: check.key)
+        return Coverage(tuple(layers.values()), tuple(dict.fromkeys((*self.skipped, *other.skipped))), tuple(checks))
 
-    def gaps(self) -> list[str]:
+    @property
+    def has_checked(self) -> bool:
+        """An experiment counts, also where the model has no layer of torch's."""
+        return bool(self.layers) or any(check.result != "not tried" for check in self.checks)
+
+    @property
+    def untried(self) -> int:
+        return sum(check.result == "not tried" for check in self.checks)
+
+    def gaps(self, with_experiments: bool = True) -> list[str]:
         """A clause for each kind of thing that went unchecked."""
         unknown = sum(not layer.layout_known for layer in self.layers)
-        gaps = [] if self.layers else ["no layer was checked"]
+        gaps = [] if self.has_checked else ["no layer was checked"]
         if unknown:
             gaps.append(f"the layout is unknown at {unknown} of {count(len(self.layers), 'layer call')}")
         if self.skipped:
             gaps.append(f"{count(len(self.skipped), 'part')} went unchecked")
+        if self.untried and with_experiments:
+            gaps.append(f"{count(self.untried, 'experiment')} {'was' if self.untried == 1 else 'were'} not tried")
         return gaps
 
     def lines(self, root: Path | None = None) -> list[str]:
@@ -67,11 +118,26 @@ class Coverage:
         if unknown := layers(known=False):
             lines += [f"sizes checked, but nothing showed the layout: {layer}" for layer in unknown]
             lines.append('to show a layout, name the input\'s axes: `x = rnnguard.axes(x, "batch time feature")`')
+        lines += _shortened(self._lines_on_checks(root))
         skipped = [
             f"{short_path(each.path, root)}: {each.reason}" if each.path else each.reason for each in self.skipped
         ]
         lines += [f"not checked: {part}" for part in _shortened(skipped)]
         return [printable(line) for line in lines]
+
+    def _lines_on_checks(self, root: Path | None) -> list[str]:
+        """A finding says more of a broken one than we could."""
+        groups: dict[tuple[str, str, str], list[str]] = {}
+        for check in self.checks:
+            if check.result != "broken" or check.reason:
+                is_all = check.name == "reach" and check.result == "not tried"  # every other check rests on it
+                key = check.result, _place(check, root), check.reason
+                groups[key] = ["any experiment"] if is_all else [*groups.get(key, ()), _PROMISES[check.name]]
+        openings = {"held": "tried, and true", "broken": "tried, and untrue", "not tried": "not tried"}
+        return [
+            f"{openings[result]} in the step at {place}: {', '.join(promises)}{f' ({reason})' if reason else ''}"
+            for (result, place, reason), promises in groups.items()
+        ]
 
 
 def _shortened(entries: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
+from rnnguard.report.coverage import Check, CheckedLayer, Coverage, Skipped
 from rnnguard.report.finding import Edit, Finding, Location, Related
 
 
@@ -59,12 +59,13 @@ def _location(fields: Mapping[str, Any]) -> Location:
 
 
 def coverage_to_dict(coverage: Coverage) -> dict[str, Any]:
-    return {"layers": list(map(asdict, coverage.layers)), "skipped": list(map(asdict, coverage.skipped))}
+    return {name: list(map(asdict, getattr(coverage, name))) for name in ("layers", "skipped", "checks")}
 
 
 def coverage_from_dict(fields: Mapping[str, Any]) -> Coverage:
     layers = tuple(CheckedLayer(**each) for each in fields["layers"])
-    return Coverage(layers, tuple(Skipped(**each) for each in fields["skipped"]))
+    skipped = tuple(Skipped(**each) for each in fields["skipped"])
+    return Coverage(layers, skipped, tuple(Check(**each) for each in fields["checks"]))
 
 
 def identity(finding: Finding) -> tuple[str, int, int, str, bool]:

@@ -29,10 +29,11 @@ class Results:
 
     def headline(self) -> str:
         """A bare "no findings" means that everything was checked."""
-        gaps = " and ".join(self.coverage.gaps())
+        gaps = " and ".join(self.coverage.gaps(with_experiments=not self.findings))
+        advice = f" and {count(len(self.advice), 'piece')} of advice" if self.advice else ""
         if self.findings:
-            return count(len(self.findings), "finding") + (f"; also, {gaps}" if gaps else "")
-        return f"no findings, but {gaps}" if gaps else "no findings"
+            return count(len(self.findings), "finding") + advice + (f"; also, {gaps}" if gaps else "")
+        return f"no findings{advice}, but {gaps}" if gaps else f"no findings{advice}"
 
     def details(self, root: Path | None = None) -> list[str]:
         """The lines under the headline."""

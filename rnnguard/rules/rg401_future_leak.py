@@ -29,9 +29,10 @@ loss = F.cross_entropy(head(out).transpose(1, 2), tokens[:, 1:])
 ## Limits
 
 The targets must be the model's input one step later, or its token ids unshifted. A model that splits the two directions
-and shifts each is left alone, and so are an autoencoder and an encoder whose decoder has tokens of its own. Where the
+and shifts each is left alone, and so is an encoder whose decoder has tokens of its own. An autoencoder or a
+variational model that reads its targets gets advice. Where the
 loss is unreduced or written by hand, a mask may leave only the last step, so the rule gives advice unless an experiment
-at `backward()` shows the leak.
+shows the leak.
 """
 
 from rnnguard.algebra.axes import factors, holds
@@ -114,6 +115,10 @@ def shown(event: AnswerSeen) -> Diagnosis:
             "shift the targets by one step, as in `x, y = tokens[:, :-1], tokens[:, 1:]`",
             "warning",
         )
+    if event.excuse:
+        message = f"the predictions see their own targets through {event.excuse}"
+        help = "if that is meant, ignore this; the loss then says nothing of how well the model generates"
+        return Diagnosis(event.site, message, "", (f"{change} made before that step",), help, "advice")
     return Diagnosis(
         event.site,
         f"`{event.culprit.name}` can see the step that it is trained to predict",

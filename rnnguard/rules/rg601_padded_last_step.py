@@ -30,7 +30,7 @@ F.cross_entropy(head(last), torch.tensor([0, 1, 1, 0])).backward()
 
 ## Limits
 
-Padding on the left with the last step is right. Where only the values suggest padding, or a loop over a Cell is at
+Padding on the left is left to RG602. Where only the values suggest padding, or a loop over a Cell is at
 fault, the rule gives advice. A final state that starts a decoder, or that of a bidirectional layer, is left to RG602.
 """
 

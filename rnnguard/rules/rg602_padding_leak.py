@@ -29,8 +29,9 @@ F.cross_entropy(head(pooled), torch.tensor([0, 1, 1, 0])).backward()
 
 ## Limits
 
-A sum or a convolution over padding that is exactly zero is left alone, and so is a recurrence that runs through
-padding on the left. Dividing a masked sum by the padded length is not seen.
+A sum or a convolution over padding that is exactly zero is left alone. A recurrence that runs through padding on
+the left is reported, since its result depends on how much there is. Dividing a masked sum by the padded length
+is not seen.
 """
 
 from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached
@@ -52,6 +53,15 @@ _OTHERWISE = "leave the padded steps out: multiply by a mask and divide by the l
 
 
 @RULE.on(PaddingReached, Depth.REST)
+def counted(event: PaddingReached) -> Diagnosis | None:
+    if event.fault is not PaddingFault.AMOUNT:
+        return None
+    message = f"the output of `{event.culprit.name}` depends on how much padding there is"
+    help = "number the positions from each row's first real step, and divide by its own length"
+    return Diagnosis(event.site, message, "", padding_notes(event), help)
+
+
+@RULE.on(PaddingReached, Depth.REST)
 def shown(event: PaddingReached) -> Diagnosis | None:
     if event.fault is not PaddingFault.TAKEN_IN:
         return None
@@ -60,4 +70,9 @@ def shown(event: PaddingReached) -> Diagnosis | None:
     if culprit.is_bidirectional:
         message = f"the backward direction of `{culprit.name}` starts in the padding"
     help = _HELP.get(culprit.action, _OTHERWISE)
+    if event.lacks_mask:
+        help = f"give `{event.lacks_mask}` an `attention_mask`"
+    elif event.is_left and culprit.action in (Action.RECURRENCE, Action.CELL):
+        message = f"`{culprit.name}` runs through the padding first, so its result depends on how much there is"
+        help = "pad on the right and pack, or make sure that training and inference pad alike"
     return Diagnosis(event.site, message, "padding first meets content here", padding_notes(event), help)

@@ -28,8 +28,9 @@ F.cross_entropy(head((weights.unsqueeze(2) * x).sum(1)), torch.tensor([0, 1, 1, 
 
 ## Limits
 
-The mask must mark the batch's padding, or all but the padding, and be given to an attention call or applied just before
-a softmax. Attention with no such mask is RG602, and a causal mask that fails is RG401. A mask of the wrong shape, or
+The mask must mark the batch's padding, or all but the padding, and be given to an attention call or applied to the
+scores of a softmax. Attention with no such mask is RG602, unless a library's model that takes an `attention_mask` was
+called without one. A causal mask that fails is RG401. A mask of the wrong shape, or
 one that is transposed, is found in `nn.MultiheadAttention` and the Transformer layers.
 """
 
@@ -44,6 +45,15 @@ _IN_A_CALL = (
     "pass a boolean mask: `True` hides a key in `nn.MultiheadAttention` and the Transformer layers, and shows it in "
     "`scaled_dot_product_attention`; for one mask for each head, use `repeat_interleave`"
 )
+
+
+@RULE.on(PaddingReached, Depth.REST)
+def forgotten(event: PaddingReached) -> Diagnosis | None:
+    if event.fault is not PaddingFault.MASK_MISSING:
+        return None
+    message = f"`{event.lacks_mask}` is called without `attention_mask`, so its attention reads the padding"
+    help = "pass the tokenizer's `attention_mask`, or `attention_mask=input_ids != pad_token_id`"
+    return Diagnosis(event.site, message, "has no `attention_mask`", padding_notes(event), help, "warning")
 
 
 @RULE.on(PaddingReached, Depth.REST)

@@ -22,7 +22,7 @@ from rnnguard.runtime.hooks.patches import start_listening, stop_if_unheard
 from rnnguard.runtime.session import session, settings_here
 from rnnguard.runtime.state.layer_records import LAYER_CLASSES
 from rnnguard.runtime.state.listener import Guard
-from rnnguard.runtime.torch_private import module_key, modules_in, when_module_is_gone
+from rnnguard.runtime.torch_private import module_key, modules_in, own_parameters, when_module_is_gone
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -32,7 +32,7 @@ class _Guard(Guard):
         super().__init__(settings)
         self.raises, self.inputs, self.site = raises, inputs, session.sites.user_site()
         self._model, self._pid = weakref.ref(model), os.getpid()
-        self._has_layers = any(isinstance(module, LAYER_CLASSES) for module in modules_in(model))
+        self._is_model = any(isinstance(each, LAYER_CLASSES) or own_parameters(each) for each in modules_in(model))
         self._remarks: dict[Hashable, Finding] = {}
         self._has_spoken = False
         when_module_is_gone(model, _end, module_key(model))  # or at exit
@@ -56,7 +56,7 @@ class _Guard(Guard):
         if self._has_spoken or session.watches or os.getpid() != self._pid:  # a watch has a summary of its own
             return
         results = Results.of(self.standing(self._remarks.values()), self.tally.coverage())
-        has_gaps = results.coverage.gaps() and self._has_layers and (results.coverage.layers or is_ending)
+        has_gaps = results.coverage.gaps() and self._is_model and (results.coverage.has_checked or is_ending)
         if (has_gaps or results.advice) and sys.stderr:
             self._has_spoken = True
             lines = [f"rnnguard: the guard set at {self.site} has {results.headline()}", *results.details()]
@@ -116,6 +116,5 @@ def _require_something_to_guard(model: object) -> None:
         return
     if torch.jit.ScriptModule in kinds:
         raise UsageError("rnnguard cannot see inside TorchScript: guard the model before it is scripted or traced")
-    raise UsageError(
-        f"`{type(model).__name__}` has no recurrent or attention layer and no loss: there is nothing to guard"
-    )
+    if not any(map(own_parameters, modules_in(model))):
+        raise UsageError(f"`{type(model).__name__}` has no weights and no loss: there is nothing to guard")

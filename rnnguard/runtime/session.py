@@ -14,10 +14,10 @@ import torch
 from rnnguard import rules
 from rnnguard.algebra.axes_log import AxesLog
 from rnnguard.algebra.site import Site
+from rnnguard.experiments.recording.schedule import Schedule
+from rnnguard.experiments.recording.tape import Tape
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.settings import Settings, load_settings
-from rnnguard.runtime.experiments.schedule import Schedule
-from rnnguard.runtime.experiments.tape import Tape
 from rnnguard.runtime.hooks.lookout import Lookout
 from rnnguard.runtime.state.callers import Callers
 from rnnguard.runtime.state.layer_records import LayerRecords, Passed
@@ -109,6 +109,13 @@ class Session:
         self.vigil.listening -= 1
         if self.vigil.listening == 0 and self.lookout:
             self.lookout.ask_for_pause()  # torch puts a mode back after each call that it handles
+
+    def expect_evaluation(self) -> None:
+        """New code runs without gradients."""
+        if self.schedule.tape is not None:
+            self.schedule.tape.takes_evaluation = True
+        elif self.is_active and self.schedule.skip is None:
+            self.schedule.start(Tape(self.table, is_late=True), is_due=self.schedule.is_due)
 
     def count_step(self) -> None:
         for watch in list(self.watches):

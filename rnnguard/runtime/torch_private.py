@@ -233,6 +233,18 @@ def is_trained(tensor: Tensor) -> bool:
     return tensor.requires_grad and tensor._base is None and tensor.is_leaf
 
 
+def is_computed(tensor: Tensor) -> bool:
+    """From something that is trained. A view is asked through its base, for the same reason."""
+    return tensor.requires_grad and not (tensor if tensor._base is None else tensor._base).is_leaf
+
+
+def is_plain_parameter(tensor: Tensor) -> bool:
+    """Of `Parameter`, or of a subclass that leaves torch's calls as they are."""
+    kind: Any = type(tensor)
+    is_unchanged = issubclass(kind, nn.Parameter) and kind.__torch_function__ is nn.Parameter.__torch_function__
+    return is_unchanged and not torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+
+
 def is_transformed(tensor: Tensor) -> bool:
     """Inside `torch.func`, where values cannot be read."""
     return torch._C._functorch.is_functorch_wrapped_tensor(tensor)

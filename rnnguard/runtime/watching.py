@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from types import TracebackType
 
+from rnnguard.experiments.watching import end_evaluation
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.coverage import Coverage
 from rnnguard.report.errors import UsageError
@@ -79,6 +80,8 @@ class Watch(Watcher):
         try:
             if error is not None:
                 isolated(diagnose, error)
+            elif session.schedule.tape:
+                isolated(end_evaluation)
             self._close()
         except BaseException:
             self._close()

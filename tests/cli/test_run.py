@@ -156,7 +156,7 @@ def test_a_forked_childs_advice_and_coverage_count_and_advice_fails_nothing(shel
     shell.write("train.py", script)
     result = shell.rnnguard("run", "--strict", "--output-format", "json", "-o", "report.json", "train.py")
     document = json.loads((shell.folder / "report.json").read_text())
-    assert (result.returncode, document["headline"]) == (0, "no findings")
+    assert (result.returncode, document["headline"]) == (0, "no findings and 1 piece of advice")
     assert [each["code"] for each in document["advice"]] == ["RG402"]
     assert [layer["line"] for layer in document["coverage"]["layers"]] == [5, 10]
     assert result.stderr.count("advice[RG402]") == 1

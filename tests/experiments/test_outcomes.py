@@ -71,10 +71,72 @@ ON_PADDING = {
             h = cell(e[:, t], h)
             loss = loss + F.cross_entropy(head(h), x[:, t] % 2)  # RG603
         loss.backward()""",
+    "a loss of its own": """
+        out = head(gru(e)[0][:, -1])  # RG601
+        (out.logsumexp(1) - out[torch.arange(6), y]).mean().backward()""",
+    "in-batch negatives": """
+        out = head(gru(e)[0][:, -1])  # RG601
+        (out[:3] @ out[3:].T).log_softmax(1).diagonal().mean().backward()""",
+    "a ranking loss": "out = head(gru(e)[0][:, -1])  # RG601\nF.logsigmoid(out[:3, 0] - out[3:, 0]).mean().backward()",
+    "an evaluation": "fit(mean(e))\nwith torch.no_grad():\n    head(gru(embed(x))[0][:, -1]).argmax(1)  # RG601",
+    "an evaluation in inference mode": """
+        with torch.inference_mode():
+            h = gru(embed(x))[0]
+            h += 1
+            head(h[:, -1]).argmax(1)  # RG601""",
+    "pooling outside a module, in an evaluation": """
+        with torch.no_grad():
+            head(gru(embed(x))[0].max(1)[0]).max(1)  # RG602""",
+    "the second of two results": "F.mse_loss(mean(e), gru(e)[0][:, -1]).backward()  # RG601",
+    "sorted rows, and a kernel that rounds otherwise under gradients": """
+        x = pad_sequence([torch.randint(1, 30, (33 - each,)) for each in range(32)], batch_first=True)
+        out = nn.LSTM(64, 64, batch_first=True)(nn.Embedding(30, 64)(x))[0][:, -1]  # RG601
+        F.cross_entropy(out, x[:, 0]).backward()""",
+    "an evaluation with gradients on": "head(gru(e)[0][:, -1]).argmax(1)  # RG601",
+    "a frozen encoder": "with torch.no_grad():\n    h = gru(embed(x))[0][:, -1]  # RG601\nfit(h)",
+    "a frozen copy that is soon gone": """
+        import copy
+        loss = F.cross_entropy(copy.deepcopy(head).requires_grad_(False)(gru(e)[0][:, -1]), y)  # RG601
+        loss.backward()""",
+    "ids that are looked up one step at a time": """
+        h = None
+        for t in range(11):
+            h = gru(embed(x[:, t : t + 1]), h)[1]  # RG601
+        fit(h[0])""",
+    "a convolution that reaches one step": """
+        h = nn.Conv1d(8, 2, 3, padding=1)(e.mT)  # RG602
+        F.cross_entropy(h, (x % 2).masked_fill(~real, -100)).backward()""",
+    "zeroed, attended, and then a plain mean": """
+        e = e * real[..., None]
+        fit(mha(e + 1, e, e, ~real)[0].mean(1))  # RG602""",
+    "work between a mask and its softmax": """
+        scores = (e @ e.mT).masked_fill(real[:, None], -1e4)  # RG605
+        scores = scores.float() / 0.9
+        fit(mean((scores - scores.amax(-1, keepdim=True)).clamp(min=-1e4).contiguous().softmax(-1) @ e))""",
+    "left padding": "out = gru(embed(left))[0]  # RG602\nfit(out[:, -1])",
+    "left padding, final state": "h = gru(embed(left))[1]  # RG602\nfit(h[-1])",
+    "left padding, cell loop": "h = None\nfor step in embed(left).unbind(1):\n    h = cell(step, h)  # RG602\nfit(h)",
     # Correct.
-    "left padding": "fit(gru(embed(left))[0][:, -1])",
-    "left padding, final state": "fit(gru(embed(left))[1][-1])",
-    "left padding, cell loop": "h = None\nfor step in embed(left).unbind(1):\n    h = cell(step, h)\nfit(h)",
+    "decoding row by row": """
+        with torch.no_grad():
+            out = pad_packed_sequence(gru(pack_padded_sequence(embed(x), n, True, False))[0], batch_first=True)[0]
+            [head(out)[row, :length].argmax(-1) for row, length in enumerate(n)]""",
+    "decoding step by step, and dropping the rows that have ended": """
+        with torch.no_grad():
+            out = head(gru(embed(x))[0])
+            [out[:, t].argmax(-1)[n > t] for t in reversed(range(11))]""",
+    "generation that pads the rows that have ended": """
+        with torch.no_grad():
+            for prefix in (x[:, :2], x):
+                head(gru(embed(prefix))[0][:, -1]).argmax(-1).masked_fill(prefix[:, -1] == 0, 0)""",
+    "losses that are masked in NumPy": """
+        with torch.no_grad():
+            F.cross_entropy(head(gru(embed(x))[0]).mT, x % 2, reduction="none").numpy() * real.numpy()""",
+    "a statistic for a log": "with torch.no_grad():\n    gru(embed(x))[0].std((0, 1)).tolist()",
+    "a causal mask over three steps": """
+        e = embed(torch.tensor([[7, 7, 4], [7, 5, 9], [3, 2, 1]]))
+        out = (e @ e.mT).masked_fill(torch.ones(3, 3).triu(1).bool(), -1e9).softmax(-1) @ e
+        F.cross_entropy(head(out[:, -1]), y[:3]).backward()""",
     "an end token with the padding's id": "fit(gru(embed(F.pad(x, (0, 1))))[0][torch.arange(6), n])",
     "left padding whose last step attends to nothing": """
         e, seen = embed(left), (left != 0)[:, None].expand(6, 11, 11).tril()
@@ -139,8 +201,49 @@ ON_THE_FUTURE = {
     "a suspicion is confirmed": """
         h = both(e)[0]  # RG401
         (F.cross_entropy(head(h).mT, y, reduction="none") * torch.ones(12)).mean().backward()""",
+    "a norm that is written out": """
+        h = layer(e)  # RG401
+        fit(h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + 1e-6))""",
+    "a loss by indexing": """
+        h = layer(e)  # RG401
+        head(h).flatten(0, 1).log_softmax(1)[torch.arange(60), y.flatten()].sum().backward()""",
+    "a loss by one-hot rows": "h = layer(e)  # RG401\n(head(h).log_softmax(-1) * F.one_hot(y, 20)).sum().backward()",
+    "a convolution that is cut at the wrong end, then a loop": """
+        u = nn.Conv1d(8, 8, 3, padding=2)(e.mT)[..., -12:]  # RG401
+        fit(torch.stack([u[:, :, t] for t in range(12)], 1))""",
+    "linear attention": """
+        scores = torch.einsum("btd,bsd->bts", e.exp(), e.exp())  # RG401
+        fit(scores / scores.sum(-1, keepdim=True) @ e)""",
+    "a forecast of noise": """
+        series = torch.randn(5, 13, 8)
+        h = layer(series[:, :-1].clone()) * 1  # RG401
+        (h - series[:, 1:]).square().mean().backward()""",
+    "a block that starts at zero": """
+        nn.init.zeros_(layer.self_attn.out_proj.weight)
+        for _ in range(2):
+            h = layer(embed(x))  # RG401
+            fit(h)
+            torch.optim.SGD(layer.parameters(), 1.0).step()""",
+    "a faint leak behind a norm": """
+        norm = lambda h: h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + 1e-6)
+        h = gru(e)[0] * 0.01
+        h = h + 1e-3 * h.flip(1)  # RG401
+        fit(norm(norm(h).exp()))""",
+    "a layer in eval mode": "h = layer.eval()(e)  # RG401\nfit(h)",
+    "a subclass of Parameter": """
+        class Quantized(nn.Parameter): pass
+        h = F.linear(e, Quantized(torch.randn(8, 8), requires_grad=False))
+        h = F.scaled_dot_product_attention(h, h, h)  # RG401
+        fit(h)""",
+    "a hook on the backward pass": """
+        layer.register_full_backward_hook(lambda *_: None)
+        h = layer(e)  # RG401
+        fit(h)""",
     "no shift": "F.cross_entropy(head(gru(e)[0]).mT, x).backward()  # RG401",
     # Correct.
+    "restoring a series from its second step on": """
+        series = torch.randn(5, 13, 8)
+        (both(series)[0][:, 1:] - series[:, 1:]).square().mean().backward()""",
     "a causal mask": "fit(layer(e, causal))",
     "an unscored prefix": "causal[:6, :6] = 0\nfit(layer(e, causal), y.masked_fill(torch.arange(12) < 5, -100))",
     "an autoencoder": "fit(gru(e, gru(embed(text))[1])[0])",

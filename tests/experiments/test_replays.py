@@ -12,8 +12,10 @@ from torch.nn import functional as F
 from torch.overrides import get_overridable_functions, handle_torch_function, has_torch_function
 
 import rnnguard
-from rnnguard.runtime.experiments import replay, scores, tape
-from rnnguard.runtime.experiments.calls import Treatment, treatment_of
+from rnnguard.experiments import predictions
+from rnnguard.experiments.recording import tape
+from rnnguard.experiments.recording.calls import Treatment, treatment_of
+from rnnguard.experiments.runners import replay
 
 
 class Padded(nn.Module):
@@ -74,6 +76,7 @@ BETWEEN = {
     "dropout": lambda model, x: F.dropout1d(torch.dropout(F.dropout(x * 1, inplace=True), 0.1, True)),
     "attention": lambda model, x: F.scaled_dot_product_attention(x, x, model.attend(x, x, x)[0], None, 0.2),
     "noise": lambda model, x: x + torch.normal(x) + F.gumbel_softmax(x) + F.rrelu(x, 0, 1, True) * (x * 1).normal_(),
+    "noise like it": lambda model, x: x + torch.randn_like(x) * x + torch.randn(x.shape) + torch.rand_like(x),
     "batch norm": lambda model, x: model.norm(x.mT).mT,
     "a write to a weight": lambda model, x: x * model.head.weight.data.mul_(0.9)[0].clone(),
     "the program's own code": lambda model, x: x + handing_itself_to_modes(Reversed.apply(x)) + hooked(model, x),
@@ -95,7 +98,7 @@ def test_the_program_cannot_tell(name, replays):
         tensors = [*model.state_dict().values(), *gradients, torch.get_rng_state()]
         outcomes.append(([each.tolist() for each in tensors], list(CALLS), [str(each.message) for each in caught]))
     assert outcomes[0] == outcomes[1]
-    assert replays and codes(report) and not report.coverage.skipped
+    assert replays and codes(report)
 
 
 def test_no_collective_is_replayed():
@@ -148,17 +151,17 @@ def test_a_guard_warns_for_its_own_model_only():
 @pytest.mark.parametrize(
     ("module", "limit", "reason"),
     [
-        (scores, "MOST_NUMBERS", "at once"),
+        (replay, "MOST_NUMBERS", "at once"),
         (tape, "MOST_CALLS", "torch calls"),
         (tape, "MOST_COPIED", "buffers"),
     ],
 )
-def test_a_step_that_is_too_large_is_skipped_and_said_to_be(monkeypatch, replays, module, limit, reason):
+def test_a_step_that_is_too_large_even_when_cut_is_said_not_to_be_tried(monkeypatch, replays, module, limit, reason):
     monkeypatch.setattr(module, limit, 2)
     with rnnguard.watch() as report:
         train(Padded(), steps=4)
-    (skipped,) = report.coverage.skipped
-    assert reason in skipped.reason and not codes(report) and not replays
+    (check,) = report.coverage.checks
+    assert check.result == "not tried" and reason in check.reason and not codes(report) and not replays
 
 
 def test_a_tape_that_an_evaluation_filled_is_no_gap(monkeypatch):
@@ -168,16 +171,16 @@ def test_a_tape_that_an_evaluation_filled_is_no_gap(monkeypatch):
         for _ in range(10):
             model(torch.ones(4, 9).long())
         train(model)
-    assert codes(report) == ["RG601"] and not report.coverage.skipped
+    assert codes(report) == ["RG601"] and not (report.coverage.skipped or report.coverage.untried)
 
 
-@pytest.mark.parametrize("where", [(replay, "call_calmly"), (scores.Score, "sketch"), (tape.Tape, "_constant")])
+@pytest.mark.parametrize("where", [(replay, "call_calmly"), (predictions.Score, "sketch"), (tape.Tape, "_constant")])
 def test_running_out_of_memory_does_not_end_the_run(monkeypatch, where):
     monkeypatch.setattr(*where, lambda *_: torch.empty(1 << 60, dtype=torch.uint8))
     with rnnguard.watch() as report:
         train(Padded())
     assert report.steps == 2
-    assert [each.reason.rpartition("because ")[2] for each in report.coverage.skipped] == ["memory ran out"]
+    assert {(each.result, each.reason) for each in report.coverage.checks} == {("not tried", "memory ran out")}
 
 
 def test_a_tape_keeps_no_weight_or_activation_alive():

@@ -356,7 +356,7 @@ def test_xdist_gives_one_summary_and_one_report(project):
     """)
     result = pytester.runpytest("-n", "2", "--rnnguard-report", "report.json", "-W", "error")
     result.assert_outcomes(passed=1, failed=4)
-    result.stdout.fnmatch_lines(["*= rnnguard =*", *SWAP, "hit by 4 tests:", "1 finding in 5 watched tests"])
+    result.stdout.fnmatch_lines(["*= rnnguard =*", *SWAP, "hit by 4 tests:", "1 finding in 5 watched tests and 1 *"])
     document = json.loads((pytester.path / "report.json").read_text())
     (finding,) = document["findings"]
     assert (document["version"], finding["code"], finding["line"]) == (1, "RG101", 7)
@@ -403,7 +403,11 @@ def test_advice_is_listed_and_fails_nothing(project):
     result = pytester.runpytest("--rnnguard-strict", "-W", "error")
     assert result.ret == 0
     result.stdout.fnmatch_lines(
-        ["no findings in 2 watched tests", "  model.py:*: advice[[]RG402[]] *", "  sizes and layout checked: GRU at *"]
+        [
+            "no findings in 2 watched tests and 1 piece of advice",
+            "  model.py:*: advice[[]RG402[]] *",
+            "  sizes and layout checked: GRU at *",
+        ]
     )
     pytester.runpytest("--rnnguard", "--rnnguard-select", "RG402").assert_outcomes(passed=0, failed=2)
 

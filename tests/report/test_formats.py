@@ -39,6 +39,7 @@ def test_json_has_the_documented_keys_and_reads_back(make_finding, catalogue):
         "coverage": {
             "layers": [{"name": "GRU", "path": "model.py", "line": 1, "layout_known": True, "cell": None}],
             "skipped": [],
+            "checks": [],
         },
         "findings": [
             {
@@ -137,7 +138,7 @@ def test_advice_is_kept_apart_and_fails_nothing(make_finding, catalogue):
     advice = [make_finding(severity="advice")]
     assert not Results.of(advice, CHECKED).fails(strict=True)
     assert report(advice, "text", catalogue).startswith(
-        "rnnguard: no findings\n  model.py:1:15: advice[RG101] swapped\n"
+        "rnnguard: no findings and 1 piece of advice\n  model.py:1:15: advice[RG101] swapped\n"
     )
     assert report(advice, "github", catalogue).startswith("::notice file=model.py,")
     assert json.loads(report(advice, "sarif", catalogue))["runs"][0]["results"][0]["level"] == "note"

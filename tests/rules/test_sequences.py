@@ -271,9 +271,9 @@ SNIPPETS = {
     "the last step": PADDING + "    F.cross_entropy(head(gru(embed(tokens))[0][:, -1]), y).backward()  # RG601",
     "the final state": PADDING + "    F.cross_entropy(head(gru(embed(tokens))[1][-1]), y).backward()  # RG601",
     "the last step, padded on the left": PADDING.replace("True", 'True, padding_side="left"')
-    + "    F.cross_entropy(head(gru(embed(tokens))[0][:, -1]), y).backward()",
+    + "    F.cross_entropy(head(gru(embed(tokens))[0][:, -1]), y).backward()  # run: RG602",
     "the last step, moved to the left": PADDING
-    + "    F.cross_entropy(head(gru(embed(tokens.flip(1)))[0][:, -1]), y).backward()",
+    + "    F.cross_entropy(head(gru(embed(tokens.flip(1)))[0][:, -1]), y).backward()  # run: RG602",
     "a mean": PADDING + "    F.cross_entropy(head(gru(embed(tokens))[0].mean(1)), y).backward()  # RG602",
     "scores that are masked through an alias": PADDING
     + """
@@ -305,7 +305,8 @@ def watched(script):
 def test_snippet(name, front_end, tmp_path):
     script, source = tmp_path / "snippet.py", PRELUDE + dedent(SNIPPETS[name])
     script.write_text(source, encoding="utf-8")
-    marked = [(number, line[-5:]) for number, line in enumerate(source.split("\n"), 1) if "# RG" in line]
+    lines = enumerate(source.split("\n"), 1)
+    marked = [(at, line[-5:]) for at, line in lines if "# RG" in line or ("# run: RG" in line and front_end is watched)]
     results = front_end(script)
     remarks = [*results.findings, *results.advice]
     assert sorted((each.line, each.code) for each in remarks) == marked, remarks

@@ -220,7 +220,7 @@ def test_the_summary_says_where_nothing_showed_the_layout():
     with rnnguard.watch() as report:
         train(Tagger(), loader())
         layer(torch.ones(2, 4, 3))
-    headline, checked, unshown, _ = report.summary().splitlines()
+    headline, checked, unshown, *_ = report.summary().splitlines()
     assert headline == "no findings, but the layout is unknown at 1 of 2 layer calls"
     assert checked.startswith("sizes and layout checked: `self.gru` (GRU)") and checked.endswith(f".py:{SWAP_LINE}")
     assert unshown.startswith("sizes checked, but nothing showed the layout: `layer` (LSTM)")
@@ -270,7 +270,7 @@ def test_advice_neither_raises_nor_warns(capsys):
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda: rnnguard.guard(nn.Linear(2, 2)), "nothing to guard"),
+        (lambda: rnnguard.guard(nn.ReLU()), "nothing to guard"),
         (lambda: rnnguard.guard(Tagger), "not its class"),
         (lambda: rnnguard.guard("model"), "not a `str`"),
         (lambda: rnnguard.unguard(None), "not a `NoneType`"),

@@ -14,9 +14,9 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 from torch.overrides import TorchFunctionMode
 
 import rnnguard
+from rnnguard.experiments.runners import replay
 from rnnguard.report.installed import PACKAGE
 from rnnguard.runtime import torch_private
-from rnnguard.runtime.experiments import replay
 from rnnguard.runtime.hooks import patches
 from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.session import session

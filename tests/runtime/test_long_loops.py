@@ -78,7 +78,7 @@ def test_the_first_windows_stand_for_all(count, batch_first, found, monkeypatch)
     text, model, followed = torch.arange(5000) % 20, Tagger(batch_first), counting(monkeypatch, ops, "apply")
     with rnnguard.watch() as report:
         model(windows(text, count)[:6]).sum().backward()
-    assert places(report) == found and not report.coverage.gaps()
+    assert places(report) == found and not report.coverage.gaps(with_experiments=not found)
     assert len(followed) < FAMILIAR + 20
 
 

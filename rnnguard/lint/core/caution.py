@@ -27,16 +27,27 @@ def rests_on_a_guess(verdict: Verdict, event: Event) -> bool:
 
 
 def rated(finding: Finding, event: Event) -> Finding:
-    """A run cannot follow names and windows through lists and arrays, and without them it warns of a reshape."""
-    if finding.rule != "scrambled-reshape" or finding.severity != "error":
-        return finding
+    """A run cannot follow names, windows and shifts through lists and arrays, and without them it only warns."""
+    is_weak = _RESTS_ON_SOURCE.get(finding.rule) if finding.severity == "error" else None
+    return replace(finding, severity="warning") if is_weak and is_weak(event) else finding
+
+
+def _is_shown_only_by_a_shift(event: Event) -> bool:
+    passes = (each for value in event.values() for each in value.all(Pass))
+    kinds = {claim.kind for each in passes for axis in (*each.time, *each.batch) for claim in axis.track.claims}
+    return {kind for kind in kinds if kind.severity == "error"} == {Kind.SHIFTED}
+
+
+def _mimics_a_weak_axis(event: Event) -> bool:
     layouts = (
         layout for value in event.values() for layout in (value.layout, *(each.layout for each in value.all(Pass)))
     )
     pieces = (axis.piece for layout in layouts for axis in factors(layout or ()) if axis.piece)
     claims = (piece.mimics.track.claim for piece in pieces if piece.mimics and not piece.mimics.used_as)
-    is_weak = any(claim and claim.kind.severity != "error" and claim.kind is not Kind.LOADER for claim in claims)
-    return replace(finding, severity="warning") if is_weak else finding
+    return any(claim and claim.kind.severity != "error" and claim.kind is not Kind.LOADER for claim in claims)
+
+
+_RESTS_ON_SOURCE = {"batch-time-swap": _is_shown_only_by_a_shift, "scrambled-reshape": _mimics_a_weak_axis}
 
 
 def is_only_supposed(event: Event) -> bool:

@@ -12,12 +12,16 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode, handle_torch_function
 from torch.utils.data import get_worker_info
 
-from rnnguard.runtime.experiments import recording
+from rnnguard.algebra.specs.losses import LOSSES
+from rnnguard.experiments import watching
+from rnnguard.experiments.recording import recorder, uses
+from rnnguard.experiments.recording.calls import name_of
+from rnnguard.experiments.recording.tape import Tape
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.updates import FOLLOWED
-from rnnguard.runtime.torch_private import hide_from_compiler, take_out
+from rnnguard.runtime.torch_private import hide_from_compiler, is_in_backward, take_out
 from rnnguard.runtime.tracebacks import hide_our_frames
 from rnnguard.runtime.tracing.operations import trace
 
@@ -67,6 +71,8 @@ def _see(caller: Caller | None, frame: FrameType, func: Any, args: tuple[Any, ..
         caller = session.callers.at(frame, is_grad_enabled())
         if caller.is_new:
             session.vigil.wake()
+            if not is_grad_enabled():
+                session.expect_evaluation()
     if session.vigil.patience <= 0 < session.vigil.listening:
         session.note_untraced_call()
     if session.vigil.patience > 0 and caller.is_traced and not _is_in_worker():
@@ -83,12 +89,21 @@ def record(
     follow: Follow, caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Follow a call, and put it on the tape if the step has one."""
+    if session.schedule.tape and name_of(func) in uses.NAMES and not is_in_backward():
+        isolated(_note_use, session.schedule.tape, frame, func, args, kwargs)
     tape = session.schedule.tape
-    begun = recording.begin(tape, frame, func, args, kwargs) if tape else None
+    begun = recorder.begin(tape, frame, func, args, kwargs) if tape else None
     result = follow(caller, frame, func, args, kwargs)
     if tape and begun:
-        recording.finish(tape, begun, result)
+        recorder.finish(tape, begun, result)
+        if name_of(func) in LOSSES:
+            isolated(uses.note_loss, tape, frame, result)
     return result
+
+
+def _note_use(tape: Tape, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if uses.note_use(tape, frame, name_of(func), args, kwargs) and not tape.has_gradients:
+        watching.end_evaluation()
 
 
 def _follow_update(func: Any, args: tuple[Any, ...], result: Any) -> None:

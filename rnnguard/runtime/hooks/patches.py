@@ -17,8 +17,9 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from rnnguard.algebra.specs.attention import ATTENTION
-from rnnguard.runtime.experiments.recording import recorded
-from rnnguard.runtime.experiments.tape import Tape
+from rnnguard.experiments import watching
+from rnnguard.experiments.recording.recorder import recorded
+from rnnguard.experiments.recording.tape import Tape
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.hooks import presence, step_calls
 from rnnguard.runtime.hooks.diversions import Handler, divert, undo_diversions
@@ -75,6 +76,7 @@ def install() -> None:
         divert(function, handler)
     register_module_parameter_registration_hook(layers.note_construction)
     register_module_parameter_registration_hook(attention.note_construction)
+    register_module_parameter_registration_hook(_note_new_weight)
     register_optimizer_step_pre_hook(before_step)
     register_optimizer_step_post_hook(after_step)
     torch.jit.ScriptModule.__call__ = _script_call  # type: ignore[method-assign]
@@ -91,8 +93,18 @@ def uninstall() -> None:
         threading.setprofile(*profile.args)
     if vars(torch.jit.ScriptModule).get("__call__") is _script_call:
         del torch.jit.ScriptModule.__call__
-    remove_global_hooks(layers.note_construction, attention.note_construction, before_step, after_step)
+    remove_global_hooks(
+        layers.note_construction, attention.note_construction, _note_new_weight, before_step, after_step
+    )
     undo_diversions()
+
+
+def _note_new_weight(*_: object) -> None:
+    """A second model may run lines that are no longer new."""
+    if is_dynamo_compiling() or not session.is_active:
+        return
+    if session.schedule.has_trained and not session.schedule.is_due and session.schedule.note_new_model():
+        session.vigil.wake()
 
 
 def _step_aside() -> int:
@@ -141,7 +153,9 @@ def _next_batch(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any
         presence.come_back(place)
     batch = caller.call(original, args, kwargs) if is_traced else batch
     if session.vigil.patience > 0:
-        session.schedule.note_batch()
+        if session.schedule.note_batch():
+            isolated(watching.end_evaluation)
+            session.schedule.note_batch()
         isolated(loaders.label_batch, args[0], batch, frame)
     return batch
 
@@ -167,6 +181,10 @@ def _keeping_the_kernel(original: Original, kind: str, args: tuple[Any, ...], kw
     """Any mode turns off the fused inference path of attention, which rounds differently and zeroes the padding."""
     if args[0].training or session.thread.suspended_at or not ATTENTION[kind].has_fast_path:
         return original(*args, **kwargs)
+    if isolated(attention.needs_gradients, args[0]):  # then torch does not take that path either
+        return original(*args, **kwargs)
+    if (tape := session.schedule.tape) and tape.is_open:
+        tape.gap = "in `eval()` without gradients, torch's attention layers run a kernel that cannot be replayed"
     presence.suspend()
     try:
         return original(*args, **kwargs)
@@ -207,6 +225,7 @@ def _end_record(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any
 
 def _swap_tensors(original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     session.table.forget(*args, *kwargs.values())  # it refuses a tensor that has a weak reference
+    session.schedule.forget_weights()
     session.schedule.start(Tape(session.table) if session.schedule.is_busy else None)  # and a tape has them too
     return _unseen(original, args, kwargs)
 

@@ -10,7 +10,7 @@ from torch import Tensor, is_grad_enabled
 from torch.nn import functional
 
 from rnnguard.algebra.specs.losses import LOSSES
-from rnnguard.runtime.experiments import running
+from rnnguard.experiments import watching
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.hooks import presence
 from rnnguard.runtime.hooks.diversions import Handler
@@ -53,9 +53,11 @@ def _loss(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
 
 def _ending_a_step(follow: Follow) -> Handler:
     def end(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        was_asleep = session.vigil.patience <= 0
         result = follow(caller, frame, func, args, kwargs)
+        session.schedule.is_due |= was_asleep and session.vigil.patience > 0  # for one step, now and then
         if session.vigil.is_stirred or session.schedule.is_busy:
-            isolated(running.end_step, frame, losses.differentiated(args, kwargs))
+            isolated(watching.end_step, frame, losses.differentiated(args, kwargs))
         if session.updates.was_in_backward and session.updates.note_optimizer_step():
             session.count_step()
         return result

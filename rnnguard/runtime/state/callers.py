@@ -28,6 +28,7 @@ _GLOBALS = {"__builtins__": builtins, "gettrace": gettrace, "_getframe": _getfra
 
 # Bookkeeping on parameters, which has no axes to follow.
 _HOUSEKEEPING = ("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils", "torch.nn.init", "torch.amp")
+_SCALING = ("GradScaler.scale",)  # but this is on the way from the loss to `backward()`
 
 
 class Caller:
@@ -36,7 +37,7 @@ class Caller:
     def __init__(self, frame: FrameType) -> None:
         self.code = frame.f_code  # kept alive, so that its id stays its own
         self.module = str(frame.f_globals.get("__name__"))
-        self.is_traced = self.is_new = not self.module.startswith(_HOUSEKEEPING)
+        self.is_traced = self.is_new = not self.module.startswith(_HOUSEKEEPING) or self.code.co_qualname in _SCALING
         self.times_traced = 0
         self.turns = self.stretch = 0  # how often it has run on plain data, in which stretch of such operations
         # torch's warnings name the calling frame, and filters match on it: that must not become ours.

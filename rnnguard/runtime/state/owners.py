@@ -11,6 +11,10 @@ TRAMPOLINE = "<rnnguard>"
 
 _CONDUITS = {f"torch.nn.{name}" for name in ("modules.module", "modules.loss", "modules.rnn", "utils.rnn")}
 _GENERATED = ("<eval_with_key>", "<@beartype", "<frozen ")
+_CALLING_A_MODEL = tuple(
+    f"rnnguard.experiments.{name}"
+    for name in ("verify.", "explain.", "runners.rerun", "runners.sandbox", "runners.precision")
+)
 
 
 class Owner(Enum):
@@ -24,7 +28,7 @@ def owner_of(frame: FrameType, own_packages: set[Path]) -> Owner:
     """`own_packages` are installed, and count as the user's all the same."""
     code, module = frame.f_code, str(frame.f_globals.get("__name__"))
     name, path = module.partition(".")[0], file_of(frame)
-    if module.startswith("rnnguard.probing."):  # its caller's arguments are not the model's
+    if module.startswith(_CALLING_A_MODEL):  # its caller's arguments are not the model's
         return Owner.MACHINERY
     if module in _CONDUITS or path.startswith(PACKAGE) or code.co_qualname == TRAMPOLINE:
         return Owner.CONDUIT

@@ -4,7 +4,7 @@ from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.uses import LayerUse, use_of
 from rnnguard.algebra.values import Value
-from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
+from rnnguard.report.coverage import Check, CheckedLayer, CheckName, CheckResult, Coverage, Skipped
 from rnnguard.runtime.torch_private import compiled_graphs
 
 
@@ -14,6 +14,7 @@ class Tally:
         self.glimpsed: dict[Site, None] = {}  # lines of training whose inputs were made while the tracer slept
         self.has_evaluated = False
         self._uses: dict[tuple[str, Site], LayerUse] = {}
+        self._checks: dict[tuple[CheckName, CheckResult, str, Site], None] = {}
         self._graphs_before = compiled_graphs()
 
     def add(self, result: Value, is_packed: bool = False) -> None:
@@ -21,6 +22,9 @@ class Tally:
         site = use.source.site
         earlier = self._uses.get((use.name, site))
         self._uses[use.name, site] = use._replace(was_shown=True) if earlier and earlier.is_layout_known else use
+
+    def add_check(self, name: CheckName, result: CheckResult, reason: str, site: Site) -> None:
+        self._checks[name, result, reason, site] = None
 
     def coverage(self) -> Coverage:
         places = [(name, site.locate(), use) for (name, site), use in list(self._uses.items())]
@@ -31,4 +35,5 @@ class Tally:
         skipped = [Skipped(None, reason) for reason in reasons]
         for place in (site.locate() for site in list(self.glimpsed)):
             skipped.append(Skipped(place.path, f"line {place.line} ran only in steps whose start was not traced"))
-        return Coverage() | Coverage(layers, tuple(skipped))
+        checks = tuple(Check.at(site.locate(), name, result, why) for name, result, why, site in list(self._checks))
+        return Coverage() | Coverage(layers, tuple(skipped), checks)

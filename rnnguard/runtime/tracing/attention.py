@@ -19,7 +19,7 @@ from rnnguard.runtime.contracts.torch_calls import attention_accepts
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.table import is_ordinary
-from rnnguard.runtime.torch_private import hide_from_compiler, is_in_backward, modules_in
+from rnnguard.runtime.torch_private import hide_from_compiler, is_in_backward, modules_in, own_parameters
 
 FORWARDS = [getattr(nn, name).forward for name in ATTENTION]
 _STOCK = {*(getattr(nn, name) for name in ATTENTION)}
@@ -95,3 +95,13 @@ def _note_first_place(module: nn.Module) -> None:
 
 for _function in (is_whole, note_construction):
     hide_from_compiler(_function.__code__)
+
+
+def needs_gradients(module: nn.Module) -> bool:
+    """Of an encoder's layers, torch asks only the first."""
+    first = next((each for each in modules_in(module) if isinstance(each, nn.MultiheadAttention)), None)
+    return (
+        torch.is_grad_enabled()
+        and first is not None
+        and any(each is not None and each.requires_grad for each in own_parameters(first).values())
+    )

@@ -1,0 +1,118 @@
+"""Where a step's data meets its weights, and how to change it there."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from rnnguard.algebra.experiments import Action
+from rnnguard.algebra.values import Value
+from rnnguard.experiments.recording.calls import named_arguments
+from rnnguard.experiments.recording.tape import Call, Slot
+from rnnguard.experiments.runners.replay import Change, Step
+
+_READERS = (Action.RECURRENCE, Action.ATTENTION, Action.LINEAR, Action.CONVOLUTION, Action.PACK)
+LEAST_TURNS = 3  # of a loop over steps. Two are as likely two passes
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which of a feed's axes are taken for the samples and the steps."""
+
+    batch: int
+    time: int
+
+
+@dataclass(eq=False)
+class Feed:
+    """A batch of sequences. Of ids, the vectors that they look up are changed, so that no id can become invalid."""
+
+    call: Call
+    slots: list[Slot]  # what is changed: the whole, or one part for each turn of a loop
+    data: Tensor  # with three axes or more; ids have a last one of size 1
+    value: Value | None
+    padding_id: int | None = None  # of its table, or of its model's configuration
+
+    @cached_property
+    def symbols(self) -> Tensor:
+        """The data, with ids in place of one-hot rows."""
+        data = self.data
+        return data.argmax(-1, keepdim=True) if data.is_floating_point() and is_one_hot(data) else data
+
+    @property
+    def has_ids(self) -> bool:
+        return not self.symbols.is_floating_point()
+
+    @property
+    def readings(self) -> list[Reading]:
+        if self.data.dim() > 3:  # such as patches or channels, of which we cannot tell the steps
+            return []
+        if self.call.action is Action.PACK:
+            return [Reading(0, 1) if self.call.args[2] else Reading(1, 0)]
+        return [Reading(0, 2)] if self.call.action is Action.CONVOLUTION else [Reading(0, 1), Reading(1, 0)]
+
+    def rows(self, reading: Reading) -> Tensor:
+        """As (batch, time, the rest)."""
+        symbols = self.data if reading.time == 2 else self.symbols
+        return symbols.movedim((reading.batch, reading.time), (0, 1))
+
+    def change(self, reading: Reading, where: Tensor) -> Change:
+        """`where` is (batch, time)."""
+        mask = where.unsqueeze(-1).movedim((0, 1), (reading.batch, reading.time))
+        return self.change_at(mask)
+
+    def change_at(self, mask: Tensor) -> Change:
+        """`mask` broadcasts to `data`."""
+        if len(self.slots) == 1:
+            return {self.slots[0]: noise_at(mask)}
+        parts = zip(self.slots, mask.expand(*self.data.shape[:2], -1), strict=True)
+        return {slot: noise_at(part.reshape(*slot.shape[:-1], -1)) for slot, part in parts}
+
+
+def is_one_hot(data: Tensor) -> bool:
+    return data.shape[-1] > 2 and bool(((data == 0) | (data == 1)).all() and (data.sum(-1) == 1).all())
+
+
+def noise_at(mask: Tensor) -> Callable[[Tensor], Tensor]:
+    def add(tensor: Tensor) -> Tensor:
+        noise = torch.randn(tensor.shape, generator=torch.Generator().manual_seed(0), device="cpu").to(tensor)
+        scale = float(tensor.nan_to_num(0, 0, 0).std()) or 1.0
+        return tensor.clone().add_(noise.mul_(mask.to(tensor.device)), alpha=scale)
+
+    return add
+
+
+def feeds_of(step: Step) -> list[Feed]:
+    found: dict[Slot, Feed] = {}
+    turns: defaultdict[Hashable, dict[Slot, Feed]] = defaultdict(dict)
+    for feed in filter(None, map(_feed_of, step.calls)):
+        call, sizes = feed.call, feed.data.shape[:-1]
+        if sum(size > 1 for size in sizes) > 1 or (call.action is Action.CONVOLUTION and len(sizes) == 2):
+            found.setdefault(feed.slots[0], feed)
+        elif call.first.whole and sizes.numel() > 1:
+            turns[call.site, call.function, call.first.whole.base, feed.data.shape].setdefault(call.first, feed)
+    joined = (_joined(list(parts.values())) for parts in turns.values() if len(parts) >= LEAST_TURNS)
+    return sorted([*found.values(), *joined], key=lambda feed: step.calls.index(feed.call))
+
+
+def _feed_of(call: Call) -> Feed | None:
+    slot, data = call.first, call.first.constant
+    if data is None or slot.is_weight or not data.numel():
+        return None
+    if call.function is torch.nn.functional.embedding:
+        padding_id = named_arguments(call.function, call.args, call.kwargs).get("padding_idx")
+        if padding_id is None and call.lacks_mask:
+            padding_id = call.lacks_mask.padding_id
+        return Feed(call, [call.results[0]], data.unsqueeze(-1), slot.value, padding_id) if call.results else None
+    # A mask, or a weight for each step, meets only what was computed. Images are no sequences.
+    is_read = call.action is Action.LINEAR if data.dim() > 3 else call.action in _READERS or call.has_weights
+    return Feed(call, [slot], data, slot.value) if is_read and data.dim() > 1 and data.is_floating_point() else None
+
+
+def _joined(turns: list[Feed]) -> Feed:
+    """A loop gives the weights one view of the batch after another."""
+    data = torch.stack([each.data.flatten(0, -2) for each in turns])
+    return Feed(turns[0].call, [each.slots[0] for each in turns], data, None, turns[0].padding_id)

@@ -1,0 +1,1 @@
+"""Keeping the torch calls of one step."""

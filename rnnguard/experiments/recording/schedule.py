@@ -1,0 +1,133 @@
+"""Which steps are recorded, and how far each kind of step has got with its checks."""
+
+import weakref
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Protocol
+
+from torch import Tensor
+
+from rnnguard.algebra.site import Site
+from rnnguard.experiments.recording.tape import Tape
+
+MOST_KINDS = 16  # of which each is tried. Of further ones, ever fewer are
+_STEPS_IN_A_ROW, _IF_LIKELY = 3, 8  # that are recorded for a check that is due. Later it waits for a traced step
+_MOST_BATCHES = 8  # in one step; more, with no `backward()`, are an evaluation
+
+
+class Ended(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_due(self) -> bool: ...
+
+
+@dataclass
+class Progress:
+    """Of one model on one set of lines."""
+
+    looks: int = 0
+    done: set[str] = field(default_factory=set)
+    is_finished: bool = False
+    _has_failed: bool = False
+
+    def note(self, conclusions: Iterable[Ended], awaits_padding: bool) -> None:
+        ended = list(conclusions)
+        self.looks += 1
+        self.done.update(each.name for each in ended if not each.is_due)
+        self._has_failed = any(each.is_due for each in ended)
+        self.is_finished = not self._has_failed and not (awaits_padding and "padding" not in self.done)
+
+    @property
+    def is_early(self) -> bool:
+        return self.looks < _STEPS_IN_A_ROW
+
+    def wants_next_step(self, is_padding_likely: bool, is_loop: bool) -> bool:
+        """A loop over steps is slow to record, and not worth it on the off chance of padding."""
+        most = _IF_LIKELY if is_padding_likely or self._has_failed else 0 if is_loop else _STEPS_IN_A_ROW
+        return not self.is_finished and self.looks < most
+
+
+class Schedule:
+    def __init__(self, tape: Tape | None) -> None:
+        self.fills: set[float] = set()  # that `pad_sequence` has used
+        self.ends: set[Site] = set()  # each `backward()` that a tape has reached, or was given up before
+        self.has_trained = False
+        self.has_evaluated_batch = False  # so that a further pass may be given what the last one chose
+        self._progress: dict[Hashable, Progress | None] = {}
+        self._kinds: Counter[bool] = Counter()
+        self._numbers: dict[int, tuple[weakref.ref[Tensor], int]] = {}
+        self._serials = count(1)
+        self._awaits_batch = False
+        self._models = 0  # that were built while the tracer slept
+        self.start(tape)
+
+    def start(self, tape: Tape | None, takes_evaluation: bool = True, is_due: bool = False) -> None:
+        self.tape = tape  # of the step under way
+        self.skip: str | None = None  # why that tape was given up
+        self.is_due = is_due  # the next training step is to be recorded
+        self._batches = 0
+        if tape is not None:
+            tape.takes_evaluation = takes_evaluation
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the end of this step has anything to do."""
+        return self.is_due or self.tape is not None or self.skip is not None
+
+    def ask_again(self, is_training: bool) -> None:
+        """An evaluation waits for a new batch: what generation feeds itself is padded where a row has ended."""
+        self.is_due |= is_training
+        self._awaits_batch = not is_training
+
+    def progress_of(self, lines: Hashable, model: Hashable, is_training: bool) -> Progress | None:
+        if (lines, model) not in self._progress:
+            self._kinds[is_training] += 1
+            if not _is_taken(self._kinds[is_training]):
+                return None
+            self._progress[lines, model] = Progress()
+        return self._progress[lines, model]
+
+    def note_new_model(self) -> bool:
+        """True if it is to be tried, which takes a traced step."""
+        self._models += 1
+        self.is_due |= _is_taken(self._models)
+        return _is_taken(self._models)
+
+    def number_of(self, weight: Tensor | None) -> int:
+        """Unlike its id, it is not given to another after the weight has gone."""
+        if weight is None:
+            return 0
+        known = self._numbers.get(id(weight))
+        if known is None or known[0]() is not weight:
+            self._numbers = {key: each for key, each in self._numbers.items() if each[0]() is not None}
+            known = self._numbers[id(weight)] = weakref.ref(weight), next(self._serials)
+        return known[1]
+
+    def forget_weights(self) -> None:
+        self._numbers.clear()
+
+    def give_up(self, reason: str) -> None:
+        if self.tape is not None:
+            self.tape, self.skip = None, reason
+
+    def note_batch(self) -> bool:
+        """True if the tape holds an evaluation that has ended."""
+        tape, self.has_evaluated_batch = self.tape, False
+        if tape is None:
+            return False
+        tape.takes_evaluation |= self._awaits_batch
+        self._awaits_batch = False
+        self._batches += bool(tape.calls)
+        if tape.use and (self._batches > _MOST_BATCHES or not tape.has_gradients):
+            return True
+        if self._batches > _MOST_BATCHES:
+            self.give_up(f"it takes more than {_MOST_BATCHES} batches")
+        return False
+
+
+def _is_taken(number: int) -> bool:
+    return number <= MOST_KINDS or number.bit_count() == 1

@@ -1,0 +1,358 @@
+"""The recording of a step's torch calls.
+
+It starts where data meets a weight, and follows floating-point values only. So masks, lengths, orders and ids are
+constants, and stay as they were whatever a replay changes. It keeps no activation and no weight alive.
+"""
+
+import weakref
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from types import EllipsisType, NoneType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rnnguard.algebra.experiments import Action
+from rnnguard.algebra.site import Site
+from rnnguard.algebra.values import Value
+from rnnguard.experiments.recording.calls import DRAWING_NORMALLY, Function, Treatment, action_of, name_of, treatment_of
+from rnnguard.runtime.state.table import MAX_INDEX_ITEMS, Table, is_ordinary, items_of
+from rnnguard.runtime.torch_private import (
+    base_of,
+    is_computed,
+    is_plain_parameter,
+    is_trained,
+    is_transformed,
+    version_of,
+)
+
+MOST_CALLS = 20_000
+MOST_COPIED = 256 << 20  # bytes of data, masks and buffers
+
+_PLAIN = {int, bool, float, complex, str, range, NoneType, EllipsisType, torch.dtype, torch.device}
+_PLAIN |= {torch.memory_format, torch.layout}
+_serials = count()
+
+
+class Skip(Exception):
+    """A step cannot be experimented on. The text completes "because ..."."""
+
+
+class _Foreign(Exception):
+    """An argument whose use could run the program's own code."""
+
+
+@dataclass(frozen=True)
+class Whole:
+    """The batch that a constant is a view of, as each `x[:, t]` of a loop is."""
+
+    base: int  # its address
+    value: Value | None
+    stride: tuple[int, ...]  # the view's
+    offset: int
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    """One tensor at one moment: a constant, a weight, or what a call made or wrote to."""
+
+    shape: torch.Size
+    dtype: torch.dtype
+    memory: int = field(default_factory=_serials.__next__)  # equal for views of each other
+    constant: Tensor | None = None  # a copy
+    weight: weakref.ref[Tensor] | None = None  # in place of a copy
+    is_weight: bool = False
+    value: Value | None = None  # what tracing knew of a constant
+    whole: Whole | None = None
+    source: weakref.ref[Tensor] | None = None  # of a constant
+    version: int = 0  # of a weight
+    is_drawn: bool = False  # from a normal distribution
+    is_cut: bool = False  # a constant that was computed from weights, by something that is not on the tape
+
+
+@dataclass(frozen=True)
+class MaskLacked:
+    """A library's model that takes an `attention_mask` was called without one."""
+
+    model: str
+    padding_id: int | None  # in its configuration
+
+
+@dataclass(frozen=True)
+class Use:
+    """A result that the program went on to use."""
+
+    slot: Slot
+    site: Site
+    value: Value | None
+    real: float | None  # if it is one number
+    is_final: bool  # if not, a later use takes its place
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    function: Function
+    args: tuple[Any, ...]  # with a slot for each tensor
+    kwargs: dict[str, Any]
+    inputs: list[Slot]
+    site: Site
+    module: weakref.ref[nn.Module] | None  # the innermost that was running
+    has_gradients: bool = True
+    lacks_mask: MaskLacked | None = None
+    results: dict[int, Slot] = field(default_factory=dict)  # by their position among the result's tensors
+    writes: dict[Slot, Slot] = field(default_factory=dict)  # an input, before and after
+
+    @property
+    def action(self) -> Action:
+        return action_of(self.function)
+
+    @property
+    def name(self) -> str:
+        return name_of(self.function)
+
+    @property
+    def outputs(self) -> list[Slot]:
+        return [*self.writes.values(), *self.results.values()]
+
+    @property
+    def has_weights(self) -> bool:
+        return any(slot.is_weight for slot in self.inputs)
+
+    @property
+    def first(self) -> Slot:
+        return self.inputs[0]
+
+
+@dataclass(slots=True)
+class Begun:
+    """A call that is about to run."""
+
+    tensors: list[Tensor]
+    versions: list[int]
+    call: Call | None  # None if it cannot be replayed
+    draws: bool = False
+    target: Any = None  # what it writes to, going by its name
+
+
+def tensors_of(item: Any) -> Iterator[Tensor]:
+    if issubclass(type(item), Tensor):
+        yield item
+    elif (items := items_of(item)) and (len(items) <= MAX_INDEX_ITEMS or issubclass(type(items[0]), Tensor)):
+        for each in items:
+            yield from tensors_of(each)
+
+
+def _can_hold(tensor: Tensor) -> bool:
+    is_plain = (
+        (type(tensor) is Tensor or is_plain_parameter(tensor)) and is_ordinary(tensor) and not is_transformed(tensor)
+    )
+    return is_plain and not (tensor.is_meta or tensor.is_quantized)
+
+
+def _is_weight(tensor: Tensor) -> bool:
+    return is_plain_parameter(tensor) or (type(tensor) is Tensor and is_trained(tensor))
+
+
+def _is_dataset(args: tuple[Any, ...]) -> bool:
+    """A list of more tensors than a step may have calls. Looking for a weight among them all would be slow."""
+    return bool(args) and type(args[0]) in (list, tuple) and len(args[0]) > MOST_CALLS
+
+
+def writes_to(tensor: Tensor) -> int:
+    """Under `inference_mode`, torch counts no writes."""
+    return 0 if tensor.is_inference() else version_of(tensor)
+
+
+def _target_of(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name = getattr(function, "__name__", "") if name_of(function) else ""
+    is_operator = name in ("__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__")
+    is_in_place = is_operator or (name.endswith("_") and not name.endswith("__")) or kwargs.get("inplace") is True
+    return args[0] if args and is_in_place else kwargs.get("out")
+
+
+def _was_written(tensor: Tensor, begun: Begun, at: int) -> bool:
+    return tensor is begun.target if tensor.is_inference() else version_of(tensor) != begun.versions[at]
+
+
+def _address(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+class Tape:
+    def __init__(self, table: Table, is_late: bool = False) -> None:
+        self.calls: list[Call] = []
+        self.use: Use | None = None
+        self.has_chosen = False  # a token, which may have been fed back
+        self._held: list[Tensor] = []
+        self.is_late = is_late  # it may have begun in the middle of a training step
+        self.takes_evaluation = True  # or else a line of the recording starts only under gradients
+        self.has_gradients = False  # in any call
+        self.gap: str | None = None  # why something is missing from it
+        self._table = table
+        self._drawn: dict[int, weakref.ref[Tensor]] = {}
+        self._made: dict[int, tuple[weakref.ref[Tensor], Slot]] = {}
+        self._given: dict[int, tuple[weakref.ref[Tensor], Hashable, Slot]] = {}
+        self._of_weights: set[int] = set()  # their memories
+        self._written: set[int] = set()  # the addresses of buffers
+        self._copied = 0
+        self._follows_integers = False
+
+    def follow(self, tensor: Tensor) -> Slot:
+        """Record all that is computed from this input, whatever its dtype, so that a replay may exchange it."""
+        self._follows_integers = True
+        return self._note(tensor, self._constant(tensor))
+
+    def note_use(self, use: Use) -> None:
+        """Its experiments may have to wait, as for a `backward()`. A test's small model may be gone by then."""
+        alive = (slot.weight() for call in self.calls for slot in call.inputs if slot.weight)
+        weights = list({id(weight): weight for weight in alive if weight is not None}.values())
+        self._held = weights if sum(weight.nbytes for weight in weights) <= MOST_COPIED // 8 else []
+        self.use = use
+
+    def slot_of(self, tensor: Any) -> Slot | None:
+        """If a recorded call made it."""
+        entry = self._made.get(id(tensor))
+        return entry[1] if entry and entry[0]() is tensor else None
+
+    def begin(
+        self,
+        function: Function,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        place: Callable[[], tuple[Site, nn.Module | None]],
+    ) -> Begun | None:
+        if not self._made and (not self.is_open or _is_dataset(args)):
+            return None
+        treatment = treatment_of(function)
+        if name_of(function) in DRAWING_NORMALLY and (
+            treatment is Treatment.IGNORED or not any(map(self.slot_of, args))
+        ):
+            return Begun([], [], None, draws=True)
+        tensors = [tensor for each in (*args, *kwargs.values()) for tensor in tensors_of(each)]
+        if not self._concerns(function, tensors[:1] if treatment is Treatment.CAST else tensors):
+            return None
+        held = list(filter(_can_hold, tensors))
+        begun = Begun(held, list(map(writes_to, held)), None)
+        begun.target = _target_of(function, args, kwargs)
+        if treatment is Treatment.FIXED or len(held) < len(tensors):
+            return begun
+        if len(self.calls) >= MOST_CALLS:
+            raise Skip(f"it makes more than {MOST_CALLS:,} torch calls")
+        slots = {id(tensor): self._slot(tensor) for tensor in tensors}
+        try:
+            given, named = self._frozen(args, slots), {name: self._frozen(each, slots) for name, each in kwargs.items()}
+        except _Foreign:
+            return begun
+        site, module = place()
+        owner = None if module is None else weakref.ref(module)
+        begun.call = Call(function, given, named, [slots[id(tensor)] for tensor in tensors], site, owner)
+        begun.call.has_gradients = torch.is_grad_enabled()
+        return begun
+
+    def finish(self, begun: Begun, result: Any) -> None:
+        call, tensors = begun.call, begun.tensors
+        if begun.draws:
+            self._drawn.update({id(tensor): weakref.ref(tensor) for tensor in tensors_of(result)})
+        written = [at for at, tensor in enumerate(tensors) if _was_written(tensor, begun, at)]
+        if call and call.action is Action.LOOKUP:
+            written = []  # its `max_norm` is left out of a replay
+        if call is None or any(call.inputs[at].memory in self._of_weights for at in written):
+            for at in written:
+                self._made.pop(id(tensors[at]), None)
+            return
+        for at in {call.inputs[at]: at for at in written}.values():
+            after = Slot(tensors[at].shape, tensors[at].dtype, call.inputs[at].memory)
+            self._written.update([_address(tensors[at])] * (call.inputs[at].constant is not None))
+            call.writes[call.inputs[at]] = self._note(tensors[at], after) if self._is_followed(tensors[at]) else after
+        memories = {_address(tensor): slot.memory for tensor, slot in zip(tensors, call.inputs, strict=True)}
+        for position, tensor in enumerate(tensors_of(result)):
+            if _can_hold(tensor) and self._is_followed(tensor) and not _is_weight(tensor):
+                memory = memories.get(_address(tensor)) if tensor.numel() else None
+                slot = Slot(tensor.shape, tensor.dtype) if memory is None else Slot(tensor.shape, tensor.dtype, memory)
+                call.results[position] = self._note(tensor, slot)
+        if call.results or call.writes:
+            self.calls.append(call)
+            self.has_gradients |= any(tensor.requires_grad for tensor in tensors_of(result)) and call.has_gradients
+
+    def _concerns(self, function: Function, tensors: list[Tensor]) -> bool:
+        if any(map(self.slot_of, tensors)):
+            return True
+        return self.is_open and (any(map(_is_weight, tensors)) or action_of(function) is Action.PACK)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a call could start a new line of the recording."""
+        return self.takes_evaluation or torch.is_grad_enabled()
+
+    def _is_followed(self, tensor: Tensor) -> bool:
+        return self._follows_integers or tensor.is_floating_point() or tensor.is_complex()
+
+    def _note(self, tensor: Tensor, slot: Slot) -> Slot:
+        self._made[id(tensor)] = weakref.ref(tensor), slot
+        return slot
+
+    def _frozen(self, argument: Any, slots: dict[int, Slot]) -> Any:
+        if slot := slots.get(id(argument)):
+            return slot
+        kind = type(argument)
+        if kind in _PLAIN or issubclass(kind, np.number | np.bool_):
+            return argument
+        if issubclass(kind, Tensor) and _can_hold(argument):
+            return self._slot(argument)
+        if kind is slice:
+            bounds = argument.start, argument.stop, argument.step
+            return slice(*(int(each) if type(each) is Tensor else self._frozen(each, slots) for each in bounds))
+        if kind is np.ndarray and argument.dtype.kind in "biuf":
+            return argument.copy()
+        if (items := items_of(argument)) is None:
+            raise _Foreign
+        return (tuple if issubclass(kind, tuple) else list)(self._frozen(each, slots) for each in items)
+
+    def _slot(self, tensor: Tensor) -> Slot:
+        if slot := self.slot_of(tensor):
+            return slot
+        if (is_computed(tensor) or _address(tensor) in self._written) and (slot := self._alias_of(tensor)):
+            return slot
+        # `module.to(...)` gives a parameter new data, and leaves its version.
+        known, version = self._given.get(id(tensor)), (writes_to(tensor), _address(tensor))
+        if known and known[0]() is tensor and known[1] == version and not tensor.is_inference():
+            return known[2]
+        # Vectors are copied: kernels write to running statistics without saying so, and those can be parameters.
+        # So is a frozen matrix while there is room, since it may be a copy that is gone before `backward()`.
+        has_room = not tensor.requires_grad and self._copied + tensor.nbytes <= MOST_COPIED // 8
+        if _is_weight(tensor) and tensor.dim() > 1 and not has_room:
+            slot = Slot(tensor.shape, tensor.dtype, weight=weakref.ref(tensor), version=writes_to(tensor))
+        else:
+            slot = self._constant(tensor)
+        slot.is_weight = _is_weight(tensor)
+        if slot.is_weight:
+            self._of_weights.add(slot.memory)
+        self._given[id(tensor)] = weakref.ref(tensor), version, slot
+        return slot
+
+    def _alias_of(self, tensor: Tensor) -> Slot | None:
+        """A hook on the backward pass wraps a tensor in a new object, and a buffer may be filled through a view."""
+        geometry = tensor.data_ptr(), tensor.shape, tensor.stride()
+        for reference, slot in reversed(self._made.values()):
+            made = reference()
+            if made is not None and (made.data_ptr(), made.shape, made.stride()) == geometry:
+                return slot
+        return None
+
+    def _constant(self, tensor: Tensor) -> Slot:
+        self._copied += tensor.nbytes
+        if self._copied > MOST_COPIED:
+            raise Skip(f"its data, masks and buffers take more than {MOST_COPIED >> 20} MB")
+        slot = Slot(tensor.shape, tensor.dtype, constant=tensor.detach().clone(), value=self._table.known(tensor))
+        slot.source, slot.is_cut = weakref.ref(tensor), is_computed(tensor)
+        slot.is_drawn = id(tensor) in self._drawn and self._drawn[id(tensor)]() is tensor
+        base = base_of(tensor)
+        if base is not None:
+            value = self._table.known(base) if base.is_contiguous() else None
+            slot.whole = Whole(
+                _address(tensor), value, tensor.stride(), int(tensor.storage_offset() - base.storage_offset())
+            )
+        return slot

@@ -1,0 +1,1 @@
+"""Two ways to run a model on a changed input: replaying its recorded calls, and calling it again."""

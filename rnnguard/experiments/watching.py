@@ -1,0 +1,192 @@
+"""The experiments on a watched step, once its `backward()` has freed the activations or its result has been used."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from types import FrameType
+from typing import Any
+
+from torch import Tensor, nn
+
+from rnnguard.algebra.marks import Reported
+from rnnguard.algebra.site import Site
+from rnnguard.algebra.values import Value, derive
+from rnnguard.experiments.bench import Bench
+from rnnguard.experiments.checks.conclusion import Conclusion
+from rnnguard.experiments.checks.future import check_future
+from rnnguard.experiments.checks.padding import check_padding
+from rnnguard.experiments.checks.reach import check_reach, has_weight_at_zero
+from rnnguard.experiments.checks.samples import check_samples
+from rnnguard.experiments.feeds import Feed, feeds_of
+from rnnguard.experiments.fitting import fitted
+from rnnguard.experiments.places import is_bidirectional, module_of
+from rnnguard.experiments.predictions import scores_of
+from rnnguard.experiments.recording.schedule import Progress
+from rnnguard.experiments.recording.tape import Call, Skip, Slot, Tape, tensors_of
+from rnnguard.experiments.runners.replay import Step, quietly, reason_for
+from rnnguard.report.coverage import CheckName
+from rnnguard.rules.rg401_future_leak import RULE as FUTURE_LEAK
+from rnnguard.runtime import judging
+from rnnguard.runtime.session import session
+from rnnguard.runtime.torch_private import module_key
+
+_AFTER_A_FINDING = "the step has a finding, which comes first"
+
+
+@dataclass(frozen=True)
+class _Occasion:
+    progress: Progress
+    gap: str | None
+    has_loss: bool
+    is_generating: bool
+
+
+def end_step(frame: FrameType, losses: Any) -> None:
+    schedule, vigil, site = session.schedule, session.vigil, session.sites.user_site(frame)
+    tape, skip = schedule.tape, schedule.skip
+    schedule.tape, schedule.has_trained, schedule.has_evaluated_batch = None, True, False
+    is_recorded = tape is not None and bool(tape.calls) and not tape.is_late
+    try:
+        if tape is not None and is_recorded:
+            schedule.ends.add(site)
+            _examine_training(tape, list(tensors_of(losses)), site)
+        elif skip and site not in schedule.ends:
+            # What ran before the step may have filled the tape, so the next one gets a chance.
+            schedule.ends.add(site)
+            schedule.is_due = True
+            _conclude(site, Conclusion("reach", "not tried", skip))
+    finally:
+        is_due = schedule.is_due or (vigil.is_stirred and not (is_recorded and vigil.was_whole))
+        vigil.is_stirred = False
+        schedule.start(Tape(session.table) if is_due and session.is_active else None)
+
+
+def end_evaluation() -> None:
+    """What the program has used of the recorded calls, with no `backward()` to come."""
+    schedule, tape = session.schedule, session.schedule.tape
+    if tape is None or tape.use is None:
+        return
+    schedule.start(Tape(session.table), takes_evaluation=False, is_due=schedule.is_due)
+    use = tape.use
+    tape.has_chosen |= schedule.has_evaluated_batch
+    schedule.has_evaluated_batch = True
+    real = {} if use.real is None else {use.slot: use.real}
+    _examine(tape, Step(tape.calls, [use.slot]), real, use.value, use.site, is_training=False)
+
+
+def _examine_training(tape: Tape, losses: list[Tensor], site: Site) -> None:
+    slots = {slot: tensor for tensor in losses if (slot := tape.slot_of(tensor))}
+    if not slots and feeds_of(Step(tape.calls, tape.calls[-1].outputs)):
+        _conclude(site, Conclusion("reach", "not tried", "its loss comes from code that cannot be replayed"))
+    real = {slot: tensor.item() for slot, tensor in slots.items() if tensor.numel() == 1 and not tensor.is_complex()}
+    loss = derive((), [session.table.known(tensor) for tensor in losses])
+    _examine(tape, Step(tape.calls, slots), real, loss, site, is_training=True)
+
+
+def _examine(tape: Tape, step: Step, real: dict[Slot, float], end: Value | None, site: Site, is_training: bool) -> None:
+    schedule, owner = session.schedule, _guarded(_owners(step))
+    if owner is None and not session.watches:
+        schedule.is_due = is_training  # the guarded model may yet run these same lines
+        return
+    progress = schedule.progress_of(frozenset(map(_trait, step.calls)), _model_of(step), is_training)
+    if progress is None or progress.is_finished or not (scores := scores_of(step)):
+        return
+    if not is_training and real and all(score.target is None for score in scores):
+        return  # one number that no comparison gave is a statistic for a log
+    gap, feeds = tape.gap or step.gap, quietly(lambda: feeds_of(Step(step.calls, (each.prediction for each in scores))))
+    if end and end.has(Reported):  # whatever an experiment showed could be its consequence
+        conclusions = [Conclusion("reach", "not tried", _AFTER_A_FINDING)] * bool(feeds)
+    else:
+        has_loss = is_training or all(slot.shape.numel() == 1 for slot in step.ends)
+        # What generation feeds itself is padded where a row has ended, and that row's result is dropped.
+        occasion = _Occasion(progress, gap, has_loss, is_generating=tape.has_chosen and not has_loss)
+        conclusions = quietly(lambda: _conclusions(step, real, occasion, bool(feeds)))
+    progress.note(conclusions, awaits_padding=bool(feeds) and not gap)
+    is_padding_likely = bool(schedule.fills) or any(feed.padding_id is not None for feed in feeds)
+    if progress.wants_next_step(is_padding_likely, is_loop=all(len(feed.slots) > 1 for feed in feeds)):
+        schedule.ask_again(is_training)
+        session.vigil.stay_for_a_step()
+    for conclusion in conclusions:
+        # Training has told more of the model than an evaluation that cannot be replayed.
+        if is_training or not schedule.has_trained or conclusion.result != "not tried":
+            _conclude(site, conclusion)
+    for outcome in filter(None, (conclusion.outcome for conclusion in conclusions)):
+        if judging.judge(replace(outcome, loss=end), about=owner):
+            progress.is_finished = True
+            break
+
+
+def _conclusions(whole: Step, real: dict[Slot, float], occasion: _Occasion, has_feeds: bool) -> list[Conclusion]:
+    try:
+        step = fitted(whole)
+    except Skip as reason:
+        occasion.progress.done.add("padding")  # the next step will be as large
+        return [Conclusion("reach", "not tried", str(reason))] * has_feeds
+    bench = Bench(step, scores_of(step), real if step is whole else {})
+    return list(_checks(bench, feeds_of(bench.step), occasion))
+
+
+def _checks(bench: Bench, feeds: list[Feed], occasion: _Occasion) -> Iterator[Conclusion]:
+    """Causes come before their symptoms: where samples mix, so does their padding."""
+    gap, padded = occasion.gap, [] if occasion.is_generating else feeds
+    checks: dict[CheckName, Callable[[], Conclusion | None]] = {
+        "samples": lambda: check_samples(bench, feeds),
+        "future": lambda: check_future(bench, feeds),
+        "padding": lambda: check_padding(bench, padded, session.schedule.fills, occasion.has_loss),
+        "reach": lambda: check_reach(bench, feeds) if feeds or gap else None,
+    }
+    is_blocked = occasion.progress.is_early and has_weight_at_zero(bench.step)
+    for name, check in checks.items():
+        conclusion = None if name in occasion.progress.done else _attempt(name, check)
+        if conclusion is None:
+            continue
+        if gap and conclusion.result != "broken":
+            conclusion = Conclusion(name, "not tried", gap)
+        elif is_blocked and conclusion.result == "held":
+            conclusion = Conclusion(name, "not tried", "a weight that is still zero could hide a leak", is_due=True)
+        if name == "future" and conclusion.result == "held" and len(bench.scores) == 1:
+            _drop_suspected_leaks(bench.step)
+        yield conclusion
+        if name == "samples" and conclusion.outcome:
+            return
+
+
+def _attempt(name: CheckName, check: Callable[[], Conclusion | None]) -> Conclusion | None:
+    try:
+        return check()
+    except Exception as error:
+        if not (reason := str(error) if isinstance(error, Skip) else reason_for(error)):
+            raise
+        return Conclusion(name, "not tried", reason)
+
+
+def _conclude(site: Site, conclusion: Conclusion) -> None:
+    for listener in session.listeners:
+        listener.tally.add_check(conclusion.name, conclusion.result, conclusion.reason, site)
+
+
+def _trait(call: Call) -> Hashable:
+    return call.site, call.name, len(call.inputs), tuple(slot.shape for slot in call.inputs if slot.is_weight)
+
+
+def _model_of(step: Step) -> Hashable:
+    """The same lines with other weights are another model."""
+    weights = (slot.weight() for call in step.calls for slot in call.inputs if slot.weight)
+    return session.schedule.number_of(next((weight for weight in weights if weight is not None), None))
+
+
+def _guarded(modules: list[nn.Module]) -> nn.Module | None:
+    guards = session.listening_guards
+    keys = {module_key(module): module for module in modules}
+    covering = [guard for guard in guards if guard.covers(set(), set(keys))]
+    return next((module for key, module in keys.items() if covering and covering[0].covers(set(), {key})), None)
+
+
+def _drop_suspected_leaks(step: Step) -> None:
+    for call in filter(is_bidirectional, step.calls):
+        for listener in session.listeners:
+            listener.refute(FUTURE_LEAK.info.code, call.site.locate())
+
+
+def _owners(step: Step) -> list[nn.Module]:
+    """The modules that took part, by which a guard can tell that the step concerns it."""
+    return list({id(module): module for module in map(module_of, step.calls) if module is not None}.values())
