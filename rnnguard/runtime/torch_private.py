@@ -242,7 +242,7 @@ def is_plain_parameter(tensor: Tensor) -> bool:
     """Of `Parameter`, or of a subclass that leaves torch's calls as they are."""
     kind: Any = type(tensor)
     is_unchanged = issubclass(kind, nn.Parameter) and kind.__torch_function__ is nn.Parameter.__torch_function__
-    return is_unchanged and not torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+    return is_unchanged and kind.__torch_dispatch__ is Tensor.__torch_dispatch__
 
 
 def is_transformed(tensor: Tensor) -> bool:

@@ -149,3 +149,20 @@ def test_a_view_knows_its_base_and_shares_its_count_of_writes():
     view.add_(1)
     assert private.base_of(view) is base and private.base_of(base) is None
     assert private.version_of(base) > before
+
+
+def test_which_parameters_are_plain_and_which_tensors_are_computed():
+    class Tagged(torch.nn.Parameter):
+        pass
+
+    class Dispatching(torch.nn.Parameter):
+        __torch_dispatch__ = classmethod(lambda *_: NotImplemented)
+
+    class Rerouted(torch.nn.Parameter):
+        __torch_function__ = classmethod(lambda *_: NotImplemented)
+
+    weight, others = torch.nn.Parameter(torch.ones(2)), (Tagged, Dispatching, Rerouted)
+    tensors = [weight, *(torch.Tensor._make_subclass(kind, torch.ones(2)) for kind in others), torch.ones(2)]
+    assert list(map(private.is_plain_parameter, tensors)) == [True, True, False, False, False]
+    tensors = [weight, weight[:1], (weight * 2)[:1], (weight * 2).detach()]
+    assert list(map(private.is_computed, tensors)) == [False, False, True, False]
