@@ -229,6 +229,7 @@ ON_THE_FUTURE = {
         h = gru(e)[0] * 0.01
         h = h + 1e-3 * h.flip(1)  # RG401
         fit(norm(norm(h).exp()))""",
+    "word dropout": "h = layer(embed(x.masked_fill(torch.rand(5, 12) < 0.1, 0)))  # RG401\nfit(h)",
     "a layer in eval mode": "h = layer.eval()(e)  # RG401\nfit(h)",
     "a subclass of Parameter": """
         class Quantized(nn.Parameter): pass
@@ -244,6 +245,7 @@ ON_THE_FUTURE = {
     "restoring a series from its second step on": """
         series = torch.randn(5, 13, 8)
         (both(series)[0][:, 1:] - series[:, 1:]).square().mean().backward()""",
+    "correcting a few tokens": "fit(gru(embed(x.masked_fill(torch.rand(5, 12) < 0.1, 0)))[0], x)",
     "a causal mask": "fit(layer(e, causal))",
     "an unscored prefix": "causal[:6, :6] = 0\nfit(layer(e, causal), y.masked_fill(torch.arange(12) < 5, -100))",
     "an autoencoder": "fit(gru(e, gru(embed(text))[1])[0])",

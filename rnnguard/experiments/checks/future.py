@@ -20,6 +20,7 @@ from rnnguard.experiments.recording.tape import Call, Slot
 from rnnguard.experiments.runners.replay import Change, Step
 
 _LEAST_CHANGES = 12  # from one step to the next, among the targets that match: fewer could match by chance
+_INTACT = 0.75  # of those, where some inputs were replaced
 _MOST_COLUMNS = 64
 _MOST_SCORES = 2  # whose targets are looked for in the input
 
@@ -63,7 +64,10 @@ def _matches(feed: Feed, reading: Reading, score: Score, shift: int) -> Iterator
         wanted = target.flatten()[numbers]
         counts = torch.ones_like(wanted, dtype=torch.bool) if score.ignored is None else wanted != score.ignored
         changes = (wanted[:, 1:] != wanted[:, :-1]) & counts[:, 1:] & counts[:, :-1]
-        if changes.sum() >= _LEAST_CHANGES and (given == wanted.unsqueeze(-1))[counts].all(0).any():
+        agrees = given == wanted.unsqueeze(-1)
+        # Word dropout replaces some inputs. Unshifted, that would be a task of correcting them.
+        is_corrupted = shift and feed.has_ids and _mostly(agrees[:, 1:][changes], wanted[counts])
+        if changes.sum() >= _LEAST_CHANGES and (agrees[counts].all(0).any() or is_corrupted):
             placed = torch.full((batch, steps), -1)
             placed[:, shift : shift + length] = numbers
             # A step in left padding may attend to nothing, and a softmax then gives it everything.
@@ -71,6 +75,11 @@ def _matches(feed: Feed, reading: Reading, score: Score, shift: int) -> Iterator
             placed[:, 1:][is_leading[:, :-1]] = -1
             yield Match(feed, reading, score, placed, shift)
             return
+
+
+def _mostly(agrees: Tensor, targets: Tensor) -> bool:
+    """With only two or three symbols, that many could agree by chance."""
+    return len(targets.unique()) > 3 and int(agrees.sum()) >= max(len(agrees) * _INTACT, _LEAST_CHANGES)
 
 
 def _grids(target: Tensor, batch: int, steps: int) -> Iterator[Tensor]:
