@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rnnguard.experiments.movement import Baseline
 from rnnguard.experiments.predictions import Score
-from rnnguard.experiments.recording.tape import Call, Skip, Slot
+from rnnguard.experiments.recording.slots import Call, Skip, Slot
 from rnnguard.experiments.runners.replay import DOUBLE, SINGLE, Change, Replay, Step, Widening
 
 _FROM_THE_REAL_LOSS = {"rel_tol": 0.05, "abs_tol": 0.01}  # which half precision may have rounded

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rnnguard.experiments.movement import Baseline, noticeable
-from rnnguard.experiments.recording.tape import Call, Skip, Slot
+from rnnguard.experiments.recording.slots import Call, Skip, Slot
 from rnnguard.experiments.runners.replay import DOUBLE, MOST_NUMBERS, SINGLE, Change, Replay, Step, Widening
 
 Seen = TypeVar("Seen")

@@ -11,7 +11,7 @@ from torch import Tensor
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.values import Value
 from rnnguard.experiments.recording.calls import named_arguments
-from rnnguard.experiments.recording.tape import Call, Slot
+from rnnguard.experiments.recording.slots import Call, Slot
 from rnnguard.experiments.runners.replay import Change, Step
 
 _READERS = (Action.RECURRENCE, Action.ATTENTION, Action.LINEAR, Action.CONVOLUTION, Action.PACK)

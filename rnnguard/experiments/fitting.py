@@ -2,7 +2,7 @@
 
 from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.experiments.feeds import Feed, feeds_of
-from rnnguard.experiments.recording.tape import Skip
+from rnnguard.experiments.recording.slots import Skip
 from rnnguard.experiments.runners import replay
 from rnnguard.experiments.runners.cutting import Cutter
 from rnnguard.experiments.runners.replay import Step

@@ -4,7 +4,7 @@ from torch import nn
 
 from rnnguard.algebra.experiments import Action, Culprit
 from rnnguard.experiments.recording.calls import is_packed
-from rnnguard.experiments.recording.tape import Call
+from rnnguard.experiments.recording.slots import Call
 
 
 def module_of(call: Call) -> nn.Module | None:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.specs.losses import LOSSES
-from rnnguard.experiments.recording.tape import Call, Slot
+from rnnguard.experiments.recording.slots import Call, Slot
 from rnnguard.experiments.runners.replay import Step
 
 _KEPT_CLASSES = 32  # of each prediction, besides the mean and the largest of them all

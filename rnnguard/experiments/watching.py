@@ -21,7 +21,8 @@ from rnnguard.experiments.fitting import fitted
 from rnnguard.experiments.places import is_bidirectional, module_of
 from rnnguard.experiments.predictions import scores_of
 from rnnguard.experiments.recording.schedule import Progress
-from rnnguard.experiments.recording.tape import Call, Skip, Slot, Tape, tensors_of
+from rnnguard.experiments.recording.slots import Call, Skip, Slot
+from rnnguard.experiments.recording.tape import Tape, tensors_of
 from rnnguard.experiments.runners.replay import Step, quietly, reason_for
 from rnnguard.report.coverage import CheckName
 from rnnguard.rules.rg401_future_leak import RULE as FUTURE_LEAK

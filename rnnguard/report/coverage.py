@@ -10,7 +10,7 @@ from rnnguard.report.text import short_path
 
 _MOST_LISTED = 20
 
-CheckName = Literal["samples", "future", "padding", "reach", "stepwise"]
+CheckName = Literal["samples", "future", "padding", "reach"]
 CheckResult = Literal["held", "broken", "not tried"]
 
 _PROMISES: dict[CheckName, str] = {
@@ -18,7 +18,6 @@ _PROMISES: dict[CheckName, str] = {
     "future": "the future stays hidden",
     "padding": "padding changes nothing",
     "reach": "the input reaches the predictions",
-    "stepwise": "generation agrees with training",
 }
 _WEIGHTS: dict[CheckResult, int] = {"not tried": 0, "held": 1, "broken": 2}
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rnnguard.algebra.experiments import Action
-from rnnguard.experiments.recording.tape import Call, Slot
+from rnnguard.experiments.recording.slots import Call, Slot
 from rnnguard.experiments.runners.replay import Step
 
 _SUMMING_UP = (Action.INDEX, Action.POOLING, Action.SUM, Action.PRODUCT)

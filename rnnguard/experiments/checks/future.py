@@ -16,7 +16,7 @@ from rnnguard.experiments.feeds import Feed, Reading
 from rnnguard.experiments.movement import noticeable
 from rnnguard.experiments.places import culprit
 from rnnguard.experiments.predictions import Score
-from rnnguard.experiments.recording.tape import Call, Slot
+from rnnguard.experiments.recording.slots import Call, Slot
 from rnnguard.experiments.runners.replay import Change, Step
 
 _LEAST_CHANGES = 12  # from one step to the next, among the targets that match: fewer could match by chance

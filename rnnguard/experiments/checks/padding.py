@@ -18,7 +18,7 @@ from rnnguard.experiments.checks.padded import Padding, evidence_for, is_beyond_
 from rnnguard.experiments.feeds import LEAST_TURNS, Feed
 from rnnguard.experiments.movement import noticeable
 from rnnguard.experiments.places import culprit, is_bidirectional
-from rnnguard.experiments.recording.tape import Call, Slot
+from rnnguard.experiments.recording.slots import Call, Slot
 from rnnguard.experiments.runners.replay import Change, Step
 
 MOST_FEEDS = 4  # of one step

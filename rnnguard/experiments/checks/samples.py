@@ -19,7 +19,7 @@ from rnnguard.experiments.checks.conclusion import Conclusion
 from rnnguard.experiments.feeds import Feed, noise_at
 from rnnguard.experiments.movement import noticeable
 from rnnguard.experiments.places import culprit
-from rnnguard.experiments.recording.tape import Slot
+from rnnguard.experiments.recording.slots import Slot
 from rnnguard.experiments.runners.replay import Change, Step
 
 _LEAST_SAMPLES = 3

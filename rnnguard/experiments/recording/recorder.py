@@ -13,7 +13,8 @@ from torch import nn
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.site import Site
 from rnnguard.experiments.recording.calls import DRAWING_NORMALLY, Function, Treatment, name_of, treatment_of
-from rnnguard.experiments.recording.tape import Begun, MaskLacked, Skip, Tape
+from rnnguard.experiments.recording.slots import MaskLacked, Skip
+from rnnguard.experiments.recording.tape import Begun, Tape
 from rnnguard.experiments.runners.replay import reason_for
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.interrupts import undoing

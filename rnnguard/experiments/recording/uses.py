@@ -3,7 +3,8 @@
 from types import FrameType
 from typing import Any
 
-from rnnguard.experiments.recording.tape import Tape, Use
+from rnnguard.experiments.recording.slots import Use
+from rnnguard.experiments.recording.tape import Tape
 from rnnguard.runtime.session import session
 from rnnguard.runtime.torch_private import is_module_call
 

@@ -16,7 +16,8 @@ from torch import Tensor
 
 from rnnguard.algebra.experiments import Action
 from rnnguard.experiments.recording.calls import Function, call_calmly
-from rnnguard.experiments.recording.tape import Call, Skip, Slot, tensors_of
+from rnnguard.experiments.recording.slots import Call, Skip, Slot
+from rnnguard.experiments.recording.tape import tensors_of
 from rnnguard.experiments.runners.replay import SINGLE, Step
 from rnnguard.runtime.interrupts import is_interrupt
 

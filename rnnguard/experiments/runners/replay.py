@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from rnnguard.experiments.recording.calls import call_calmly, drops_out, named_arguments
-from rnnguard.experiments.recording.tape import Call, Skip, Slot, tensors_of, writes_to
+from rnnguard.experiments.recording.slots import Call, Skip, Slot
+from rnnguard.experiments.recording.tape import tensors_of, writes_to
 from rnnguard.runtime.interrupts import is_interrupt, undoing
 from rnnguard.runtime.silence import without_warnings
 from rnnguard.runtime.torch_private import InferenceMode, without_saved_tensor_hooks

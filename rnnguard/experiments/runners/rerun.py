@@ -10,7 +10,8 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from rnnguard.experiments.movement import Baseline, Reach
 from rnnguard.experiments.recording.recorder import Recorder
-from rnnguard.experiments.recording.tape import Call, Tape
+from rnnguard.experiments.recording.slots import Call
+from rnnguard.experiments.recording.tape import Tape
 from rnnguard.experiments.runners.nested import Leaf, cloned, leaves, replace_leaves
 from rnnguard.experiments.runners.precision import DoublePrecision, float_twins
 from rnnguard.experiments.runners.replay import Change, Step

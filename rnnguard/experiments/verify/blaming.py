@@ -8,7 +8,7 @@ from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.experiments.blame import Seen, Trail, survey, trail
 from rnnguard.experiments.places import is_bidirectional, module_of
-from rnnguard.experiments.recording.tape import Skip, Slot
+from rnnguard.experiments.recording.slots import Skip, Slot
 from rnnguard.experiments.runners.replay import Step, quietly
 from rnnguard.experiments.runners.rerun import Experiment, Replacement
 from rnnguard.experiments.verify.influence import Reach, future_leak, sample_mixing, step_axes

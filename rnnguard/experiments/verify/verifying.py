@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from rnnguard.algebra.experiments import Fault, Mixing
 from rnnguard.experiments.explain.explaining import explain_call
-from rnnguard.experiments.recording.tape import Skip
+from rnnguard.experiments.recording.slots import Skip
 from rnnguard.experiments.runners.precision import hides_dynamic_scale
 from rnnguard.experiments.runners.rerun import Experiment, Replacement
 from rnnguard.experiments.runners.sandbox import repairing_if_interrupted, require_module, untraced
