@@ -13,7 +13,7 @@ PADDED = """
 n = torch.tensor([11, 3, 7, 2, 5, 9])
 rows = [torch.randint(1, 30, (each,)) for each in n]
 x, y = pad_sequence(rows, batch_first=True), torch.tensor([0, 1, 1, 0, 1, 0])
-left = pad_sequence(rows, batch_first=True, padding_side="left")
+left = pad_sequence([row.flip(0) for row in rows], batch_first=True).flip(1)
 real = x != 0
 embed, head, score = nn.Embedding(30, 8), nn.Linear(8, 2), nn.Linear(8, 1)
 gru, cell = nn.GRU(8, 8, batch_first=True), nn.GRUCell(8, 8)
