@@ -30,6 +30,10 @@ class Event:
         """The tensors that take part."""
         return list(values_in(*(getattr(self, name) for name in self.__dataclass_fields__)))
 
+    def passes(self) -> list[Pass]:
+        """The layer calls that those tensors have come through."""
+        return [each for value in self.values() for each in value.all(Pass)]
+
 
 @record
 class LayerCall(Event):

@@ -60,13 +60,11 @@ class Bench:
         return values
 
     def _sketches(self, change: Change) -> list[Tensor]:
-        replay, sketches = Replay(self.step, change, self._wider), {}
+        replay = Replay(self.step, change, self._wider)
         for call in self.step.calls:
             replay.run(call)
             replay.release(call)
-        for score in self.scores:
-            sketches[score] = score.sketch(replay.value(score.prediction))
-        return list(sketches.values())
+        return [score.sketch(replay.value(score.prediction)) for score in self.scores]
 
     @cached_property
     def _careful(self) -> "Bench":

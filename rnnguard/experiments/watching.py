@@ -155,7 +155,7 @@ def _attempt(name: CheckName, check: Callable[[], Conclusion | None]) -> Conclus
     try:
         return check()
     except Exception as error:
-        if not (reason := str(error) if isinstance(error, Skip) else reason_for(error)):
+        if not (reason := reason_for(error)):
             raise
         return Conclusion(name, "not tried", reason)
 
@@ -171,7 +171,7 @@ def _trait(call: Call) -> Hashable:
 
 def _model_of(step: Step) -> Hashable:
     """The same lines with other weights are another model."""
-    weights = (slot.weight() for call in step.calls for slot in call.inputs if slot.weight)
+    weights = (slot.weight() for slot in step.weights if slot.weight)
     return session.schedule.number_of(next((weight for weight in weights if weight is not None), None))
 
 

@@ -34,7 +34,7 @@ class Hearing:
             upstream.add(event.site)
         before, waived, here = _at(self._explained, upstream), _at(self._waived, upstream), set[str]()
         if self._explained or self._waived:  # a mistake that affects no other rule leaves no mark
-            passed = [each.site for each in _passes(event)]
+            passed = [each.site for each in event.passes()]
             before |= {code for code in _at(self._explained, passed) if not affects_others(code)}
             waived |= {code for code in _at(self._waived, passed) if not affects_others(code)}
 
@@ -75,11 +75,7 @@ def _at(codes: dict[Site, set[str]], sites: Iterable[Site]) -> set[str]:
     return {code for site in sites for code in codes.get(site, ())}
 
 
-def _passes(event: Event) -> list[Pass]:
-    return [mark for value in event.values() for mark in value.all(Pass)]
-
-
 def _layers(event: Event) -> frozenset[str]:
-    calls: list[Pass | LayerCall | AttentionCall] = [*_passes(event)]
+    calls: list[Pass | LayerCall | AttentionCall] = [*event.passes()]
     calls += [event] if isinstance(event, LayerCall | AttentionCall) else []
     return frozenset(str(each.layer.built or each.site) for each in calls)

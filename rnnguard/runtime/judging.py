@@ -9,7 +9,6 @@ from types import FrameType
 from torch import nn
 
 from rnnguard.algebra.events import Declaration, Event, LayerCall
-from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.site import Site
 from rnnguard.report.errors import ShapeError
@@ -27,7 +26,7 @@ def context(name: str, site: Site, rejection: Exception | None = None) -> Contex
 
 def judge(event: Event, rejection: Exception | None = None, about: nn.Module | None = None) -> bool:
     """True if the event is faulty. `rejection` is the error with which PyTorch answered the call."""
-    if layers := {mark.layer.identity for value in event.values() for mark in value.all(Pass)}:
+    if layers := {mark.layer.identity for mark in event.passes()}:
         session.layers_at[event.site] = layers
     is_faulty, heard = False, dict[Listener, list[Finding]]()
     for listener in session.listeners:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from rnnguard.algebra.attending import AttentionCall
 from rnnguard.algebra.events import Backward, Event, LayerCall
-from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.report.finding import Finding
@@ -80,4 +79,4 @@ class NotebookHearing(Hearing):
 def _layers_of(event: Event) -> list[Layer]:
     if isinstance(event, LayerCall | AttentionCall):
         return [event.layer]
-    return [mark.layer for value in event.values() for mark in value.all(Pass)]
+    return [mark.layer for mark in event.passes()]

@@ -13,7 +13,7 @@ from torch import nn
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.site import Site
 from rnnguard.experiments.recording.calls import DRAWING_NORMALLY, Function, Treatment, name_of, treatment_of
-from rnnguard.experiments.recording.slots import MaskLacked, Skip
+from rnnguard.experiments.recording.slots import MaskLacked
 from rnnguard.experiments.recording.tape import Begun, Tape
 from rnnguard.experiments.runners.replay import reason_for
 from rnnguard.runtime.faults import isolated
@@ -52,7 +52,7 @@ def _begin(tape: Tape, frame: FrameType, function: Function, args: Any, kwargs: 
             begun.call.lacks_mask = _mask_lacked(frame)
         return begun
     except Exception as error:
-        if not (reason := str(error) if isinstance(error, Skip) else reason_for(error)):
+        if not (reason := reason_for(error)):
             raise
         session.schedule.give_up(reason)
     return None

@@ -107,7 +107,7 @@ class Step:
     @property
     def is_as_it_ran(self) -> bool:
         """Whether an unchanged replay must give the real step's numbers."""
-        weights = ((slot.weight(), slot.version) for call in self.calls for slot in call.inputs if slot.weight)
+        weights = ((slot.weight(), slot.version) for slot in self.weights if slot.weight)
         is_updated = any(weight is not None and writes_to(weight) != version for weight, version in weights)
         return not is_updated and not any(drops_out(call.function, call.args, call.kwargs) for call in self.calls)
 
@@ -185,7 +185,9 @@ class Replay:
 
 
 def reason_for(error: BaseException) -> str | None:
-    """For a `Skip`, if the error is a want of memory. Only CUDA's has a class of its own."""
+    """Why an experiment cannot be made, unless the error is a fault. Only CUDA's want of memory has its own class."""
+    if isinstance(error, Skip):
+        return str(error)
     is_said = isinstance(error, RuntimeError) and re.search("out of memory|allocate memory|bad_alloc", str(error))
     return "memory ran out" if is_said or isinstance(error, MemoryError | torch.OutOfMemoryError) else None
 

@@ -19,6 +19,7 @@ from rnnguard.launch.files.original import Original, inode_at, is_folder, tree
 from rnnguard.launch.files.writers import SQLITE_SUFFIXES
 
 NO_COPY = "it is past the limit for copies"
+_SUFFIXES = {"written": storage.WRITTEN, "originals": storage.ORIGINAL}
 
 
 class Restoration:
@@ -30,7 +31,7 @@ class Restoration:
         self._account = Account(journal.project, unlisted=journal.listing.unlisted)
         self._dealt_with: set[str] = set()
         self._in_use = set(map(str, in_use))
-        others = {*filter(journal.is_foreign, journal.tagged[Tag.FOREIGN]), *self._in_use}
+        others = {*journal.tagged[Tag.FOREIGN], *self._in_use}
         self._others = {name for path in others if not is_folder(path) for name in _with_companions(path)}
 
     def run(self) -> Account:
@@ -153,7 +154,7 @@ class Restoration:
         """It is never empty on the way, since it may be mapped."""
         if _are_equal(source, file):
             return False
-        storage.copy(file, self._place_for(name, "written", storage.WRITTEN, file))
+        storage.copy(file, self._place_for(name, "written", file))
         with open(source, "rb") as content, file.open("r+b") as destination:
             shutil.copyfileobj(content, destination)
             destination.truncate()
@@ -168,7 +169,7 @@ class Restoration:
         if not (original.only_grew and inode_at(path) == original.inode and path.stat().st_size >= original.size):
             raise OSError(0, NO_COPY)
         if path.stat().st_size > original.size:
-            with path.open("r+b") as file, self._place_for(path, "written", storage.WRITTEN).open("wb") as rest:
+            with path.open("r+b") as file, self._place_for(path, "written").open("wb") as rest:
                 file.seek(original.size)
                 shutil.copyfileobj(file, rest)
                 rest.flush()
@@ -186,9 +187,9 @@ class Restoration:
         if inode_at(path) in map(inode_at, links):
             path.unlink()  # only a further name of an original
         else:
-            shutil.move(path, self._place_for(path, "written", storage.WRITTEN, path))
+            shutil.move(path, self._place_for(path, "written", path))
 
-    def _place_for(self, path: Path, kind: str, suffix: str, content: Path | None = None) -> Path:
+    def _place_for(self, path: Path, kind: str, content: Path | None = None) -> Path:
         """A large file stays on its own disk."""
         is_large = content is not None and content.lstat().st_size > keeper.LARGE_BYTES
         folder = storage.beside(self._folder, content) if content and is_large else self._folder
@@ -196,7 +197,7 @@ class Restoration:
         if kind == "written":
             self._account.folders.add(folder / kind)
         self._account.folder = self._folder
-        return storage.place_like(folder / kind, path, self._journal.project, suffix)
+        return storage.place_like(folder / kind, path, self._journal.project, _SUFFIXES[kind])
 
     def _name_what_is_left(self) -> None:
         journal, account = self._journal, self._account
@@ -230,12 +231,12 @@ class Restoration:
             self._account.left[path] = None
 
     def _keep_link(self, path: str, target: str) -> Path:
-        place = self._place_for(Path(path), "originals", storage.ORIGINAL)
+        place = self._place_for(Path(path), "originals")
         place.symlink_to(os.path.join(os.path.dirname(path), target))
         return place
 
     def _keep(self, original: Original, source: str) -> Path:
-        place = self._place_for(Path(original.path), "originals", storage.ORIGINAL, Path(source))
+        place = self._place_for(Path(original.path), "originals", Path(source))
         storage.hold(source, place)
         return place
 

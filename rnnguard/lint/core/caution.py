@@ -33,7 +33,7 @@ def rated(finding: Finding, event: Event) -> Finding:
 
 
 def _is_shown_only_by_a_shift(event: Event) -> bool:
-    passes = (each for value in event.values() for each in value.all(Pass))
+    passes = event.passes()
     kinds = {claim.kind for each in passes for axis in (*each.time, *each.batch) for claim in axis.track.claims}
     return {kind for kind in kinds if kind.severity == "error"} == {Kind.SHIFTED}
 

@@ -16,7 +16,6 @@ from rnnguard.algebra.events import Event, LayerCall
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.history import History
 from rnnguard.algebra.marking import Change, Marks, after, merged
-from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.uses import LayerUse
@@ -291,7 +290,7 @@ class Machine(ABC):
                 return False
             if not rests_on_a_guess(verdict, event):
                 site = verdict.diagnosis.site
-                passes = (each.site for value in event.values() for each in value.all(Pass))
+                passes = (each.site for each in event.passes())
                 layer_calls = frozenset([site] if isinstance(event, LayerCall) else passes)
                 self.conditions.note(Remark(rated(finding, event), site.node, layer_calls, is_only_supposed(event)))
         return outcome.is_faulty
