@@ -12,7 +12,7 @@ from rnnguard.report.not_started import describe_failure
 from rnnguard.report.results import Results
 from rnnguard.report.settings import load_settings
 from rnnguard.report.text import render_concise, render_text
-from rnnguard.runtime.standing import NotebookHearing
+from rnnguard.runtime.standing import NotebookSymptomFilter
 from rnnguard.runtime.tracebacks import hide_our_frames
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class _Extension:
     def __init__(self) -> None:
         self._settings = load_settings(rules.catalogue(), Path.cwd())
         self._open: tuple[Watch, Report] | None = None
-        self._hearing = NotebookHearing(self._settings)
+        self._symptom_filter = NotebookSymptomFilter(self._settings)
         self._last_summary = ""
         self._is_loaded = True
         # Importing torch here would come before a later cell sets CUDA_VISIBLE_DEVICES.
@@ -41,7 +41,7 @@ class _Extension:
         from rnnguard.runtime.watching import Watch
 
         watch = Watch(self._settings, on_finding=_show, contracts_raise=True)
-        watch.hearing = self._hearing
+        watch.symptom_filter = self._symptom_filter
         # The watches overlap, because what is known of tensors is forgotten when none is open.
         earlier, self._open = self._open, (watch, watch.__enter__())
         if earlier:
@@ -57,7 +57,7 @@ class _Extension:
             isolated(diagnose, error)
             hide_our_frames(error)  # from `%debug` and `%tb`
         report = self._open[1]
-        standing = self._hearing.end_cell(report.findings)
+        standing = self._symptom_filter.end_cell(report.findings)
         if report.coverage.layers or report.findings or report.advice:
             results = Results((*report.findings, *standing), tuple(report.advice), report.coverage)
             earlier = [f"still stands, from an earlier cell: {render_concise(finding)}" for finding in standing]

@@ -9,7 +9,7 @@ from typing import Literal
 from rnnguard.algebra.axes import Axis, Dim, Layout, fresh, size_of
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.history import History
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.marks import Pass, Sampled, Start
 from rnnguard.algebra.orders import Order
 from rnnguard.algebra.records import record

@@ -73,7 +73,7 @@ class Culprit:
 
 
 @record
-class Outcome(Event):
+class ReplayEvent(Event):
     """What the replays of a training step showed. `site` is the first call that let the change through."""
 
     culprit: Culprit
@@ -95,7 +95,7 @@ class PaddingFault(Enum):
 
 
 @record
-class PaddingReached(Outcome):
+class PaddingReached(ReplayEvent):
     fault: PaddingFault
     padded_rows: int
     rows: int
@@ -105,7 +105,7 @@ class PaddingReached(Outcome):
 
 
 @record
-class AnswerSeen(Outcome):
+class AnswerSeen(ReplayEvent):
     """Predictions depend on the very step of the input that is their target."""
 
     loss_site: Site
@@ -115,6 +115,6 @@ class AnswerSeen(Outcome):
 
 
 @record
-class SamplesMet(Outcome):
+class SamplesMet(ReplayEvent):
     is_loop: bool  # if not, it is attention
     evidence: str  # for the batch axis

@@ -13,7 +13,7 @@ from rnnguard.algebra.axes import Axis, Dim, Layout
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.grids import Grid
 from rnnguard.algebra.history import History
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.orders import Sort
 from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site

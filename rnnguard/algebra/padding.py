@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from rnnguard.algebra.axes import Axis, Dim
 from rnnguard.algebra.events import Event
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.records import record
 from rnnguard.algebra.values import Origin, Value
 

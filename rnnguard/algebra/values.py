@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Literal, TypeVar
 
 from rnnguard.algebra.axes import Layout, fresh, serials, size_of
-from rnnguard.algebra.marking import Change, Mark, Marks, after, merged
+from rnnguard.algebra.mark_base import Change, Mark, Marks, after, merged
 from rnnguard.algebra.sizes import Size
 
 M = TypeVar("M", bound=Mark)

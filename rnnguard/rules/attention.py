@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rnnguard.algebra.attending import AttentionCall, DotProductAttention, Numbered, Product
+from rnnguard.algebra.attention import AttentionCall, DotProductAttention, Numbered, Product
 from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, show_layout, size_of, sole
 from rnnguard.algebra.events import LinearCall
 from rnnguard.algebra.evidence.claims import Role, Strength

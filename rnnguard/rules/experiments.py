@@ -1,12 +1,12 @@
 """How RG101, RG102, RG103 and RG401 judge what an experiment has shown."""
 
-from rnnguard.algebra.experiments import Fault, FutureLeak, Influence, Outcome, SampleMixing, SamplesMet
+from rnnguard.algebra.experiments import Fault, FutureLeak, Influence, ReplayEvent, SampleMixing, SamplesMet
 from rnnguard.report.finding import Finding
 from rnnguard.rules import rg101_batch_time_swap, rg102_scrambled_reshape, rg103_wrong_axis, rg401_future_leak
 from rnnguard.rules.registry import Depth, Diagnosis, verdicts
 
 
-def finding_for(event: Influence | Outcome) -> Finding:
+def finding_for(event: Influence | ReplayEvent) -> Finding:
     """An experiment shows one fact, so the checks after the first would only say it less exactly."""
     return next(verdicts(event)).finding()
 

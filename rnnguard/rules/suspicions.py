@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rnnguard.algebra.attending import SeesAhead
+from rnnguard.algebra.attention import SeesAhead
 from rnnguard.algebra.axes import factors
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.usage import has_decoder, shifted_by_slices

@@ -14,7 +14,7 @@ from rnnguard.algebra.site import Site
 from rnnguard.report.errors import ShapeError
 from rnnguard.report.finding import Finding
 from rnnguard.rules import Verdict
-from rnnguard.rules.hearing import Hearing
+from rnnguard.rules.symptoms import SymptomFilter
 from rnnguard.runtime.session import session, settings_here
 from rnnguard.runtime.state.listener import Guard, Listener
 from rnnguard.runtime.torch_private import is_module_call, module_call, module_key
@@ -30,11 +30,11 @@ def judge(event: Event, rejection: Exception | None = None, about: nn.Module | N
         session.layers_at[event.site] = layers
     is_faulty, heard = False, dict[Listener, list[Finding]]()
     for listener in session.listeners:
-        outcome = listener.hearing.hear(event, session.vigil.missed_start or session.vigil.patience <= 0)
-        is_faulty |= outcome.is_faulty
+        judgement = listener.symptom_filter.judge(event, session.vigil.missed_start or session.vigil.patience <= 0)
+        is_faulty |= judgement.is_faulty
         # Of independent mistakes, those of a layout come first, and PyTorch lets them pass.
-        last = next((verdict for verdict, _ in reversed(outcome.remarks) if not verdict.is_advice), None)
-        for verdict, finding in outcome.remarks:
+        last = next((verdict for verdict, _ in reversed(judgement.remarks) if not verdict.is_advice), None)
+        for verdict, finding in judgement.remarks:
             if not isinstance(listener, Guard) or listener.covers(_layers(event, verdict), running_modules(about)):
                 if rejection and not verdict.is_advice:
                     finding = replace(
@@ -75,7 +75,7 @@ def _broken_declaration(event: Declaration, about: nn.Module | None) -> Finding 
     """The user's own contract needs no guard. What only tracing shows must not stop a watched script."""
     if session.watches and not (session.watches[-1].contracts_raise and event.violation is not None):
         return None
-    remarks = Hearing(lambda verdict: settings_here().reported(verdict.finding())).hear(event).remarks
+    remarks = SymptomFilter(lambda verdict: settings_here().reported(verdict.finding())).judge(event).remarks
     if not remarks or any(
         guard.covers(_layers(event, None), running_modules(about)) for guard in session.listening_guards
     ):

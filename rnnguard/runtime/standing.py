@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-from rnnguard.algebra.attending import AttentionCall
+from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.events import Backward, Event, LayerCall
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.report.finding import Finding
 from rnnguard.report.plain import identity
 from rnnguard.report.settings import Settings
-from rnnguard.rules.hearing import Hearing, Outcome
+from rnnguard.rules.symptoms import Judgement, SymptomFilter
 
 Layers = frozenset[Hashable]
 
@@ -30,7 +30,7 @@ class _Cell:
     found: dict[Hashable, _Fault] = field(default_factory=dict)  # by the finding's identity
 
 
-class NotebookHearing(Hearing):
+class NotebookSymptomFilter(SymptomFilter):
     """One for all cells."""
 
     def __init__(self, settings: Settings) -> None:
@@ -38,8 +38,8 @@ class NotebookHearing(Hearing):
         self._cell = _Cell()
         self._earlier: dict[Finding, tuple[_Fault, bool]] = {}  # and whether its layers were trained with it
 
-    def hear(self, event: Event, marks_are_missing: bool = False) -> Outcome:
-        outcome, layers = super().hear(event, marks_are_missing), _layers_of(event)
+    def judge(self, event: Event, marks_are_missing: bool = False) -> Judgement:
+        judgement, layers = super().judge(event, marks_are_missing), _layers_of(event)
         fault = _Fault(
             event.site,
             frozenset((each.identity, each.batch_first) for each in layers),
@@ -49,11 +49,11 @@ class NotebookHearing(Hearing):
             self._cell.ran |= fault.layers
         elif isinstance(event, Backward):
             self._cell.trained |= fault.layers
-        if outcome.is_faulty:
+        if judgement.is_faulty:
             self._cell.faulty.add((fault.site, fault.recipes))
-        for _, finding in outcome.remarks:
+        for _, finding in judgement.remarks:
             self._cell.found[identity(finding)] = fault
-        return outcome
+        return judgement
 
     def end_cell(self, findings: Iterable[Finding]) -> list[Finding]:
         """Given a cell's own findings, the earlier ones that stand against what it ran."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rnnguard.algebra.axes import Axis, Dim, Layout, size_of, sole
 from rnnguard.algebra.events import Alignment
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.marking import Mark
+from rnnguard.algebra.mark_base import Mark
 from rnnguard.algebra.marks import BatchHit, Misaligned, Reported
 from rnnguard.algebra.ops.registry import Context
 from rnnguard.algebra.values import Value

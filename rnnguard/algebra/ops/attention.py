@@ -3,11 +3,11 @@
 import ast
 from typing import Any
 
-from rnnguard.algebra.attending import AttentionCall, DotProductAttention, Numbered, Product
+from rnnguard.algebra.attention import AttentionCall, DotProductAttention, Numbered, Product
 from rnnguard.algebra.axes import Dim, factors, fresh, size_of, sole
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.history import History, Use
-from rnnguard.algebra.marking import Change, Marks
+from rnnguard.algebra.mark_base import Change, Marks
 from rnnguard.algebra.marks import Pass, Reported, Sampled, Start, Tokens
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.registry import Context, dim_at, operation

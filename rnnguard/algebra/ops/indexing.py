@@ -25,7 +25,7 @@ from rnnguard.algebra.axes import (
 from rnnguard.algebra.events import Compared, LossCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.evidence.usage import learn_from_last_entry
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.marks import BatchHit, BothWays, FirstStep, LastStep, Misaligned, OneWay, Pick, Ranking
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.creation import as_size

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rnnguard.algebra.axes import Axis, Dim, claimed, fresh, peers_of, resized, size_of
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import BatchHit, Pass, Pick
 from rnnguard.algebra.ops.aligning import best, misaligned
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation, position

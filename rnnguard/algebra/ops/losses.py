@@ -6,7 +6,7 @@ from dataclasses import replace
 from rnnguard.algebra.axes import Layout
 from rnnguard.algebra.events import Backward, Compared, LossCall
 from rnnguard.algebra.evidence.usage import learn_from
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Attached, Reported
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.registry import Context

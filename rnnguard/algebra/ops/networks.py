@@ -5,7 +5,7 @@ from typing import Any
 from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, size_of, sole
 from rnnguard.algebra.events import ConvolutionCall, LinearCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Pooled, Tokens
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.attention import multiplied

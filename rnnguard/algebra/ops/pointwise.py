@@ -5,7 +5,7 @@ from typing import Any
 from rnnguard.algebra.axes import in_order, unsliced
 from rnnguard.algebra.events import Compared, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Attached, Pass, Reported, Squashed, Tokens
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
 from rnnguard.algebra.ops.attention import numbered

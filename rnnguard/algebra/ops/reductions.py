@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from rnnguard.algebra.axes import fresh, in_order, order_of, resized, sole, unsliced
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import BatchHit, Normalised, Pass, Pooled, Ranking
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.creation import as_size

@@ -10,7 +10,7 @@ from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.evidence.names import name_of, names_sequences, role_of_name
 from rnnguard.algebra.evidence.usage import are_samples, learn_from_call, learn_from_state
 from rnnguard.algebra.history import Use
-from rnnguard.algebra.marking import Change, Mark, Marks
+from rnnguard.algebra.mark_base import Change, Mark, Marks
 from rnnguard.algebra.marks import (
     Attached,
     BothWays,

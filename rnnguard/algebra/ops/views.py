@@ -7,7 +7,7 @@ from typing import Any
 from rnnguard.algebra.axes import Axis, Dim, Layout, added, factors, fresh, holds, resized, size_of, sole, unsliced
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import Hint
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.marks import Exchanged, Flipped, Folded, Pass
 from rnnguard.algebra.ops.creation import as_size, named, sizes_of
 from rnnguard.algebra.ops.editing import note_edit

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rnnguard.algebra.experiments import Outcome
+from rnnguard.algebra.experiments import ReplayEvent
 from rnnguard.report.coverage import CheckName, CheckResult
 
 
@@ -11,11 +11,11 @@ class Conclusion:
     name: CheckName
     result: CheckResult
     reason: str = ""
-    outcome: Outcome | None = None  # for the rules
+    outcome: ReplayEvent | None = None  # for the rules
     is_due: bool = False  # a later step may do better
 
     @classmethod
-    def of(cls, name: CheckName, outcome: Outcome | None) -> "Conclusion":
+    def of(cls, name: CheckName, outcome: ReplayEvent | None) -> "Conclusion":
         return cls(name, "broken" if outcome else "held", outcome=outcome)
 
     @classmethod

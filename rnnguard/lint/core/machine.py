@@ -15,7 +15,7 @@ from rnnguard.algebra.axes import Axis
 from rnnguard.algebra.events import Event, LayerCall
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.history import History
-from rnnguard.algebra.marking import Change, Marks, after, merged
+from rnnguard.algebra.mark_base import Change, Marks, after, merged
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.uses import LayerUse
@@ -45,7 +45,7 @@ from rnnguard.lint.core.symbols import new_dim, with_rows
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import Node, NodeSite
 from rnnguard.lint.project.sources import Unit
-from rnnguard.rules.hearing import Hearing
+from rnnguard.rules.symptoms import SymptomFilter
 
 MAX_REPEATED_STEPS = 2500  # a model or a loop that has taken more is not read again and again
 
@@ -163,7 +163,7 @@ class Machine(ABC):
         self.frames: list[Frame] = []
         self.journal = Journal(self.spend)
         self.conditions = Conditions()
-        self.hearing = Hearing(lambda verdict: project.reported(verdict.finding()))
+        self.symptom_filter = SymptomFilter(lambda verdict: project.reported(verdict.finding()))
         self.layers_built: set[NodeSite] = set()
         self.layer_uses: list[LayerSeen] = []
         self.handlers = 0  # enclosing `try` blocks that would catch an error
@@ -284,8 +284,8 @@ class Machine(ABC):
     def judge(self, event: Event, accept: Callable[[rules.Verdict], bool] = bool) -> bool:
         if self.is_rehearsal:
             return False
-        outcome = self.hearing.hear(event)
-        for verdict, finding in outcome.remarks:
+        judgement = self.symptom_filter.judge(event)
+        for verdict, finding in judgement.remarks:
             if not accept(verdict):
                 return False
             if not rests_on_a_guess(verdict, event):
@@ -293,7 +293,7 @@ class Machine(ABC):
                 passes = (each.site for each in event.passes())
                 layer_calls = frozenset([site] if isinstance(event, LayerCall) else passes)
                 self.conditions.note(Remark(rated(finding, event), site.node, layer_calls, is_only_supposed(event)))
-        return outcome.is_faulty
+        return judgement.is_faulty
 
     def unknown(self, node: Node, *sources: Obj, name: str = "", rows: Axis | None = None) -> Value | Unknown:
         """The result of something that is not followed."""

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import TypeVar
 
 from rnnguard.algebra.axes import Dim, resized, size_of
-from rnnguard.algebra.marking import Marks
+from rnnguard.algebra.mark_base import Marks
 from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.ops.aligning import best
 from rnnguard.algebra.sizes import equal

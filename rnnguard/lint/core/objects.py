@@ -14,7 +14,7 @@ from types import EllipsisType
 from typing import Final, NamedTuple, TypeVar
 
 from rnnguard.algebra.axes import Axis, Track, Window, serials
-from rnnguard.algebra.marking import Change, Marks, after
+from rnnguard.algebra.mark_base import Change, Marks, after
 from rnnguard.algebra.sizes import Formula, Size, add, divide, subtract
 from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core.symbols import new_symbol

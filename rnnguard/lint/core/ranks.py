@@ -6,7 +6,7 @@ One run notes what rank each use needs. The next run makes the tensor with that 
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.lint.core.objects import Unknown
 
 MAX_RANK = 8

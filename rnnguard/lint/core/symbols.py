@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rnnguard.algebra.axes import Axis, Dim, Layout, Track, assert_role, peers_of, serials, size_of
-from rnnguard.algebra.marking import Marks
+from rnnguard.algebra.mark_base import Marks
 from rnnguard.algebra.sizes import Formula, Size, Symbol, symbol
 from rnnguard.algebra.values import Value
 

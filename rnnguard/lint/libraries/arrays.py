@@ -1,7 +1,7 @@
 """NumPy, as far as data passes through it on its way to a model."""
 
 from rnnguard.algebra.axes import Axis
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.sizes import Formula, add, divide, multiply, product
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models

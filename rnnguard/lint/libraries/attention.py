@@ -1,8 +1,8 @@
 """torch's attention modules and its attention function."""
 
-from rnnguard.algebra.attending import AttentionCall, SeesAhead
+from rnnguard.algebra.attention import AttentionCall, SeesAhead
 from rnnguard.algebra.axes import Dim, sole
-from rnnguard.algebra.marking import Mark
+from rnnguard.algebra.mark_base import Mark
 from rnnguard.algebra.marks import Pass, Reported, Tokens
 from rnnguard.algebra.ops.attention import attend
 from rnnguard.algebra.padding import Contact, Hiding, MetPadding, padding_along

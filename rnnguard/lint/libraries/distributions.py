@@ -1,6 +1,6 @@
 """`torch.distributions`: a log-probability is a loss written by hand."""
 
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine, bound

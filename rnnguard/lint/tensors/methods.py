@@ -5,7 +5,7 @@ import ast
 from rnnguard.algebra import ops
 from rnnguard.algebra.events import Backward, StateMisuse
 from rnnguard.algebra.evidence.names import Hint
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Attached
 from rnnguard.algebra.sizes import Size, product
 from rnnguard.algebra.values import Value

@@ -1,7 +1,7 @@
 """The algebra's results, as the interpreter keeps them."""
 
 from rnnguard.algebra.axes import Layout
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Items, Obj, row

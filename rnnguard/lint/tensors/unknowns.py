@@ -6,7 +6,7 @@ from rnnguard.algebra import ops
 from rnnguard.algebra.axes import Axis, Track, Window, serials
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import Hint
-from rnnguard.algebra.marking import Change, after
+from rnnguard.algebra.mark_base import Change, after
 from rnnguard.algebra.marks import Attached
 from rnnguard.algebra.sizes import Formula, Size, equal, subtract
 from rnnguard.algebra.values import Value

@@ -9,7 +9,7 @@ from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.evidence.given import name_axes
 from rnnguard.algebra.evidence.names import name_of, role_of_name
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.marks import Pass, Start, Tokens
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.values import Value

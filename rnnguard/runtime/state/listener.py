@@ -6,14 +6,14 @@ from collections.abc import Hashable, Iterable
 from rnnguard.algebra.site import Site
 from rnnguard.report.finding import Finding, Location
 from rnnguard.report.settings import Settings
-from rnnguard.rules.hearing import Hearing
+from rnnguard.rules.symptoms import SymptomFilter
 from rnnguard.runtime.state.tally import Tally
 
 
 class Listener:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.hearing = Hearing(lambda verdict: settings.reported(verdict.finding()))
+        self.symptom_filter = SymptomFilter(lambda verdict: settings.reported(verdict.finding()))
         self.tally = Tally()
         self._refuted: set[tuple[str, str, int]] = set()
 

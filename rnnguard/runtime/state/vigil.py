@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.values import Value
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.sites import MAX_REMEMBERED

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 
-from rnnguard.algebra.attending import AttentionCall
+from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops.attention import attend
 from rnnguard.algebra.specs.attention import ATTENTION

@@ -11,7 +11,7 @@ from torch.nn import Parameter
 from rnnguard.algebra import ops
 from rnnguard.algebra.events import Compared
 from rnnguard.algebra.evidence.claims import Kind
-from rnnguard.algebra.marking import Change
+from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Pass, Sampled
 from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value, derive

@@ -9,7 +9,7 @@ from torch import Tensor
 from rnnguard.algebra.axes import Axis, factors, fresh
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.grids import Grid
-from rnnguard.algebra.marking import Mark
+from rnnguard.algebra.mark_base import Mark
 from rnnguard.algebra.marks import Pass, Ranking, Sampled, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value

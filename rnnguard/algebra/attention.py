@@ -8,7 +8,7 @@ from dataclasses import field
 from rnnguard.algebra.axes import Axis, Dim, Layout
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.history import History
-from rnnguard.algebra.marking import Change, Mark
+from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.records import record
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.attention import ATTENTION, Attention

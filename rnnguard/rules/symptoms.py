@@ -4,7 +4,7 @@ and a rule that is off hides no other rule."""
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-from rnnguard.algebra.attending import AttentionCall
+from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.events import Event, LayerCall
 from rnnguard.algebra.marks import Pass, Reported
 from rnnguard.algebra.site import Site
@@ -14,12 +14,12 @@ from rnnguard.rules.registry import Verdict, verdicts
 
 
 @dataclass
-class Outcome:
+class Judgement:
     remarks: list[tuple[Verdict, Finding]] = field(default_factory=list)  # advice, and one finding for each cause
     is_faulty: bool = False  # then the result is to be marked `Reported` at the event's site
 
 
-class Hearing:
+class SymptomFilter:
     def __init__(self, shown: Callable[[Verdict], Finding | None]) -> None:
         self._shown = shown
         # The codes of rules, by site.
@@ -27,7 +27,7 @@ class Hearing:
         self._blamed: dict[Site, set[str]] = {}  # whose findings point there
         self._waived: dict[Site, set[str]] = {}  # that were switched off there
 
-    def hear(self, event: Event, marks_are_missing: bool = False) -> Outcome:
+    def judge(self, event: Event, marks_are_missing: bool = False) -> Judgement:
         """Where `marks_are_missing`, what was explained the last time at this site still is."""
         upstream = {mark.site for value in event.values() for mark in value.all(Reported)}
         if marks_are_missing:
@@ -41,29 +41,29 @@ class Hearing:
         def is_symptom(code: str, is_independent: bool) -> bool:
             return any(may_cause(each, code) for each in (here if is_independent else here | before))
 
-        outcome = Outcome()
+        judgement = Judgement()
         for verdict in verdicts(event, is_symptom):
-            if code := self._weigh(event, verdict, waived, outcome):
+            if code := self._weigh(event, verdict, waived, judgement):
                 here.add(code)
         if before or here:
             self._explained.setdefault(event.site, set()).update(before, here)
-        return outcome
+        return judgement
 
-    def _weigh(self, event: Event, verdict: Verdict, waived: set[str], outcome: Outcome) -> str | None:
-        """Add a verdict to the outcome. Returns the code of the finding that now stands for it, if any does."""
+    def _weigh(self, event: Event, verdict: Verdict, waived: set[str], judgement: Judgement) -> str | None:
+        """Add a verdict to the judgement. Returns the code of the finding that now stands for it, if any does."""
         code, site = verdict.rule.code, verdict.diagnosis.site
         blamed = self._blamed.get(site, set())
         causes = sorted(each for each in blamed if may_cause(each, code))
         if causes and code not in blamed and not verdict.is_independent:
-            outcome.is_faulty = True  # the same mistake, as it shows on other data
+            judgement.is_faulty = True  # the same mistake, as it shows on other data
             return causes[0]
-        outcome.is_faulty |= not verdict.is_advice and affects_others(code)
+        judgement.is_faulty |= not verdict.is_advice and affects_others(code)
         # A swap that the user has waived is not reported again at each later layer.
         finding = None if code in waived and not verdict.is_independent else self._shown(verdict)
         if not finding:
             self._waived.setdefault(event.site, set()).add(code)
             return None
-        outcome.remarks.append((verdict, replace(finding, layers=_layers(event))))
+        judgement.remarks.append((verdict, replace(finding, layers=_layers(event))))
         if verdict.is_advice:
             return None
         if not causes:
