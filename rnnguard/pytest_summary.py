@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rnnguard.report.collector import Collector
 from rnnguard.report.coverage import Coverage, Skipped
 from rnnguard.report.finding import Finding
 from rnnguard.report.formats import json_document
 from rnnguard.report.not_started import NotStarted
-from rnnguard.report.plain import coverage_from_dict, coverage_to_dict, from_dict, identity, to_dict
 from rnnguard.report.results import Results
+from rnnguard.report.serialising import coverage_from_dict, coverage_to_dict, from_dict, to_dict
 from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import render_text
 
@@ -30,34 +32,37 @@ class Summary:
     """Each finding and each piece of advice once, with the tests that hit it."""
 
     def __init__(self) -> None:
-        self.watched: set[str] = set()
+        self.watched: dict[str, Collector] = {}  # by test
         self.is_complete = False
         self.failure_to_start: str | None = None
-        self._hits: dict[tuple[object, ...], dict[str, Finding]] = {}
-        self._coverage = Coverage()
 
     def add(self, test: str, plain: dict[str, Any]) -> None:
         if "failure" in plain:
             self.failure_to_start = self.failure_to_start or plain["failure"]
             return
-        self.watched.add(test)
-        self._coverage |= coverage_from_dict(plain["coverage"])
+        collector = self.watched.setdefault(test, Collector())
+        collector.cover(coverage_from_dict(plain["coverage"]))
         for remark in map(from_dict, plain["remarks"]):
-            self._hits.setdefault(identity(remark), {})[test] = remark
+            collector.add(remark)
 
     def results(self) -> Results:
         if self.failure_to_start and not self.watched:
             return NotStarted.because(self.failure_to_start)
         # Sorted throughout, so that the order in which xdist's workers answer does not show.
-        skipped = sorted(self._coverage.skipped, key=lambda each: (each.path or "", each.reason))
+        total = Collector()
+        for test in sorted(self.watched):
+            results = self.watched[test].results()
+            total.cover(results.coverage)
+            for remark in (*results.findings, *results.advice):
+                total.add(remark)
+        results = total.results(by_place=True)
+        skipped = sorted(results.coverage.skipped, key=lambda each: (each.path or "", each.reason))
         if self.failure_to_start:
             skipped.append(Skipped(None, f"tests in which rnnguard could not start: {self.failure_to_start}"))
         if not self.is_complete:
             skipped.append(_UNFINISHED)
-        remarks = (hits[min(hits)] for _, hits in sorted(self._hits.items()))
-        return Results.of(
-            remarks, Coverage(tuple(sorted(self._coverage.layers)), tuple(skipped), self._coverage.checks)
-        )
+        coverage = Coverage(tuple(sorted(results.coverage.layers)), tuple(skipped), results.coverage.checks)
+        return replace(results, coverage=coverage)
 
     def text(self, colour: bool, root: Path) -> str:
         results, lines = self.results(), []
@@ -85,4 +90,4 @@ class Summary:
         return f"{found} in {count(len(self.watched), 'watched test')}{results.headline().removeprefix(found)}"
 
     def _tests_that_hit(self, remark: Finding) -> list[str]:
-        return sorted(self._hits[identity(remark)])
+        return sorted(test for test, collector in self.watched.items() if remark in collector)

@@ -4,17 +4,18 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from enum import StrEnum, auto
 from typing import IO, Any
 
 from rnnguard.launch.ranks import Ranks
 from rnnguard.launch.shared_log import SharedLog
+from rnnguard.report.collector import Collector
 from rnnguard.report.coverage import Coverage, Skipped
 from rnnguard.report.finding import Finding
 from rnnguard.report.not_started import NotStarted
-from rnnguard.report.plain import coverage_from_dict, coverage_to_dict, from_dict, identity, to_dict
 from rnnguard.report.results import Results
+from rnnguard.report.serialising import coverage_from_dict, coverage_to_dict, from_dict, to_dict
 
 _PATIENCE_SECONDS = 10
 _UNFINISHED = Coverage(skipped=(Skipped(None, "the rest of the run, which had not ended when this was written"),))
@@ -41,8 +42,7 @@ class Ledger:
         self.ranks = ranks
         self.steps = 0  # the most that one process made
         self.marks: set[Mark] = set()
-        self._remarks: dict[Hashable, Finding] = {}
-        self._coverage = Coverage()
+        self._collector = Collector()
         self.failure_to_start: str | None = None
         self._file_notes: list[str] = []
         self._finished: list[int] = []  # process ids
@@ -51,11 +51,10 @@ class Ledger:
 
     def _apply(self, kind: str, value: Any) -> None:
         match kind:
-            case "remark":
-                remark = from_dict(value)
-                self._remarks[identity(remark)] = remark
+            case "finding":
+                self._collector.add(from_dict(value))
             case "coverage":
-                self._coverage |= coverage_from_dict(value)
+                self._collector.cover(coverage_from_dict(value))
             case "steps":
                 self.steps = max(self.steps, value)
             case "mark":
@@ -70,19 +69,19 @@ class Ledger:
     def results(self) -> Results:
         if self.failure_to_start:
             return NotStarted.because(self.failure_to_start)
-        return Results.of(self._remarks.values(), self._coverage if self.all_finished else self._coverage | _UNFINISHED)
+        return self._collector.results(None if self.all_finished else _UNFINISHED)
 
-    def add(self, remark: Finding) -> bool:
+    def add(self, finding: Finding) -> bool:
         """Record a finding or advice, unless some process already has."""
         with self.locked():
-            is_new = identity(remark) not in self._remarks
+            is_new = finding not in self._collector
             if is_new:
-                self._log.append("remark", to_dict(remark))
+                self._log.append("finding", to_dict(finding))
             return is_new
 
     def cover(self, coverage: Coverage) -> None:
         with self.locked():
-            if self._coverage | coverage != self._coverage:
+            if self._collector.coverage | coverage != self._collector.coverage:
                 self._log.append("coverage", coverage_to_dict(coverage))
 
     def skip(self, what: str) -> None:

@@ -9,9 +9,9 @@ from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.relevance import Relevance
 from rnnguard.lint.project.sources import Unreadable, read_bytes
 from rnnguard.lint.results import LintCoverage, LintResults
+from rnnguard.report.collector import Collector
 from rnnguard.report.coverage import CheckedLayer, Skipped
 from rnnguard.report.finding import Finding
-from rnnguard.report.plain import identity
 from rnnguard.report.settings import Settings
 
 # Files that cannot give a finding are parsed only to report their syntax errors, and not in a larger tree than this.
@@ -43,9 +43,8 @@ def lint(
     if not files:
         gaps.passed_over.append(Skipped(None, "there was no Python file or notebook to read"))
     found, layers = _follow(project, named)
-    unique = {identity(each): each for each in reversed(found)}
-    results = LintResults.of((unique[key] for key in sorted(unique)), LintCoverage(layers, gaps.all()))
-    return LintResults(results.findings, results.advice, results.coverage, len(files))
+    results = Collector(found).results(by_place=True)
+    return LintResults(results.findings, results.advice, LintCoverage(layers, gaps.all()), len(files))
 
 
 def _follow(project: Project, named: Collection[Path]) -> tuple[list[Finding], tuple[CheckedLayer, ...]]:

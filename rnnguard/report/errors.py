@@ -7,7 +7,7 @@ from typing import Any
 
 from rnnguard.report.cells import name_in_kernel
 from rnnguard.report.finding import Finding
-from rnnguard.report.plain import from_dict, to_dict
+from rnnguard.report.serialising import from_dict, to_dict
 from rnnguard.report.terminal import printable
 from rnnguard.report.text import render_text
 

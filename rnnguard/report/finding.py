@@ -83,3 +83,8 @@ class Finding:
     @property
     def column(self) -> int:
         return self.location.column
+
+
+def identity(finding: Finding) -> tuple[str, int, int, str, bool]:
+    """Equal for findings of one rule on one line, which are shown once; sorts them by place."""
+    return finding.path, finding.location.cell or 0, finding.line, finding.code, finding.is_advice

@@ -7,9 +7,9 @@ from typing import Any
 from rnnguard.report.catalogue import Catalogue
 from rnnguard.report.errors import UsageError
 from rnnguard.report.finding import Finding
-from rnnguard.report.plain import coverage_to_dict, to_entry
 from rnnguard.report.results import Results
 from rnnguard.report.sarif import sarif_log
+from rnnguard.report.serialising import coverage_to_dict, to_entry
 from rnnguard.report.terminal import printable
 from rnnguard.report.text import render_concise, render_text, self_contained, short_path
 

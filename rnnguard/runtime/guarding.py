@@ -15,8 +15,6 @@ from rnnguard.algebra.specs.declarations import parse_axes
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.errors import ShapeWarning, UsageError
 from rnnguard.report.finding import Finding
-from rnnguard.report.plain import identity
-from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.runtime.hooks.patches import start_listening, stop_if_unheard
 from rnnguard.runtime.session import session, settings_here
@@ -33,7 +31,6 @@ class _Guard(Guard):
         self.raises, self.inputs, self.site = raises, inputs, session.sites.user_site()
         self._model, self._pid = weakref.ref(model), os.getpid()
         self._is_model = any(isinstance(each, LAYER_CLASSES) or own_parameters(each) for each in modules_in(model))
-        self._remarks: dict[Hashable, Finding] = {}
         self._has_spoken = False
         when_module_is_gone(model, _end, module_key(model))  # or at exit
 
@@ -45,8 +42,7 @@ class _Guard(Guard):
         )
 
     def warn(self, finding: Finding, aloud: bool) -> bool:
-        is_new = identity(finding) not in self._remarks
-        self._remarks.setdefault(identity(finding), finding)
+        is_new = self.collector.add(finding)
         if is_new and aloud and not finding.is_advice:
             warnings.warn_explicit(ShapeWarning(finding), ShapeWarning, finding.path, finding.line)
         return is_new
@@ -55,7 +51,7 @@ class _Guard(Guard):
         """Say once what went unchecked. It is no warning, because `-W error` would make that an exception."""
         if self._has_spoken or session.watches or os.getpid() != self._pid:  # a watch has a summary of its own
             return
-        results = Results.of(self.standing(self._remarks.values()), self.tally.coverage())
+        results = self.collector.results(self.tally.coverage())
         has_gaps = results.coverage.gaps() and self._is_model and (results.coverage.has_checked or is_ending)
         if (has_gaps or results.advice) and sys.stderr:
             self._has_spoken = True

@@ -7,8 +7,7 @@ from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.events import Backward, Event, LayerCall
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
-from rnnguard.report.finding import Finding
-from rnnguard.report.plain import identity
+from rnnguard.report.finding import Finding, identity
 from rnnguard.report.settings import Settings
 from rnnguard.rules.symptoms import Judgement, SymptomFilter
 

@@ -1,6 +1,6 @@
 """`rnnguard.watch`."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from types import TracebackType
 
 from rnnguard.experiments.watching import end_evaluation
@@ -8,7 +8,6 @@ from rnnguard.report.catalogue import Selectors
 from rnnguard.report.coverage import Coverage
 from rnnguard.report.errors import UsageError
 from rnnguard.report.finding import Finding, Location
-from rnnguard.report.plain import identity
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.text import render_text
@@ -62,8 +61,6 @@ class Watch(Watcher):
         self._on_finding, self._on_step = on_finding, on_step
         self.contracts_raise = contracts_raise
         self._report = Report(self.tally)
-        self._remarks: dict[Hashable, Finding] = {}
-        self._seen: set[Hashable] = set()
 
     def __enter__(self) -> Report:
         if self in session.watches:
@@ -93,19 +90,19 @@ class Watch(Watcher):
         stop_if_unheard()
 
     def record(self, finding: Finding) -> None:
-        if identity(finding) not in self._seen:
-            self._remarks[identity(finding)] = finding
-            self._update_report()
-            if self._on_finding and not finding.is_advice:
-                self._on_finding(finding)
-            self._seen.add(identity(finding))  # last, so that an interrupt loses nothing
+        self.collector.add(finding, self._announce)
+
+    def _announce(self, finding: Finding) -> None:
+        self._update_report()
+        if self._on_finding and not finding.is_advice:
+            self._on_finding(finding)
 
     def refute(self, code: str, place: Location) -> None:
         super().refute(code, place)
         self._update_report()
 
     def _update_report(self) -> None:
-        results = Results.of(self.standing(list(self._remarks.values())), Coverage())
+        results = self.collector.results()
         self._report.findings[:], self._report.advice[:] = results.findings, results.advice
 
     def count_step(self) -> None:

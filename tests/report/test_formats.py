@@ -4,12 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from rnnguard.report.collector import Collector
 from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.formats import FORMATS, render, render_finding
-from rnnguard.report.plain import from_dict
 from rnnguard.report.results import Results
+from rnnguard.report.serialising import from_dict
 from rnnguard.report.terminal import wants_colour
 from rnnguard.report.text import render_text
 
@@ -17,7 +18,7 @@ CHECKED = Coverage((CheckedLayer("model.py", 1, "GRU", True),))
 
 
 def report(remarks, format, catalogue, coverage=CHECKED, **options):
-    return render(Results.of(remarks, coverage), format, catalogue, **options)
+    return render(Collector(remarks).results(coverage), format, catalogue, **options)
 
 
 def test_text_and_concise(make_finding, catalogue):
@@ -136,7 +137,7 @@ def test_every_format_says_what_went_unchecked(catalogue, format, coverage, gap)
 
 def test_advice_is_kept_apart_and_fails_nothing(make_finding, catalogue):
     advice = [make_finding(severity="advice")]
-    assert not Results.of(advice, CHECKED).fails(strict=True)
+    assert not Collector(advice).results(CHECKED).fails(strict=True)
     assert report(advice, "text", catalogue).startswith(
         "rnnguard: no findings and 1 piece of advice\n  model.py:1:15: advice[RG101] swapped\n"
     )

@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 import rnnguard
 from rnnguard.experiments.runners import replay
+from rnnguard.report.collector import Collector
 from rnnguard.report.installed import PACKAGE
 from rnnguard.runtime import torch_private
 from rnnguard.runtime.hooks import patches
@@ -103,7 +104,7 @@ def swap():
 def is_still_checked():
     """Without a new watch, which would set much right by itself."""
     heard = session.watches[-1]
-    heard._seen.clear()
+    heard.collector = Collector()
     heard._report.findings.clear()
     session.start_afresh(is_active=True)
     GRU(torch.ones(1, 5, 3))

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from rnnguard.cli.fixing.draft import Draft, Refused
 from rnnguard.cli.fixing.elsewhere import Elsewhere
-from rnnguard.report.finding import Edit, Finding
-from rnnguard.report.plain import identity
+from rnnguard.report.finding import Edit, Finding, identity
 from rnnguard.report.results import Results
 from rnnguard.report.suppression import ignoring_comment
 from rnnguard.report.text import line_place

@@ -1,9 +1,10 @@
 """What guards and watches have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 
 from rnnguard.algebra.site import Site
+from rnnguard.report.collector import Collector
 from rnnguard.report.finding import Finding, Location
 from rnnguard.report.settings import Settings
 from rnnguard.rules.symptoms import SymptomFilter
@@ -15,14 +16,10 @@ class Listener:
         self.settings = settings
         self.symptom_filter = SymptomFilter(lambda verdict: settings.reported(verdict.finding()))
         self.tally = Tally()
-        self._refuted: set[tuple[str, str, int]] = set()
+        self.collector = Collector()
 
     def refute(self, code: str, place: Location) -> None:
-        """An experiment has shown that advice of this rule, on these lines, is unfounded."""
-        self._refuted.update((code, place.path, line) for line in range(place.line, place.end_line + 1))
-
-    def standing(self, remarks: Iterable[Finding]) -> list[Finding]:
-        return [each for each in remarks if not (each.is_advice and (each.code, each.path, each.line) in self._refuted)]
+        self.collector.refute(code, place)
 
 
 class Guard(Listener, ABC):

@@ -66,8 +66,3 @@ def coverage_from_dict(fields: Mapping[str, Any]) -> Coverage:
     layers = tuple(CheckedLayer(**each) for each in fields["layers"])
     skipped = tuple(Skipped(**each) for each in fields["skipped"])
     return Coverage(layers, skipped, tuple(Check(**each) for each in fields["checks"]))
-
-
-def identity(finding: Finding) -> tuple[str, int, int, str, bool]:
-    """Equal for findings of one rule on one line, which are shown once; sorts them by place."""
-    return finding.path, finding.location.cell or 0, finding.line, finding.code, finding.is_advice
