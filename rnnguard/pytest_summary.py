@@ -52,7 +52,7 @@ class Summary:
         total = Collector()
         for test in sorted(self.watched):
             results = self.watched[test].results()
-            total.cover(results.coverage)
+            total.cover(results.coverage, test)
             for remark in (*results.findings, *results.advice):
                 total.add(remark)
         results = total.results(by_place=True)

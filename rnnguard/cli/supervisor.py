@@ -162,7 +162,7 @@ class Supervisor:
         with self._output.never_raising(), self._ledger.locked():
             for advice in list(self._report.advice):
                 self._ledger.add(advice)
-            self._ledger.cover(self._report.coverage)
+            self._ledger.cover(self._report.coverage, os.getpid())
             self._ledger.count_steps(self._report.steps)
             if self._report.has_evaluated:
                 self._ledger.mark(Mark.EVALUATED)

@@ -47,6 +47,8 @@ def end_step(frame: FrameType, losses: Any) -> None:
     schedule.tape, schedule.has_trained, schedule.has_evaluated_batch = None, True, False
     is_recorded = tape is not None and bool(tape.calls) and not tape.is_late
     try:
+        for listener in session.listeners if is_recorded or skip else ():
+            listener.tally.note_next_step(site, is_recorded)
         if tape is not None and is_recorded:
             schedule.ends.add(site)
             _examine_training(tape, list(tensors_of(losses)), site)
@@ -54,7 +56,7 @@ def end_step(frame: FrameType, losses: Any) -> None:
             # What ran before the step may have filled the tape, so the next one gets a chance.
             schedule.ends.add(site)
             schedule.is_due = True
-            _conclude(site, Conclusion("reach", "not tried", skip))
+            _conclude(site, Conclusion("reach", "not tried", skip, is_due=True))
     finally:
         is_due = schedule.is_due or (vigil.is_stirred and not (is_recorded and vigil.was_whole))
         vigil.is_stirred = False
@@ -106,10 +108,12 @@ def _examine(tape: Tape, step: Step, real: dict[Slot, float], end: Value | None,
     if progress.wants_next_step(is_padding_likely, is_loop=all(len(feed.slots) > 1 for feed in feeds)):
         schedule.ask_again(is_training)
         session.vigil.stay_for_a_step()
+    # Not by all of its lines: the first step may also make a state, and the next is still its retry.
+    weighted = frozenset(_trait(call) for call in step.calls if any(slot.is_weight for slot in call.inputs))
     for conclusion in conclusions:
         # Training has told more of the model than an evaluation that cannot be replayed.
         if is_training or not schedule.has_trained or conclusion.result != "not tried":
-            _conclude(site, conclusion)
+            _conclude(site, conclusion, (_model_of(step), weighted, is_training))
     for outcome in filter(None, (conclusion.outcome for conclusion in conclusions)):
         if judging.judge(replace(outcome, loss=end), about=owner):
             progress.is_finished = True
@@ -160,9 +164,11 @@ def _attempt(name: CheckName, check: Callable[[], Conclusion | None]) -> Conclus
         return Conclusion(name, "not tried", reason)
 
 
-def _conclude(site: Site, conclusion: Conclusion) -> None:
+def _conclude(site: Site, conclusion: Conclusion, subject: Hashable = None) -> None:
     for listener in session.listeners:
-        listener.tally.add_check(conclusion.name, conclusion.result, conclusion.reason, site)
+        listener.tally.add_check(
+            conclusion.name, conclusion.result, conclusion.reason, site, subject, conclusion.is_due
+        )
 
 
 def _trait(call: Call) -> Hashable:

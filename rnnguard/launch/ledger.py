@@ -54,7 +54,7 @@ class Ledger:
             case "finding":
                 self._collector.add(from_dict(value))
             case "coverage":
-                self._collector.cover(coverage_from_dict(value))
+                self._collector.cover(coverage_from_dict(value), value["source"])
             case "steps":
                 self.steps = max(self.steps, value)
             case "mark":
@@ -79,10 +79,11 @@ class Ledger:
                 self._log.append("finding", to_dict(finding))
             return is_new
 
-    def cover(self, coverage: Coverage) -> None:
+    def cover(self, coverage: Coverage, source: int | None = None) -> None:
+        """`source` is the id of the process, if this is all that its watch has covered so far."""
         with self.locked():
-            if self._collector.coverage | coverage != self._collector.coverage:
-                self._log.append("coverage", coverage_to_dict(coverage))
+            if self._collector.is_new(coverage, source):
+                self._log.append("coverage", coverage_to_dict(coverage) | {"source": source})
 
     def skip(self, what: str) -> None:
         self.cover(Coverage(skipped=(Skipped(None, what),)))

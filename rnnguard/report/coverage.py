@@ -1,6 +1,6 @@
 """What was and was not checked, so that silence is not mistaken for a pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +19,6 @@ _PROMISES: dict[CheckName, str] = {
     "padding": "padding changes nothing",
     "reach": "the input reaches the predictions",
 }
-_WEIGHTS: dict[CheckResult, int] = {"not tried": 0, "held": 1, "broken": 2}
 
 
 @dataclass(frozen=True, order=True)
@@ -50,10 +49,11 @@ class Check:
     path: str
     cell: int | None
     line: int
+    is_due: bool = field(default=False, compare=False, repr=False)  # not tried so far, but a later step may try it
 
     @classmethod
-    def at(cls, place: Location, name: CheckName, result: CheckResult, reason: str) -> "Check":
-        return cls(name, result, reason, place.path, place.cell, place.line)
+    def at(cls, place: Location, name: CheckName, result: CheckResult, reason: str, is_due: bool = False) -> "Check":
+        return cls(name, result, reason, place.path, place.cell, place.line, is_due)
 
     @property
     def key(self) -> tuple[str, int, int, int]:
@@ -77,14 +77,21 @@ class Coverage:
     checks: tuple[Check, ...] = ()
 
     def __or__(self, other: "Coverage") -> "Coverage":
-        """What two processes or tests covered together. A layout that either knew is known."""
+        """What two processes or tests covered together. A layout that either knew is known.
+
+        A check that held for one model or pass says nothing of another on the same line, so "not tried" stays.
+        """
         layers: dict[tuple[str, int | None, int, str], CheckedLayer] = {}
         for layer in (*self.layers, *other.layers):
             key = layer.path, layer.cell, layer.line, layer.name
             if layer.layout_known or key not in layers:
                 layers[key] = layer
-        by_weight = sorted((*self.checks, *other.checks), key=lambda check: (_WEIGHTS[check.result], check.reason))
-        checks = sorted({check.key: check for check in by_weight}.values(), key=lambda check: check.key)
+        every = sorted(
+            (*self.checks, *other.checks), key=lambda each: (each.result == "broken", each.reason, each.is_due)
+        )
+        tried = {each.key: each for each in every if each.result != "not tried"}  # "broken" outweighs "held"
+        untried = dict.fromkeys(each for each in every if each.result == "not tried")
+        checks = sorted((*tried.values(), *untried), key=lambda check: check.key)
         return Coverage(tuple(layers.values()), tuple(dict.fromkeys((*self.skipped, *other.skipped))), tuple(checks))
 
     @property

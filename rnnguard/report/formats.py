@@ -9,7 +9,7 @@ from rnnguard.report.errors import UsageError
 from rnnguard.report.finding import Finding
 from rnnguard.report.results import Results
 from rnnguard.report.sarif import sarif_log
-from rnnguard.report.serialising import coverage_to_dict, to_entry
+from rnnguard.report.serialising import coverage_to_entry, to_entry
 from rnnguard.report.terminal import printable
 from rnnguard.report.text import render_concise, render_text, self_contained, short_path
 
@@ -56,7 +56,7 @@ def json_document(results: Results) -> dict[str, Any]:
         "headline": results.headline(),
         "findings": [to_entry(each) for each in results.findings],
         "advice": [to_entry(each) for each in results.advice],
-        "coverage": coverage_to_dict(results.coverage),
+        "coverage": coverage_to_entry(results.coverage),
     }
 
 

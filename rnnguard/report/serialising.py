@@ -62,6 +62,14 @@ def coverage_to_dict(coverage: Coverage) -> dict[str, Any]:
     return {name: list(map(asdict, getattr(coverage, name))) for name in ("layers", "skipped", "checks")}
 
 
+def coverage_to_entry(coverage: Coverage) -> dict[str, Any]:
+    """As the JSON report has it."""
+    fields = coverage_to_dict(coverage)
+    for check in fields["checks"]:
+        del check["is_due"]
+    return fields
+
+
 def coverage_from_dict(fields: Mapping[str, Any]) -> Coverage:
     layers = tuple(CheckedLayer(**each) for each in fields["layers"])
     skipped = tuple(Skipped(**each) for each in fields["skipped"])

@@ -259,3 +259,25 @@ def test_a_run_knows_what_lint_reads_in_the_numpy_code(tmp_path, batch_first):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     found = [(each["code"], each["line"]) for each in json.loads(done.stderr)["findings"]]
     assert (done.returncode, found) == ((0, []) if batch_first else (1, [("RG101", 5)]))
+
+
+HEAD_AT_ZERO = """
+import torch
+from torch import nn
+model = nn.Sequential(nn.Embedding(9, 4), nn.Linear(4, 9))
+nn.init.zeros_(model[1].weight)
+optimizer = torch.optim.SGD(model.parameters(), 0.1)
+for epoch in range(3):
+    for text in torch.utils.data.DataLoader(torch.randint(9, (3, 6)), 3, num_workers=1, multiprocessing_context="fork"):
+        nn.functional.cross_entropy(model(text[:, :-1]).mT, text[:, 1:]).backward()
+        optimizer.step()
+"""
+
+
+@needs_posix
+def test_a_retry_answers_a_check_that_was_already_shared_and_inherited(shell):
+    shell.write("train.py", HEAD_AT_ZERO)
+    result = shell.rnnguard("run", "--strict", "--output-format", "json", "train.py")
+    checks = json.loads(result.stderr)["coverage"]["checks"]
+    assert (result.returncode, {each["result"] for each in checks}) == (0, {"held"})
+    assert set(checks[0]) == {"name", "result", "reason", "path", "cell", "line"}

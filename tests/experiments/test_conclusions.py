@@ -116,6 +116,65 @@ def test_a_head_at_zero_is_tried_again_once_it_has_moved():
     assert codes(report) == ["RG401"]
 
 
+def at_zero():
+    model = language_model(attention(True))
+    nn.init.zeros_(model[-1].weight)
+    return model
+
+
+def test_a_retry_answers_what_was_not_tried():
+    scales = []
+
+    def scaled(x):
+        if not scales:  # so the first step runs other lines than the rest
+            scales.append(torch.ones(8) * 2)
+        return x * scales[0]
+
+    with rnnguard.watch() as report:
+        model = at_zero().insert(1, Doing(scaled))
+        fit_text(model)
+        assert report.coverage.untried == 3
+        torch.optim.SGD(model.parameters(), 0.1).step()
+        fit_text(model)
+    assert (report.coverage.untried, set(results(report).values())) == (0, {"held"})
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("untried", [at_zero, lambda: language_model(Doing(lambda x: x + fused(x)))])
+def test_another_model_on_the_same_lines_does_not(untried, order):
+    with rnnguard.watch() as report:
+        for build in [untried, lambda: language_model(attention(True))][::order]:
+            fit_text(build(), steps=12)
+    assert {each.result for each in report.coverage.checks} == {"held", "not tried"}
+    assert "not tried" in report.summary().splitlines()[0]
+
+
+def test_training_does_not_answer_for_an_evaluation_that_ends_on_the_same_line():
+    model = language_model(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True))
+    with rnnguard.watch() as report:
+        for is_training in (False, True):
+            with torch.set_grad_enabled(is_training):
+                out = model.train(is_training)(padded([9] * 4))
+                out.sum().backward() if is_training else out.argmax(-1)
+    assert {each.result for each in report.coverage.checks} == {"held", "not tried"}
+    assert len({each.line for each in report.coverage.checks}) == 1
+
+
+@pytest.mark.parametrize("long_steps", [1, 2])
+def test_a_step_that_could_not_be_recorded_is_answered_only_by_the_next(long_steps):
+    def many_batches(x):
+        for _ in DataLoader(torch.ones(12 * (step < long_steps))):
+            x = x + 0
+        return x
+
+    model = language_model(attention(True), Doing(many_batches))
+    with rnnguard.watch() as report:
+        for step in range(3):
+            fit_text(model) if step < 2 else fit_text(language_model(attention(True)), steps=12)
+    assert report.coverage.untried == long_steps - 1
+    assert report.coverage.has_checked
+
+
 def last_step(embed, gru, lengths):
     F.cross_entropy(gru(embed(padded(lengths)))[0][:, -1], torch.zeros(4).long()).backward()
 

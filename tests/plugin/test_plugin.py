@@ -455,3 +455,17 @@ def test_an_unrelated_error_reads_as_it_does_without_us(project):
     plain = tracebacks()
     assert len(plain) == 3
     assert tracebacks("--rnnguard") == plain
+
+
+def test_a_check_that_held_in_one_test_does_not_answer_for_another(project):
+    pytester = project("""
+        @pytest.mark.parametrize("scale", [0, 1])
+        def test_fit(scale):
+            model = nn.Sequential(nn.Embedding(9, 4), nn.Linear(4, 9))
+            nn.init.normal_(model[1].weight, std=scale)
+            text = torch.randint(9, (3, 6))
+            nn.functional.cross_entropy(model(text[:, :-1]).mT, text[:, 1:]).backward()
+    """)
+    result = pytester.runpytest("--rnnguard", "--rnnguard-strict")
+    result.stdout.fnmatch_lines_random(["*tried, and true in the step at test_it.py:8*", "*not tried in*test_it.py:8*"])
+    assert result.ret == 1

@@ -15,6 +15,7 @@ from rnnguard.experiments.recording.tape import Tape
 MOST_KINDS = 16  # of which each is tried. Of further ones, ever fewer are
 _STEPS_IN_A_ROW, _IF_LIKELY = 3, 8  # that are recorded for a check that is due. Later it waits for a traced step
 _MOST_BATCHES = 8  # in one step; more, with no `backward()`, are an evaluation
+_SERIALS = count(1)  # a watch may outlive several schedules
 
 
 class Ended(Protocol):
@@ -60,7 +61,6 @@ class Schedule:
         self._progress: dict[Hashable, Progress | None] = {}
         self._kinds: Counter[bool] = Counter()
         self._numbers: dict[int, tuple[weakref.ref[Tensor], int]] = {}
-        self._serials = count(1)
         self._awaits_batch = False
         self._models = 0  # that were built while the tracer slept
         self.start(tape)
@@ -104,7 +104,7 @@ class Schedule:
         known = self._numbers.get(id(weight))
         if known is None or known[0]() is not weight:
             self._numbers = {key: each for key, each in self._numbers.items() if each[0]() is not None}
-            known = self._numbers[id(weight)] = weakref.ref(weight), next(self._serials)
+            known = self._numbers[id(weight)] = weakref.ref(weight), next(_SERIALS)
         return known[1]
 
     def forget_weights(self) -> None:
