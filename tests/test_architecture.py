@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from rnnguard.rules.registry import CHECKS, RULES
+
 ROOT = Path(__file__).parents[1]
 SOURCES = sorted([*ROOT.glob("rnnguard/**/*.py"), *ROOT.glob("models/*.py")])
 
@@ -98,3 +100,11 @@ def test_the_models_use_only_public_names():
 def test_private_torch_names_stay_in_one_module():
     users = [name(path) for path in SOURCES if private_torch_names(path.read_text(encoding="utf-8"))]
     assert users == ["rnnguard/runtime/torch_private.py"]
+
+
+def test_each_check_is_defined_in_the_module_of_its_rule():
+    checks = [check for each in CHECKS.values() for check in each]
+    assert {check.rule.code for check in checks} == RULES.keys()
+    for check in checks:
+        module = f"{check.rule.code.lower()}_{check.rule.name.replace('-', '_')}"
+        assert check.function.__module__ == f"rnnguard.rules.{module}", check.function

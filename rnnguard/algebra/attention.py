@@ -31,6 +31,11 @@ class AttentionCall(Event):
     def spec(self) -> Attention:
         return ATTENTION[self.layer.kind]
 
+    def position_of(self, name: str) -> int | None:
+        """Of an argument that is not passed by keyword."""
+        at = self.spec.parameters.split().index(name)
+        return at if at < len(getattr(self.site.node, "args", ())) else None
+
     def tensor(self, name: str) -> Value | None:
         given = self.given.get(name)
         return given if isinstance(given, Value) and given.layout is not None else None

@@ -180,3 +180,8 @@ def show_layout(dims: Layout) -> str:
     """As in `(batch=32, time=50, 7)`."""
     names = [(role_name(dim), show(size_of(dim))) for dim in dims]
     return f"({', '.join(f'{name}={size}' if name else size for name, size in names)})"
+
+
+def is_part_of_features(axis: Axis) -> bool:
+    """One of the parts into which only the features were cut, as heads are."""
+    return axis.piece is not None and [each.used_as for each in axis.piece.cut.original] == [Role.FEATURE]

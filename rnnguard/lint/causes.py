@@ -6,7 +6,7 @@ from rnnguard.algebra.site import Site
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Machine
 from rnnguard.report.finding import Finding
-from rnnguard.rules.other_data import TRANSPOSE
+from rnnguard.rules.earlier_calls import TRANSPOSE
 
 ABOUT_LAYOUT = ("batch-time-swap", "scrambled-reshape", "wrong-axis", "pack-layout", "state-batch-first")
 

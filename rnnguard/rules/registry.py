@@ -55,7 +55,7 @@ class _Check:
 
 
 RULES: dict[str, RuleInfo] = {}
-_CHECKS: dict[type[Event], list[_Check]] = {}
+CHECKS: dict[type[Event], list[_Check]] = {}
 
 
 class Rule:
@@ -71,7 +71,7 @@ class Rule:
         """Register a check. An `independent` one finds what no mistake in an earlier call could have caused."""
 
         def register(function: Check) -> Check:
-            checks = _CHECKS.setdefault(event, [])
+            checks = CHECKS.setdefault(event, [])
             checks.append(_Check(self.info, depth, independent, function))
             checks.sort(key=lambda check: (check.depth, check.rule.code))
             return function
@@ -110,7 +110,7 @@ def verdicts(event: Event, is_symptom: Callable[[str, bool], bool] = lambda code
 
     `is_symptom` is asked before each verdict, with the rule's code and whether the check is independent.
     """
-    for check in _CHECKS.get(type(event), ()):
+    for check in CHECKS.get(type(event), ()):
         if is_symptom(check.rule.code, check.independent):
             continue
         with suppress(Unfollowable):
@@ -119,3 +119,8 @@ def verdicts(event: Event, is_symptom: Callable[[str, bool], bool] = lambda code
                 yield Verdict(check.rule, diagnosis, check.independent)
                 if is_symptom(check.rule.code, check.independent):
                     break
+
+
+def finding_for(event: Event) -> Finding:
+    """For what an experiment has shown. That is one fact, so the checks after the first would say it less exactly."""
+    return next(verdicts(event)).finding()

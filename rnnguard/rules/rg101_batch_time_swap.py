@@ -35,18 +35,32 @@ layout to be right, a later one that differs is put down to its data, such as an
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rnnguard.algebra.axes import Axis, Layout, factors, holds, show_layout, size_of, sole
+from rnnguard.algebra.attention import AttentionCall, DotProductAttention
+from rnnguard.algebra.axes import (
+    Axis,
+    Dim,
+    Layout,
+    factors,
+    holds,
+    show_layout,
+    size_of,
+    sole,
+)
 from rnnguard.algebra.events import LayerCall, LoopStep, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Kind, Role, Strength
+from rnnguard.algebra.evidence.usage import runs_along
+from rnnguard.algebra.experiments import SampleMixing, SamplesMet
 from rnnguard.algebra.history import History, Use
 from rnnguard.algebra.marks import Pass, Start, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import show
+from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
 from rnnguard.report.finding import Severity
-from rnnguard.rules import other_data
-from rnnguard.rules.phrases import built, evidence_for, how_known, resize_state, severity_of
+from rnnguard.rules import earlier_calls
+from rnnguard.rules.mixing_phrases import mixing_diagnosis
+from rnnguard.rules.phrases import built, evidence_for, has_axes, how_known, resize_state, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 from rnnguard.rules.repairs import layouts
 from rnnguard.rules.swaps import (
@@ -80,8 +94,8 @@ def _remedied(found: Diagnosis, use: Use, layer: Layer, input: Value | None, his
         )
     if not history.shown_by and layouts.is_layout_relied_on(use, layer, history):
         note = "another call of this layer moves the axes of its own input"
-        return replace(found, notes=(*found.notes, note), help=other_data.TRANSPOSE)
-    return other_data.weighed(found, use, history)
+        return replace(found, notes=(*found.notes, note), help=earlier_calls.TRANSPOSE)
+    return earlier_calls.blamed_on_input(found, use, history)
 
 
 def _swaps_at(call: LayerCall) -> Iterator[Diagnosis]:
@@ -217,3 +231,77 @@ def _loop(walk: Pass, axis: Axis, severity: Severity) -> Diagnosis:
         layer=walk.layer,
         related=((walk.walked_at, "the entry is taken here"), *evidence_for(axis)),
     )
+
+
+@RULE.on(AttentionCall, Depth.LAYOUT)
+def at_attention(call: AttentionCall) -> Iterator[Diagnosis]:
+    for name, value in call.sequences().items():
+        time, batch = call.time_and_batch(name)
+        if not sole(batch) and not _is_looked_at(call, time):
+            continue  # queries do not see each other, so they may be samples
+        axis = swap_evidence(time, batch, stateful=name != call.spec.query)
+        # What nothing shows to be samples may be a set, such as agents. The loss shows if any layer relates the steps.
+        may_be_set = not any(each.evidence(Role.BATCH) for each in time)
+        if axis and not (may_be_set and any(runs_along(each, axis) for each in value.all(Pass))):
+            is_plain = sole(time) and sole(batch) and not may_be_set
+            severity = severity_of_swap(axis, call.site, batch) if is_plain else "advice"
+            found = swapped(call.site, call.layer, value.dims, axis, severity)
+            yield earlier_calls.blamed_on_input(
+                replace(found, argument=call.position_of(name)), Use(call.site, time, batch), call.history
+            )
+        elif lower := _crossed_layer(call, value, time, batch):
+            why = f"it comes straight from {lower.layer.name} at {lower.site}, which expects {lower.layer.expects}"
+            found = swapped(call.site, call.layer, value.dims, time[0], "advice", why)
+            yield replace(found, argument=call.position_of(name))
+
+
+def _is_looked_at(call: AttentionCall, time: Dim) -> bool:
+    keys = {look.key for look in call.spec.looks} & call.sequences().keys()
+    return any(holds([call.time_and_batch(key)[0]], time[0]) for key in keys)
+
+
+def _crossed_layer(call: AttentionCall, value: Value, time: Dim, batch: Dim) -> Pass | None:
+    for lower in value.all(Pass)[-1:] if sole(time) and sole(batch) else ():
+        is_crossed = holds([lower.batch], time[0]) and holds([lower.time], batch[0])
+        if is_crossed and lower.layer.batch_first is (not call.layer.batch_first):
+            return lower
+    return None
+
+
+@RULE.on(DotProductAttention, Depth.LAYOUT)
+def across_samples(call: DotProductAttention) -> Diagnosis | None:
+    steps = sole(call.query.dims[-2])
+    claim = steps and steps.evidence(Role.BATCH, Strength.NAMES)
+    if not steps or not claim or not any(axis.role is Role.TIME for axis in factors(call.query.dims[:-2])):
+        return None
+    return Diagnosis(
+        call.site,
+        f"`{FUNCTION}` reads the batch axis as time",
+        has_axes(call.query),
+        (how_known(steps), "it attends along the last axis but one, and expects (batch, heads, time, feature)"),
+        "move the time axis there, with `transpose` or `permute`",
+        "warning" if claim.holds_anywhere else "advice",
+        argument=0,
+    )
+
+
+@RULE.on(SampleMixing, Depth.AXES)
+def shown_in_layer(event: SampleMixing) -> Diagnosis | None:
+    if not event.at_site or not event.layer:
+        return None
+    help = f"build it with `batch_first={not event.layer.batch_first}`, or pass it `x.transpose(0, 1)`"
+    if event.layer.is_cell:
+        help = "loop over the time axis, and give the cell one step of every sample"
+    return mixing_diagnosis(event, "recurs along the batch axis, which mixes samples", help)
+
+
+@RULE.on(SamplesMet, Depth.AXES)
+def shown_in_attention_or_loop(event: SamplesMet) -> Diagnosis:
+    message = f"`{event.culprit.name}` attends across the samples of a batch instead of their steps"
+    help = "swap the first two axes of its input with `.transpose(0, 1)`, or set the layer's `batch_first` to suit it"
+    if event.is_loop:
+        message = "this loop carries its state from one sample to the next, instead of from step to step"
+        help = "loop over the time axis, and give each turn one step of every sample"
+    shown = f"changing either of two samples moved the same {event.moved} of {event.scored} predictions"
+    notes = shown, f"the batch axis is known because {event.evidence}"
+    return Diagnosis(event.site, message, "samples first mix here", notes, help, "warning")

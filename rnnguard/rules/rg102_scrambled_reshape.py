@@ -38,12 +38,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, show_layout, size_of
+from rnnguard.algebra.attention import Product
+from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, is_part_of_features, show_layout, size_of
 from rnnguard.algebra.events import Alignment, Backward, ConvolutionCall, LayerCall, LinearCall, LossCall, PackCall
 from rnnguard.algebra.evidence.claims import Kind, Role
 from rnnguard.algebra.evidence.names import name_of
+from rnnguard.algebra.experiments import Fault, SampleMixing
 from rnnguard.algebra.marks import Exchanged, Folded, Pass
 from rnnguard.algebra.sizes import differ, equal, multiply, product, show, show_shape
+from rnnguard.rules.mixing_phrases import mixing_diagnosis
 from rnnguard.rules.phrases import how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 from rnnguard.rules.repairs import reshapes
@@ -238,3 +241,42 @@ def _help(cut: Cut, real: Axis) -> str:
         if place % len(before) != source:
             return f"move the axis first, with `.movedim({source}, {place})`, and then use `reshape`"
     return "move the axes with `transpose` or `permute` first, and reshape only to join or split neighbours"
+
+
+@RULE.on(Product, Depth.AXES)
+def split_heads(product: Product) -> Diagnosis | None:
+    for axis in factors(dim for each in product.operands for dim in each.dims[-2:]):
+        if not (piece := axis.piece) or len(piece.cut.sizes) != 3 or piece.position != 1:
+            continue
+        *_, features = originals = piece.cut.original
+        is_split = features.used_as is Role.FEATURE and differ(features.size, piece.cut.sizes[-1])
+        if is_split and len(originals) > 1 and piece.mimics is originals[-2]:
+            help = "split only the features, then move the heads: `.view(batch, -1, heads, size).transpose(1, 2)`"
+            note = f"in the product at {product.site}, each head holds pieces of a few steps, not a part of every step"
+            return _heads(piece.cut, "splits", note, help)
+    return None
+
+
+@RULE.on(LinearCall, Depth.ORIGIN)
+def merged_heads(call: LinearCall) -> Diagnosis | None:
+    piece = call.input.dims[-1][0].piece
+    if not piece or len(piece.cut.original) != 3 or len(piece.cut.sizes) != 2:
+        return None
+    heads, steps, width = piece.cut.original
+    if not is_part_of_features(heads) or not is_part_of_features(width) or not equal(steps.size, piece.cut.sizes[0]):
+        return None
+    note = f"each row that the linear layer at {call.site} gets holds several steps of one head"
+    return _heads(piece.cut, "merges", note, "put the heads back beside the features first, with `.transpose(1, 2)`")
+
+
+def _heads(cut: Cut, verb: str, note: str, help: str) -> Diagnosis:
+    label = f"turns {show_layout(cut.before)} into {show_shape(cut.after)}"
+    return Diagnosis(cut.site, f"this reshape mixes the steps as it {verb} the heads", label, (note,), help, "warning")
+
+
+@RULE.on(SampleMixing, Depth.LAYOUT)
+def shown(event: SampleMixing) -> Diagnosis | None:
+    if event.at_site is not Fault.SCATTERED:
+        return None
+    help = "move axes with `transpose` or `permute`; `view` and `reshape` only cut the same memory anew"
+    return mixing_diagnosis(event, "deals each sample out over other samples' rows", help)

@@ -35,15 +35,38 @@ prediction that is made from the first step alone.
 
 from collections.abc import Iterator
 
-from rnnguard.algebra.axes import Layout, factors, holds, show_layout, sole
+from rnnguard.algebra.attention import AttentionCall, DotProductAttention, Numbered
+from rnnguard.algebra.axes import (
+    Layout,
+    factors,
+    holds,
+    is_part_of_features,
+    show_layout,
+    sole,
+)
 from rnnguard.algebra.events import Backward, LossCall
 from rnnguard.algebra.evidence.claims import Role, Strength
-from rnnguard.algebra.evidence.usage import compares_statistics, shifted_axes
-from rnnguard.algebra.marks import BatchHit, FirstStep, Flipped, Misaligned, Normalised, Pass, Pick, Start
+from rnnguard.algebra.evidence.usage import (
+    compares_statistics,
+    shifted_axes,
+)
+from rnnguard.algebra.experiments import Fault, SampleMixing
+from rnnguard.algebra.marks import (
+    BatchHit,
+    FirstStep,
+    Flipped,
+    Misaligned,
+    Normalised,
+    Pass,
+    Pick,
+    Start,
+)
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import differ, equal, is_many
+from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value
-from rnnguard.rules.phrases import how_known, severity_of
+from rnnguard.rules.mixing_phrases import mixing_diagnosis
+from rnnguard.rules.phrases import has_axes, how_known, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 from rnnguard.rules.repairs import axes
 
@@ -252,3 +275,59 @@ def _softmax(softmax: Normalised, fault: str, at: int, loss: LossCall) -> Diagno
         "warning",
         fix=axes.softmax_along(softmax, at),
     )
+
+
+@RULE.on(DotProductAttention, Depth.LAYOUT)
+def across_heads(call: DotProductAttention) -> Diagnosis | None:
+    if call.query.rank != 4:
+        return None
+    _, steps, heads, width = map(sole, call.query.dims)
+    if (
+        not (steps and heads and width)
+        or steps.role is not Role.TIME
+        or not all(map(is_part_of_features, (heads, width)))
+    ):
+        return None
+    return Diagnosis(
+        call.site,
+        f"`{FUNCTION}` attends across the heads instead of time",
+        has_axes(call.query),
+        (how_known(steps), "it expects (batch, heads, time, feature), so no step sees another"),
+        "after splitting the heads, call `.transpose(1, 2)` on the query, the key and the value",
+        "warning",
+        argument=0,
+    )
+
+
+@RULE.on(AttentionCall, Depth.LAYOUT)
+def positions(call: AttentionCall) -> Iterator[Diagnosis]:
+    for name, value in call.sequences().items():
+        time, batch = call.time_and_batch(name)
+        for table in value.all(Numbered):
+            if holds([batch], table.axis) and holds([time], table.across) and not table.axis.evidence(Role.TIME):
+                claim = table.axis.evidence(Role.BATCH, Strength.USAGE)
+                first = holds(table.layout[:1], table.axis)
+                cut = "`table[:x.size(1)]`" if first else "`table[:x.size(0)].unsqueeze(1)`"
+                help = f"lay a (length, feature) table along the other axis, as {cut}"
+                yield Diagnosis(
+                    table.site,
+                    "this table of positions numbers the samples instead of the steps",
+                    f"is added to axes {show_layout(table.layout)}",
+                    (how_known(table.axis), f"{call.layer.name} at {call.site} takes that axis for the batch"),
+                    help if claim else f"{help}; or, if the table is right, change the layer's `batch_first`",
+                    severity_of(claim) if claim else "advice",
+                    layer=call.layer,
+                )
+
+
+@RULE.on(SampleMixing, Depth.ORIGIN)
+def reordered(event: SampleMixing) -> Diagnosis | None:
+    if (event.at_site or event.in_output.fault) is not Fault.REORDERED:
+        return None
+    help = "after sorting by length, undo it with `order.argsort()`, or pack with `enforce_sorted=False`"
+    return mixing_diagnosis(event, "leaves the samples in another order", help, "reorders the batch")
+
+
+@RULE.on(SampleMixing, Depth.REST)
+def mixed(event: SampleMixing) -> Diagnosis:
+    return mixing_diagnosis(event, "mixes samples", "apply this along the time or feature axis, not the batch axis")

@@ -25,6 +25,7 @@ When the wrong axis happens to have `input_size` entries, the call may be meant.
 through the channels of a convolution.
 """
 
+from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.axes import size_of
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.evidence.claims import Kind, Role
@@ -96,3 +97,23 @@ def _help(call: LayerCall, value: Value) -> str:
     if value.rank == rank:
         return f"build the layer with `input_size={show(value.shape[-1])}`, or change what comes before it"
     return f"give it {layer.expects}"
+
+
+@RULE.on(AttentionCall, Depth.SIZES)
+def at_attention(call: AttentionCall) -> Diagnosis | None:
+    name, due = call.spec.query, call.layer.input_size
+    query = call.tensor(name)
+    if not query or query.rank not in (2, 3) or not isinstance(due, int) or not isinstance(query.shape[-1], int):
+        return None
+    if query.shape[-1] == due or call.rejected is False:
+        return None
+    is_elsewhere = due in query.shape[1:-1]
+    return Diagnosis(
+        call.site,
+        f"{call.layer.name} takes {due} features, and is given {query.shape[-1]}",
+        has_axes(query),
+        (built(call.layer, f"to expect {call.layer.expects}"),),
+        "move the features to the last axis" if is_elsewhere else f"project the input with `nn.Linear(..., {due})`",
+        argument=call.position_of(name),
+        layer=call.layer,
+    )

@@ -33,7 +33,7 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.history import Use
 from rnnguard.algebra.marks import Relaid
 from rnnguard.algebra.sizes import differ, equal, show
-from rnnguard.rules import other_data, rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order
+from rnnguard.rules import earlier_calls, rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order
 from rnnguard.rules.phrases import has_axes, how_known, severity_of
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 from rnnguard.rules.repairs import layouts
@@ -65,10 +65,10 @@ def layout(call: PackCall) -> Diagnosis | None:
     )
     use = Use(call.site, time, batch)
     if call.history.shown_by:
-        return other_data.weighed(found, use, call.history)
+        return earlier_calls.blamed_on_input(found, use, call.history)
     # `batch_first=True` is a choice, and training may have borne it out in another run.
-    if call.batch_first and (added_at := other_data.added_axis(use)) and added_at.scope != call.site.scope:
-        return other_data.at_added_axis(found, use, added_at)
+    if call.batch_first and (added_at := earlier_calls.added_axis(use)) and added_at.scope != call.site.scope:
+        return earlier_calls.at_added_axis(found, use, added_at)
     return replace(found, fix=layouts.packed_the_other_way(call))
 
 

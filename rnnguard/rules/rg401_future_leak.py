@@ -35,12 +35,18 @@ loss is unreduced or written by hand, a mask may leave only the last step, so th
 shows the leak.
 """
 
-from rnnguard.algebra.axes import factors, holds
+from rnnguard.algebra.attention import SeesAhead
+from rnnguard.algebra.axes import Axis, factors, holds
 from rnnguard.algebra.events import LossCall
-from rnnguard.algebra.evidence.usage import has_decoder, shifted_axes
-from rnnguard.algebra.experiments import Action, AnswerSeen
-from rnnguard.algebra.marks import BothWays, Pass, Pick, Tokens
-from rnnguard.algebra.sizes import subtract
+from rnnguard.algebra.evidence.usage import has_decoder, shift_in_values, shifted_axes, shifted_by_slices
+from rnnguard.algebra.experiments import (
+    Action,
+    AnswerSeen,
+    FutureLeak,
+)
+from rnnguard.algebra.marks import BothWays, OneWay, Pass, Pick, Sampled, Tokens
+from rnnguard.algebra.site import Site
+from rnnguard.algebra.sizes import equal, subtract
 from rnnguard.rules.phrases import built
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 
@@ -126,3 +132,87 @@ def shown(event: AnswerSeen) -> Diagnosis:
         (f"{change} made before that step", f"the targets at {event.loss_site} are the inputs one step later"),
         _HELP.get(event.culprit.action, _OTHERWISE),
     )
+
+
+@RULE.on(LossCall, Depth.REST)
+def unshifted(loss: LossCall) -> Diagnosis | None:
+    if loss.kind != "classes":
+        return None
+    # The outputs that reach the loss step by step.
+    wholes: list[OneWay | BothWays] = [*loss.input.all(OneWay), *loss.input.all(BothWays)]
+    for source in (whole.source for whole in wholes if whole.source.input.has(Tokens)):
+        if entrance := _entrance_of_targets(source, loss):
+            return Diagnosis(
+                loss.site,
+                f"each step of {source.layer.name} is trained to predict the token that it has just been given",
+                "the targets equal the inputs",
+                (f"the inputs enter at {entrance}; a model that copies them has no loss",),
+                "shift the targets by one step, as in `x = tokens[:, :-1]` and `y = tokens[:, 1:]`",
+                "warning",
+                layer=source.layer,
+            )
+    return None
+
+
+def _entrance_of_targets(source: Pass, loss: LossCall) -> Site | None:
+    """Where the targets went into the model, if they did: by their values, or as the very same slice."""
+    if targets := loss.target_sample:
+        return next((each.site for each in source.input.all(Sampled) if shift_in_values(each, targets, by=0)), None)
+    lookups = source.input.all(Tokens)
+    if loss.target.origin != "slice" or loss.target.has(Pick) or len(lookups) != 1 or not lookups[0].are_as_cut:
+        return None
+    given, wanted = ({a.track: a for a in factors(dims)} for dims in (source.layout[:-1], loss.target.dims))
+    if given.keys() != wanted.keys() or not any(axis.window for axis in source.time):
+        return None
+    return lookups[0].site if all(_is_cut_alike(axis, wanted[track]) for track, axis in given.items()) else None
+
+
+def _is_cut_alike(a: Axis, b: Axis) -> bool:
+    if a.window and b.window:
+        return a.window.base == b.window.base and equal(a.window.start, b.window.start) and equal(a.size, b.size)
+    return not a.window and not b.window and equal(a.size, b.size)
+
+
+@RULE.on(FutureLeak, Depth.REST)
+def leaked(event: FutureLeak) -> Diagnosis:
+    shown = f"changing the input from step {event.changed_from} on changed `{event.output}` at step {event.reached}"
+    help = "let each step see only itself and earlier steps: mask attention, and pad convolutions on the left"
+    if event.layer and event.layer.bidirectional:
+        help = "remove `bidirectional=True`, and halve the width of the layer after it"
+    label = "the future first leaks here" if event.is_located else ""
+    return Diagnosis(
+        event.site, f"{event.module} lets a later step change an earlier one", label, (shown, event.layout), help
+    )
+
+
+@RULE.on(LossCall, Depth.REST)
+def looks_ahead(loss: LossCall) -> Diagnosis | None:
+    if loss.kind != "classes" or not loss.is_reduced or loss.handwritten:
+        return None
+    for ahead in loss.input.all(SeesAhead):
+        shift = shifted_by_slices([ahead.axis], loss)
+        steps = [axis for axis in factors(loss.input.dims) if axis.track is ahead.axis.track]
+        if not shift or len(steps) != 1 or not equal(steps[0].size, shift[1].size):
+            continue
+        if has_decoder(ahead.axis, _tokens_given(ahead, loss), ahead.serial, loss):
+            continue
+        if ahead.is_convolution and ahead.axis.window and steps[0].window:
+            continue  # its output was shifted
+        help = "give it a causal mask, as from `nn.Transformer.generate_square_subsequent_mask`"
+        if ahead.is_convolution:
+            help = "pad on the left only, with `F.pad(x, ((kernel_size - 1) * dilation, 0))` and `padding=0`"
+        return Diagnosis(
+            ahead.site,
+            f"{ahead.name} can see the step that it is trained to predict",
+            "is padded on both sides" if ahead.is_convolution else "has no causal mask",
+            (f"the targets at {loss.site} are this input one step later",),
+            help,
+            "warning",
+        )
+    return None
+
+
+def _tokens_given(ahead: SeesAhead, loss: LossCall) -> list[Tokens]:
+    if source := next((each for each in loss.input.all(Pass) if each.site == ahead.site), None):
+        return source.input.all(Tokens)
+    return [each for each in loss.input.all(Tokens) if each.serial < ahead.serial]

@@ -34,15 +34,26 @@ Padding on the left is left to RG602. Where only the values suggest padding, or 
 fault, the rule gives advice. A final state that starts a decoder, or that of a bidirectional layer, is left to RG602.
 """
 
-from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached
-from rnnguard.rules.paddings import padding_notes, padding_severity
+from collections.abc import Iterator
+
+from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.experiments import (
+    Action,
+    PaddingFault,
+    PaddingReached,
+)
+from rnnguard.algebra.padding import Contact
+from rnnguard.rules.padding_phrases import PACK, padding_met, padding_notes, padding_severity
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 
 RULE = Rule("RG601", "padded-last-step", __doc__)
 
 _OWN_LAST = "take each row's own last step, as in `out[torch.arange(len(lengths)), lengths - 1]` with the batch first"
-_PACK = "pack the input, with `pack_padded_sequence(x, lengths, enforce_sorted=False)` and the layer's `batch_first`"
 _KEEP = "keep the state of a row that has ended, as in `h = torch.where((t < lengths)[:, None], new_h, h)`"
+_IN_SOURCE = {
+    Contact.LAST_STEP: ("this step is padding in every short row", _OWN_LAST),
+    Contact.FINAL_STATE: ("the final state of {} comes after the padding of short rows", PACK),
+}
 
 
 @RULE.on(PaddingReached, Depth.REST)
@@ -60,6 +71,11 @@ def shown(event: PaddingReached) -> Diagnosis | None:
     elif event.culprit.action is Action.CELL:
         words, severity = (f"{name} goes on through the padding of short rows", "is given padding", _KEEP), "advice"
     else:
-        words = f"the final state of {name} comes after the padding of short rows", "runs through the padding", _PACK
+        words = f"the final state of {name} comes after the padding of short rows", "runs through the padding", PACK
     message, label, help = words
     return Diagnosis(event.site, message, label, padding_notes(event), help, severity)
+
+
+@RULE.on(LossCall, Depth.REST)
+def read_in_padding(loss: LossCall) -> Iterator[Diagnosis]:
+    return padding_met(loss.input, _IN_SOURCE)

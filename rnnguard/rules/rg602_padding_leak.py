@@ -34,8 +34,14 @@ the left is reported, since its result depends on how much there is. Dividing a 
 is not seen.
 """
 
-from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached
-from rnnguard.rules.paddings import padding_notes
+from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.experiments import (
+    Action,
+    PaddingFault,
+    PaddingReached,
+)
+from rnnguard.algebra.padding import Contact
+from rnnguard.rules.padding_phrases import PACK, padding_met, padding_notes
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 
 RULE = Rule("RG602", "padding-leak", __doc__, is_advice=True)
@@ -50,6 +56,11 @@ _HELP = {
     Action.INDEX: "take only steps that come before each row's length",
 }
 _OTHERWISE = "leave the padded steps out: multiply by a mask and divide by the lengths, or before `max` fill in `-inf`"
+_IN_SOURCE = {
+    Contact.BACKWARD_DIRECTION: ("the backward direction of {} starts in the padding", PACK),
+    Contact.POOLING: ("{} takes in padding", "leave the padded steps out with a mask, and divide by the lengths"),
+    Contact.ATTENTION: ("{} takes in padding", _HELP[Action.ATTENTION]),
+}
 
 
 @RULE.on(PaddingReached, Depth.REST)
@@ -76,3 +87,8 @@ def shown(event: PaddingReached) -> Diagnosis | None:
         message = f"`{culprit.name}` runs through the padding first, so its result depends on how much there is"
         help = "pad on the right and pack, or make sure that training and inference pad alike"
     return Diagnosis(event.site, message, "padding first meets content here", padding_notes(event), help)
+
+
+@RULE.on(LossCall, Depth.REST)
+def taken_in(loss: LossCall) -> Diagnosis | None:
+    return next(padding_met(loss.input, _IN_SOURCE), None)

@@ -33,9 +33,16 @@ The inputs must be padded too, and the targets at those steps must all be one va
 predictions, and never the padded targets, is not seen.
 """
 
-from rnnguard.algebra.experiments import PaddingFault, PaddingReached
+from collections.abc import Iterator
+
+from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.experiments import (
+    PaddingFault,
+    PaddingReached,
+)
+from rnnguard.algebra.padding import Contact
 from rnnguard.algebra.specs.losses import LOSSES
-from rnnguard.rules.paddings import padding_notes
+from rnnguard.rules.padding_phrases import padding_met, padding_notes
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 
 RULE = Rule("RG603", "loss-on-padding", __doc__, is_advice=True)
@@ -49,3 +56,9 @@ def shown(event: PaddingReached) -> Diagnosis | None:
     if (loss := LOSSES.get(event.culprit.name)) and loss.kind == "classes":
         help = "give the loss the targets' padding value as `ignore_index`"
     return Diagnosis(event.site, "this loss scores padded steps", "counts the padding", padding_notes(event), help)
+
+
+@RULE.on(LossCall, Depth.REST)
+def scored(loss: LossCall) -> Iterator[Diagnosis]:
+    words = "{} scores padded steps", "score only the real steps, with `ignore_index` or a mask"
+    return padding_met(loss.target, {Contact.LOSS: words})

@@ -34,8 +34,22 @@ called without one. A causal mask that fails is RG401. A mask of the wrong shape
 one that is transposed, is found in `nn.MultiheadAttention` and the Transformer layers.
 """
 
-from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached
-from rnnguard.rules.paddings import padding_notes
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rnnguard.algebra.attention import AttentionCall
+from rnnguard.algebra.axes import factors, holds, size_of, sole
+from rnnguard.algebra.experiments import (
+    Action,
+    PaddingFault,
+    PaddingReached,
+)
+from rnnguard.algebra.padding import Hiding
+from rnnguard.algebra.sizes import Size, all_equal, any_differ, equal, multiply, show, show_shape
+from rnnguard.algebra.specs.attention import Look
+from rnnguard.algebra.values import Value
+from rnnguard.rules.padding_phrases import padding_notes
+from rnnguard.rules.phrases import built, has_axes
 from rnnguard.rules.registry import Depth, Diagnosis, Rule
 
 RULE = Rule("RG605", "attention-mask", __doc__)
@@ -66,3 +80,80 @@ def shown(event: PaddingReached) -> Diagnosis | None:
     help = _IN_A_CALL if is_call else _BY_HAND
     label = "attention sees the padding"
     return Diagnosis(event.site, f"{subject} {fault} the padding", label, padding_notes(event), help, "warning")
+
+
+@RULE.on(AttentionCall, Depth.SIZES)
+def mask_shapes(call: AttentionCall) -> Iterator[Diagnosis]:
+    for look in call.spec.looks:
+        if {look.query, look.key} <= call.sequences().keys():
+            yield from filter(None, (_padding_mask(call, look), _step_mask(call, look)))
+
+
+def _padding_mask(call: AttentionCall, look: Look) -> Diagnosis | None:
+    if not (mask := call.tensor(look.padding_mask)):
+        return None
+    time, batch = call.time_and_batch(look.key)
+    due = size_of(batch), size_of(time)
+    is_crossed = mask.rank == 2 and all(
+        sole(dim) and holds([other], dim[0]) and not holds([own], dim[0])
+        for dim, own, other in zip(mask.dims, (batch, time), (time, batch), strict=True)
+    )
+    if not is_crossed and (call.rejected is False or not any_differ(mask.shape, due)):
+        return None
+    help = "give it one row for each sample, with one entry for each key"
+    if is_crossed or all_equal(mask.shape, due[::-1]):
+        help = "transpose the mask with `.T`: it has the batch first in either layout"
+        help += "" if call.layer.batch_first else "\nif the input has the batch first too, pass `batch_first=True`"
+    return _mask(call, look.padding_mask, mask, f"(batch, time) = {show_shape(due)}", help)
+
+
+def _step_mask(call: AttentionCall, look: Look) -> Diagnosis | None:
+    if not (mask := call.tensor(look.mask)):
+        return None
+    (queries, batch), (keys, _) = call.time_and_batch(look.query), call.time_and_batch(look.key)
+    plane: tuple[Size, ...] = size_of(queries), size_of(keys)
+    stack = multiply(size_of(batch), call.heads), *plane
+    if call.rejected and any_differ(mask.shape, plane) and any_differ(mask.shape, stack):
+        due = f"(time, time) = {show_shape(plane)}, or (batch * heads, time, time) = {show_shape(stack)}"
+        help = f"size it from the time axis, as in `x.size({int(bool(call.layer.batch_first))})`"
+        if all_equal(mask.shape, (size_of(batch), plane[1])):
+            help = f"pass a mask of padding as `{look.padding_mask}`"
+        return _mask(call, look.mask, mask, due, help)
+    rows = factors(mask.dims[:1]) if mask.rank == 3 else []
+    is_tiled = len(rows) == 2 and equal(rows[0].size, call.heads) and not rows[0].role
+    # Only rows that came with the data can differ from sample to sample.
+    if not is_tiled or not rows[1].order or not equal(rows[1].size, size_of(batch)):
+        return None
+    help = f"repeat each sample's mask in place, with `.repeat_interleave({show(call.heads)}, dim=0)`"
+    found = _mask(call, look.mask, mask, "all the heads of the first sample, then those of the next", help)
+    return replace(found, message=f"most heads of {call.layer.name} get another sample's mask")
+
+
+def _mask(call: AttentionCall, name: str, mask: Value, due: str, help: str) -> Diagnosis:
+    return Diagnosis(
+        call.site,
+        f"`{name}` does not fit the input of {call.layer.name}",
+        f"the mask {has_axes(mask)}",
+        (f"it should hold {due}", built(call.layer, f"to expect {call.layer.expects}")),
+        help,
+        "warning",
+        argument=call.position_of(name),
+        layer=call.layer,
+    )
+
+
+@RULE.on(Hiding, Depth.REST)
+def useless_mask(event: Hiding) -> Diagnosis | None:
+    mask, due = event.mask, "is_padding" if event.hides else "is_content"
+    if mask.origin not in ("is_padding", "is_content"):
+        return None
+    help = f"use the boolean mask `tokens {'==' if event.hides else '!='} pad`"
+    if mask.dtype == "float32":
+        note = "a mask of numbers is added to the scores, so its ones and zeros hide nothing"
+        return Diagnosis(event.site, f"{event.subject} does not hide the padding", "", (note,), help, "warning")
+    if mask.dtype != "bool" or mask.origin == due:
+        return None
+    note = f"it hides the steps where the mask is `{event.hides}`, and those are the real ones"
+    return Diagnosis(
+        event.site, f"{event.subject} hides the content, and not the padding", "", (note,), help, "warning"
+    )

@@ -27,7 +27,7 @@ from rnnguard.experiments.verify.perturbing import other_values
 from rnnguard.experiments.verify.subjects import Inputs, Subject, find_subjects
 from rnnguard.report.errors import ShapeError, UsageError
 from rnnguard.report.finding import Finding
-from rnnguard.rules.experiments import finding_for
+from rnnguard.rules import finding_for
 from rnnguard.runtime.interrupts import is_interrupt
 from rnnguard.runtime.session import settings_here
 

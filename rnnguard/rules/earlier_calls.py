@@ -10,7 +10,7 @@ from rnnguard.rules.repairs import layouts
 TRANSPOSE = "transpose this call's input with `.transpose(0, 1)`, and leave `batch_first` as it is"
 
 
-def weighed(found: Diagnosis, use: Use, history: History) -> Diagnosis:
+def blamed_on_input(found: Diagnosis, use: Use, history: History) -> Diagnosis:
     """`found` as it stands, unless an earlier call has shown the layout to be right."""
     if not (shown := history.shown_by):
         return found

@@ -1,8 +1,14 @@
 """What the rules on padding say alike."""
 
-from rnnguard.algebra.experiments import PaddingFault, PaddingReached
-from rnnguard.report.finding import Severity
+from collections.abc import Iterator, Mapping
 
+from rnnguard.algebra.experiments import PaddingFault, PaddingReached
+from rnnguard.algebra.padding import Contact, MetPadding
+from rnnguard.algebra.values import Value
+from rnnguard.report.finding import Severity
+from rnnguard.rules.registry import Diagnosis
+
+PACK = "pack the input, with `pack_padded_sequence(x, lengths, enforce_sorted=False)` and the layer's `batch_first`"
 _UNREACTING = (PaddingFault.READ_AFTER_UNPACKING, PaddingFault.MASK_HIDES_CONTENT)
 
 
@@ -21,3 +27,13 @@ def padding_notes(event: PaddingReached) -> tuple[str, str]:
 def padding_severity(event: PaddingReached) -> Severity:
     """Real data can end in a run of one value too."""
     return "warning" if event.evidence else "advice"
+
+
+def padding_met(value: Value, words: Mapping[Contact, tuple[str, str]]) -> Iterator[Diagnosis]:
+    """What the source alone shows. `words` has the message and the help for each contact that is wanted."""
+    for met in value.all(MetPadding):
+        if met.contact in words and not met.padded.may_be_masked:
+            message, help = words[met.contact]
+            note = f"short rows are padded at the end at {met.padded.site}, and no mask is applied after that"
+            related = ((met.padded.site, "the padding is added here"),)
+            yield Diagnosis(met.site, message.format(met.name), "", (note,), help, "warning", related=related)
