@@ -108,3 +108,30 @@ def test_each_check_is_defined_in_the_module_of_its_rule():
     for check in checks:
         module = f"{check.rule.code.lower()}_{check.rule.name.replace('-', '_')}"
         assert check.function.__module__ == f"rnnguard.rules.{module}", check.function
+
+
+def rules_named_in(source):
+    """By code or by name, in a string that is not a docstring."""
+    nodes = list(ast.walk(ast.parse(source)))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+    words = {
+        word for text in texts if isinstance(text, str) for word in re.findall(r"[\w-]+", text.partition("such as")[0])
+    }
+    names = {rule.name for rule in RULES.values()}
+    return {word for word in words if word in names or re.fullmatch(r"RG\d+", word)}
+
+
+def test_only_the_rules_name_a_rule():
+    """The others ask the `Rule` a question. A message may give an example, after "such as"."""
+    assert rules_named_in('"RG101"\nx = ("wrong-axis", "RG2", "a rule, such as RG102")') == {"wrong-axis", "RG2"}
+    for path in SOURCES:
+        if not path.is_relative_to(ROOT / "rnnguard" / "rules"):
+            assert not rules_named_in(path.read_text(encoding="utf-8")), name(path)
+
+
+def test_a_rule_has_one_kind_of_mistake_and_names_only_rules_that_exist():
+    others = {rule.name for rule in RULES.values()}
+    for rule in RULES.values():
+        assert len(rule.mistake) == 1, rule.name
+        assert {each for each in (*rule.symptom_of, rule.same_as) if isinstance(each, str)} <= others - {rule.name}

@@ -30,6 +30,13 @@ class Reported(Mark):
 
 
 @record
+class AssumedRank(Mark):
+    """The linter gave it the usual rank for its use, and another might be valid too."""
+
+    lost_by = Change.NONE
+
+
+@record
 class Tokens(Mark):
     """Looked up from token ids, or one-hot encoded."""
 

@@ -16,9 +16,8 @@ from rnnguard.report.installed import is_installed
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.suffixes import is_python
+from rnnguard.rules import RunMisses, rule_of
 
-_ABOUT_A_LAYERS_INPUT = ("batch-time-swap", "unbatched-input", "no-recurrence")
-_NEED_A_LAYOUT = ("wrong-axis", "loss-order", "future-leak")
 _SOURCE_NOTE = "this comes from reading the source with its default settings; the run itself did not show it"
 
 
@@ -36,10 +35,11 @@ def read_source(job: Job, script: Path, settings: Settings, ran: Coverage) -> Re
     unknown = {(os.path.realpath(layer.path), layer.line): layer for layer in ran.layers if not layer.layout_known}
 
     def is_news(finding: Finding) -> bool:
-        if finding.rule in _ABOUT_A_LAYERS_INPUT:
+        misses = rule_of(finding).run_misses
+        if misses is RunMisses.AT_UNKNOWN_LAYOUT:
             lines = range(finding.line - 1, finding.location.end_line + 1)
             return any((os.path.realpath(finding.path), line) in unknown for line in lines)
-        return finding.rule == "scrambled-reshape" or (finding.rule in _NEED_A_LAYOUT and bool(unknown))
+        return misses is RunMisses.ALWAYS or (misses is RunMisses.WITH_ANY_UNKNOWN_LAYOUT and bool(unknown))
 
     news = [
         replace(each, severity="warning", notes=(*each.notes, _SOURCE_NOTE)) for each in read.findings if is_news(each)

@@ -6,9 +6,8 @@ from rnnguard.algebra.site import Site
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Machine
 from rnnguard.report.finding import Finding
+from rnnguard.rules import Mistake, rule_of
 from rnnguard.rules.earlier_calls import TRANSPOSE
-
-ABOUT_LAYOUT = ("batch-time-swap", "scrambled-reshape", "wrong-axis", "pack-layout", "state-batch-first")
 
 Shown = dict[Site, Site]  # where a `batch_first` is set, and a call that shows it to be right
 
@@ -16,12 +15,13 @@ Shown = dict[Site, Site]  # where a `batch_first` is set, and a call that shows 
 def without_symptoms(remarks: list[Remark]) -> list[Finding]:
     """Where the program itself shows a mistake in a layer's layout, a loss that lint only supposed has no say."""
     shown = [each for each in remarks if not (each.is_only_supposed or each.finding.is_advice)]
-    explained = {call for each in shown if each.finding.rule in ABOUT_LAYOUT for call in each.layer_calls}
-    swapped = {each.node for each in shown if each.finding.rule == "batch-time-swap"}
+    about_layout = (each for each in shown if rule_of(each.finding).mistake in Mistake.LAYOUT)
+    explained = {call for each in about_layout for call in each.layer_calls}
+    found = {(each.finding.rule, each.node) for each in shown}
 
     def is_symptom(remark: Remark) -> bool:
-        if remark.finding.rule == "no-recurrence" and remark.node in swapped:
-            return True  # its single step is a batch of one
+        if (rule_of(remark.finding).same_as, remark.node) in found:
+            return True
         return remark.is_only_supposed and not explained.isdisjoint(remark.layer_calls)
 
     return [each.finding for each in remarks if not is_symptom(each)]
@@ -39,7 +39,7 @@ def with_layouts_kept(findings: list[Finding], shown: Shown) -> list[Finding]:
     """No edit of a `batch_first` that a later call, another layer from that line or another script relies on."""
 
     def weighed(finding: Finding) -> Finding:
-        is_swap = finding.rule in ("batch-time-swap", "pack-layout") and finding.fix
+        is_swap = rule_of(finding).mistake in Mistake.BATCH_FIRST and finding.fix
         if not is_swap or not (use := next((use for site, use in shown.items() if finding.edits(site.locate())), None)):
             return finding
         note = f"with other data, the call at {use} shows that layout to be right"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.specs.attention import ATTENTION
-from rnnguard.lint.causes import ABOUT_LAYOUT, Shown, layouts_shown
+from rnnguard.lint.causes import Shown, layouts_shown
 from rnnguard.lint.core.choices import Variant
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
@@ -30,6 +30,7 @@ from rnnguard.lint.project.syntax import walk
 from rnnguard.lint.stack import with_roomy_stack
 from rnnguard.report.coverage import Skipped
 from rnnguard.report.terminal import count
+from rnnguard.rules import Mistake, rule_of
 
 MAX_RUNS = 4  # each learns ranks for the next
 MAX_STEPS = 100_000  # for one run of one script, function or class
@@ -215,7 +216,7 @@ def _under(variant: Variant, remarks: list[Remark], keeps_all: bool) -> Iterator
     """Sizes often have to be changed along with a setting, but the layout does not. A fix might break the defaults."""
     note = f"this happens when {' and '.join(sorted(map(str, variant)))}"
     for each in remarks:
-        if keeps_all or each.finding.rule in ABOUT_LAYOUT:
+        if keeps_all or rule_of(each.finding).mistake in Mistake.LAYOUT:
             yield each._replace(finding=replace(each.finding, notes=(*each.finding.notes, note), fix=None))
 
 

@@ -4,9 +4,9 @@ import os
 from importlib import import_module
 
 from rnnguard.report.catalogue import RuleInfo
-from rnnguard.rules.registry import RULES, Verdict, finding_for
+from rnnguard.rules.registry import RULES, Certainty, Mistake, RunMisses, Verdict, finding_for, rule_of
 
-__all__ = ["Verdict", "catalogue", "finding_for"]
+__all__ = ["Certainty", "Mistake", "RunMisses", "Verdict", "catalogue", "finding_for", "rule_of"]
 
 for _file in sorted(os.listdir(__path__[0])):
     if _file.startswith("rg") and _file.endswith(".py"):
@@ -14,4 +14,4 @@ for _file in sorted(os.listdir(__path__[0])):
 
 
 def catalogue() -> tuple[RuleInfo, ...]:
-    return tuple(RULES[code] for code in sorted(RULES))
+    return tuple(RULES[code].info for code in sorted(RULES))

@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, Flag, IntEnum, auto
 from typing import Any, TypeVar
 
 from rnnguard.algebra.events import Event
+from rnnguard.algebra.marks import AssumedRank
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Unfollowable
@@ -46,42 +47,104 @@ class Depth(IntEnum):
     REST = 5
 
 
+class Mistake(Flag):
+    """What a rule finds wrong. A rule has one of the first six."""
+
+    LAYER_LAYOUT = auto()  # a layer's `batch_first` does not suit its input
+    PACKING = auto()  # nor does that of a call that packs or unpacks, or its lengths do not
+    AXIS_ORDER = auto()  # in some other way, one axis is taken for another
+    SHAPE = auto()  # an axis is missing or has the wrong size, or entries are paired wrongly
+    SETTINGS = auto()  # a tensor does not fit how the layer was built, whatever the layout
+    FLOW = auto()  # every shape is as it was meant, but numbers or gradients go where they should not
+
+    BATCH_FIRST = LAYER_LAYOUT | PACKING
+    LAYOUT = BATCH_FIRST | AXIS_ORDER
+    AXES = LAYOUT | SHAPE  # after these, the axes are not what the code takes them for
+
+
+class Certainty(Enum):
+    """How far lint may trust a check, which takes what lint has supposed for a fact."""
+
+    FULL = auto()
+    WARNING = auto()  # an error is only a warning
+    NONE = auto()  # nothing is reported
+
+
+def unless_rank_is_assumed(event: Event) -> Certainty:
+    """For a rule that counts axes."""
+    return Certainty.NONE if any(value.has(AssumedRank) for value in event.values()) else Certainty.FULL
+
+
+class RunMisses(Enum):
+    """When a run can miss a mistake that the source shows. `rnnguard run` then adds lint's finding."""
+
+    NEVER = auto()
+    AT_UNKNOWN_LAYOUT = auto()  # at a layer call whose layout the run could not tell
+    WITH_ANY_UNKNOWN_LAYOUT = auto()  # anywhere, once there is such a call
+    ALWAYS = auto()
+
+
 @dataclass(frozen=True)
 class _Check:
-    rule: RuleInfo
+    rule: "Rule"
     depth: Depth
     independent: bool
     function: Callable[[Any], Found]
 
 
-RULES: dict[str, RuleInfo] = {}
+RULES: dict[str, "Rule"] = {}  # by code
 CHECKS: dict[type[Event], list[_Check]] = {}
 
 
+@dataclass(eq=False)
 class Rule:
     """One rule. Its module's docstring is its manual, and starts with a one-line summary."""
 
-    def __init__(self, code: str, name: str, doc: str | None, *, is_advice: bool = False) -> None:
-        if code in RULES:
-            raise ValueError(f"{code} is registered twice")
-        text = inspect.cleandoc(doc or name)  # `python -OO` drops docstrings
-        self.info = RULES[code] = RuleInfo(code, name, text.partition("\n")[0], text, is_advice)
+    code: str
+    name: str
+    doc: str | None
+    mistake: Mistake
+    _: KW_ONLY
+    is_advice: bool = False
+    # What can show as this rule's finding, and so hides it: kinds of mistake, and the names of rules.
+    symptom_of: tuple[Mistake | str, ...] = (Mistake.AXES,)
+    same_as: str | None = None  # a rule whose finding at the same call is this mistake, seen with other data
+    repair_order: int = 100  # `--fix` takes the lowest first
+
+    # For lint, which has to suppose what a run would see.
+    certainty: Callable[[Event], Certainty] = lambda event: Certainty.FULL
+    needs_targets: bool = True  # if not, it also judges a prediction whose loss is out of sight
+    run_misses: RunMisses = RunMisses.NEVER
+
+    def __post_init__(self) -> None:
+        if self.code in RULES:
+            raise ValueError(f"{self.code} is registered twice")
+        RULES[self.code] = self
+        text = inspect.cleandoc(self.doc or self.name)  # `python -OO` drops docstrings
+        self.info = RuleInfo(self.code, self.name, text.partition("\n")[0], text, self.is_advice)
+
+    def may_follow_from(self, other: "Rule") -> bool:
+        return any(other.name == each if isinstance(each, str) else other.mistake in each for each in self.symptom_of)
 
     def on(self, event: type[Event], depth: Depth, *, independent: bool = False) -> Callable[[Check], Check]:
         """Register a check. An `independent` one finds what no mistake in an earlier call could have caused."""
 
         def register(function: Check) -> Check:
             checks = CHECKS.setdefault(event, [])
-            checks.append(_Check(self.info, depth, independent, function))
+            checks.append(_Check(self, depth, independent, function))
             checks.sort(key=lambda check: (check.depth, check.rule.code))
             return function
 
         return register
 
 
+def rule_of(finding: Finding) -> Rule:
+    return RULES[finding.code]
+
+
 @dataclass(frozen=True)
 class Verdict:
-    rule: RuleInfo
+    rule: Rule
     diagnosis: Diagnosis
     is_independent: bool = False
 

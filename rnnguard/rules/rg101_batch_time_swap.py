@@ -46,7 +46,7 @@ from rnnguard.algebra.axes import (
     size_of,
     sole,
 )
-from rnnguard.algebra.events import LayerCall, LoopStep, LossCall, Metric
+from rnnguard.algebra.events import Event, LayerCall, LoopStep, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Kind, Role, Strength
 from rnnguard.algebra.evidence.usage import runs_along
 from rnnguard.algebra.experiments import SampleMixing, SamplesMet
@@ -61,7 +61,7 @@ from rnnguard.report.finding import Severity
 from rnnguard.rules import earlier_calls
 from rnnguard.rules.mixing_phrases import mixing_diagnosis
 from rnnguard.rules.phrases import built, evidence_for, has_axes, how_known, resize_state, severity_of
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, RunMisses
 from rnnguard.rules.repairs import layouts
 from rnnguard.rules.swaps import (
     FED_AGAIN,
@@ -73,7 +73,25 @@ from rnnguard.rules.swaps import (
     swap_evidence,
 )
 
-RULE = Rule("RG101", "batch-time-swap", __doc__)
+
+def _certainty(event: Event) -> Certainty:
+    """A run cannot follow a shift through lists and arrays, and without it only warns."""
+    passes = event.passes()
+    kinds = {claim.kind for each in passes for axis in (*each.time, *each.batch) for claim in axis.track.claims}
+    is_only_shifted = {kind for kind in kinds if kind.severity == "error"} == {Kind.SHIFTED}
+    return Certainty.WARNING if is_only_shifted else Certainty.FULL
+
+
+RULE = Rule(
+    "RG101",
+    "batch-time-swap",
+    __doc__,
+    Mistake.LAYER_LAYOUT,
+    repair_order=3,
+    certainty=_certainty,
+    needs_targets=False,
+    run_misses=RunMisses.AT_UNKNOWN_LAYOUT,
+)
 
 
 @RULE.on(LayerCall, Depth.LAYOUT)

@@ -40,18 +40,69 @@ from dataclasses import replace
 
 from rnnguard.algebra.attention import Product
 from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, is_part_of_features, show_layout, size_of
-from rnnguard.algebra.events import Alignment, Backward, ConvolutionCall, LayerCall, LinearCall, LossCall, PackCall
+from rnnguard.algebra.events import (
+    Alignment,
+    Backward,
+    ConvolutionCall,
+    Event,
+    LayerCall,
+    LinearCall,
+    LossCall,
+    PackCall,
+)
 from rnnguard.algebra.evidence.claims import Kind, Role
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.experiments import Fault, SampleMixing
-from rnnguard.algebra.marks import Exchanged, Folded, Pass
-from rnnguard.algebra.sizes import differ, equal, multiply, product, show, show_shape
+from rnnguard.algebra.marks import AssumedRank, Exchanged, Folded, Pass
+from rnnguard.algebra.sizes import Formula, differ, equal, multiply, product, show, show_shape
 from rnnguard.rules.mixing_phrases import mixing_diagnosis
 from rnnguard.rules.phrases import how_known
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, RunMisses
 from rnnguard.rules.repairs import reshapes
 
-RULE = Rule("RG102", "scrambled-reshape", __doc__)
+
+def _certainty(event: Event) -> Certainty:
+    if _may_move_nothing(event):
+        return Certainty.NONE
+    return Certainty.WARNING if _mimics_a_weak_axis(event) else Certainty.FULL
+
+
+def _may_move_nothing(event: Event) -> bool:
+    """With a single layer, or a decoder's single step, such a reshape mixes nothing."""
+    is_assumed = any(value.has(AssumedRank) for value in event.values())
+    cuts = {axis.piece.cut for value in event.values() for dim in value.layout or () for axis in dim if axis.piece}
+    return any(
+        axis.used_as is Role.LAYERS or (is_assumed and axis.used_as is Role.TIME and axis.size not in cut.sizes)
+        for cut in cuts
+        for axis in cut.original
+        if isinstance(axis.size, Formula) and not _exceeds_one(axis.size)
+    )
+
+
+def _exceeds_one(size: Formula) -> bool:
+    return differ(size, 1) or sum(coefficient for _, coefficient in size) > 1
+
+
+def _mimics_a_weak_axis(event: Event) -> bool:
+    """A run cannot follow names and windows through lists and arrays, and without them it only warns."""
+    layouts = (
+        layout for value in event.values() for layout in (value.layout, *(each.layout for each in value.all(Pass)))
+    )
+    pieces = (axis.piece for layout in layouts for axis in factors(layout or ()) if axis.piece)
+    claims = (piece.mimics.track.claim for piece in pieces if piece.mimics and not piece.mimics.used_as)
+    return any(claim and claim.kind.severity != "error" and claim.kind is not Kind.LOADER for claim in claims)
+
+
+RULE = Rule(
+    "RG102",
+    "scrambled-reshape",
+    __doc__,
+    Mistake.AXIS_ORDER,
+    repair_order=2,
+    certainty=_certainty,
+    needs_targets=False,
+    run_misses=RunMisses.ALWAYS,
+)
 
 
 def _mimicking(dim: Dim, role: Role) -> Axis | None:

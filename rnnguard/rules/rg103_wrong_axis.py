@@ -67,10 +67,18 @@ from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value
 from rnnguard.rules.mixing_phrases import mixing_diagnosis
 from rnnguard.rules.phrases import has_axes, how_known, severity_of
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, RunMisses
 from rnnguard.rules.repairs import axes
 
-RULE = Rule("RG103", "wrong-axis", __doc__)
+RULE = Rule(
+    "RG103",
+    "wrong-axis",
+    __doc__,
+    Mistake.AXIS_ORDER,
+    repair_order=6,
+    needs_targets=False,
+    run_misses=RunMisses.WITH_ANY_UNKNOWN_LAYOUT,
+)
 
 _VERBS = {
     "index": "this index picks from",

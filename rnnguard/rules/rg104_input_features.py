@@ -27,16 +27,26 @@ through the channels of a convolution.
 
 from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.axes import size_of
-from rnnguard.algebra.events import LayerCall
+from rnnguard.algebra.events import Event, LayerCall
 from rnnguard.algebra.evidence.claims import Kind, Role
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.algebra.values import Other, Packed, Value
 from rnnguard.rules.phrases import built, has_axes
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 from rnnguard.rules.repairs import layers
 from rnnguard.rules.swaps import features_misplaced
 
-RULE = Rule("RG104", "input-features", __doc__)
+
+def _certainty(event: Event) -> Certainty:
+    """Where the input has the due rank, the finding is about sizes."""
+    if isinstance(event, LayerCall):
+        has_due_rank = event.input.data.rank == 2 if isinstance(event.input, Packed) else event.padded is not None
+        if has_due_rank:
+            return Certainty.FULL
+    return unless_rank_is_assumed(event)
+
+
+RULE = Rule("RG104", "input-features", __doc__, Mistake.SHAPE, certainty=_certainty)
 
 
 @RULE.on(LayerCall, Depth.FORM, independent=True)

@@ -39,10 +39,18 @@ from rnnguard.algebra.sizes import equal, show
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.report.finding import Severity
 from rnnguard.rules.phrases import has_axes, how_known
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, RunMisses, unless_rank_is_assumed
 from rnnguard.rules.swaps import FED_AGAIN, is_fed_again, scored_by, severity_of_swap
 
-RULE = Rule("RG105", "unbatched-input", __doc__)
+RULE = Rule(
+    "RG105",
+    "unbatched-input",
+    __doc__,
+    Mistake.SHAPE,
+    repair_order=4,
+    certainty=unless_rank_is_assumed,
+    run_misses=RunMisses.AT_UNKNOWN_LAYOUT,
+)
 
 
 @RULE.on(LayerCall, Depth.FORM)

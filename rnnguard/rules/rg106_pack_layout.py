@@ -35,11 +35,11 @@ from rnnguard.algebra.marks import Relaid
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.rules import earlier_calls, rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order
 from rnnguard.rules.phrases import has_axes, how_known, severity_of
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import layouts
 from rnnguard.rules.swaps import swap_evidence
 
-RULE = Rule("RG106", "pack-layout", __doc__)
+RULE = Rule("RG106", "pack-layout", __doc__, Mistake.PACKING, repair_order=1, needs_targets=False)
 
 
 @RULE.on(PackCall, Depth.LAYOUT)

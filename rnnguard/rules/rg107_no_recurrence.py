@@ -43,9 +43,17 @@ from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
 from rnnguard.rules.phrases import built, has_axes
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, RunMisses
 
-RULE = Rule("RG107", "no-recurrence", __doc__)
+RULE = Rule(
+    "RG107",
+    "no-recurrence",
+    __doc__,
+    Mistake.SHAPE,
+    same_as="batch-time-swap",  # its single step is a batch of one
+    repair_order=5,
+    run_misses=RunMisses.AT_UNKNOWN_LAYOUT,
+)
 
 
 @RULE.on(LayerCall, Depth.REST)

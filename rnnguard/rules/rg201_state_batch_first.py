@@ -29,10 +29,10 @@ from rnnguard.algebra.events import Declaration, LayerCall
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import differ, equal
 from rnnguard.rules.phrases import has_axes, how_known, severity_of, state_shape
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import states
 
-RULE = Rule("RG201", "state-batch-first", __doc__)
+RULE = Rule("RG201", "state-batch-first", __doc__, Mistake.AXIS_ORDER)
 
 
 @RULE.on(LayerCall, Depth.SIZES, independent=True)

@@ -29,10 +29,16 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show
 from rnnguard.rules.phrases import built, has_axes, state_shape
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import states
 
-RULE = Rule("RG202", "state-layers", __doc__)
+RULE = Rule(
+    "RG202",
+    "state-layers",
+    __doc__,
+    Mistake.SETTINGS,
+    symptom_of=("input-features", "unbatched-input", "state-batch-first", "state-structure"),
+)
 
 
 @RULE.on(LayerCall, Depth.SIZES, independent=True)

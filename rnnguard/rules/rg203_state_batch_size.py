@@ -31,11 +31,11 @@ from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show
 from rnnguard.rules.phrases import has_axes, resize_state, state_shape
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import states
 from rnnguard.rules.swaps import may_be_swapped
 
-RULE = Rule("RG203", "state-batch-size", __doc__)
+RULE = Rule("RG203", "state-batch-size", __doc__, Mistake.SHAPE, symptom_of=(Mistake.AXES, "state-layers"))
 
 
 @RULE.on(LayerCall, Depth.SIZES)

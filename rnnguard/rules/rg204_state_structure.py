@@ -25,12 +25,18 @@ Using the returned pair as a tensor is Python's error and not PyTorch's, so it i
 the test or the `watch` block.
 """
 
-from rnnguard.algebra.events import LayerCall, StateMisuse
+from rnnguard.algebra.events import Event, LayerCall, StateMisuse
 from rnnguard.algebra.values import Other, Value
 from rnnguard.rules.phrases import has_axes, state_shape
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 
-RULE = Rule("RG204", "state-structure", __doc__)
+
+def _certainty(event: Event) -> Certainty:
+    is_unbatched = isinstance(event, LayerCall) and event.is_batched is False
+    return unless_rank_is_assumed(event) if is_unbatched else Certainty.FULL
+
+
+RULE = Rule("RG204", "state-structure", __doc__, Mistake.SHAPE, certainty=_certainty)
 
 
 @RULE.on(LayerCall, Depth.FORM, independent=True)

@@ -27,10 +27,23 @@ out, _ = rnn(torch.randn(7, 4, 8), torch.zeros(1, 4, 16))
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.sizes import differ, show
 from rnnguard.rules.phrases import built, has_axes
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import states
 
-RULE = Rule("RG205", "state-width", __doc__)
+RULE = Rule(
+    "RG205",
+    "state-width",
+    __doc__,
+    Mistake.SETTINGS,
+    symptom_of=(
+        "input-features",
+        "unbatched-input",
+        "state-batch-first",
+        "state-layers",
+        "state-batch-size",
+        "state-structure",
+    ),
+)
 
 
 @RULE.on(LayerCall, Depth.SIZES, independent=True)

@@ -26,10 +26,16 @@ Under autocast, floating-point types may differ, and are not compared.
 
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.values import values_in
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import layers
 
-RULE = Rule("RG206", "dtype-device", __doc__)
+RULE = Rule(
+    "RG206",
+    "dtype-device",
+    __doc__,
+    Mistake.SETTINGS,
+    symptom_of=("input-features", "unbatched-input", "state-structure"),
+)
 
 
 @RULE.on(LayerCall, Depth.REST, independent=True)

@@ -32,9 +32,9 @@ gets this finding only when `backward()` fails.
 
 from rnnguard.algebra.events import Backward
 from rnnguard.algebra.marks import Stale
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
-RULE = Rule("RG207", "state-not-detached", __doc__)
+RULE = Rule("RG207", "state-not-detached", __doc__, Mistake.FLOW, symptom_of=())
 
 
 @RULE.on(Backward, Depth.FORM, independent=True)

@@ -33,9 +33,9 @@ from rnnguard.algebra.axes import order_of
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.marks import Start
 from rnnguard.rules.phrases import how_known
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
-RULE = Rule("RG208", "state-leak", __doc__)
+RULE = Rule("RG208", "state-leak", __doc__, Mistake.FLOW)
 
 
 @RULE.on(LayerCall, Depth.REST)

@@ -31,10 +31,10 @@ from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.sizes import all_equal, any_differ, differ, equal, is_many, product
 from rnnguard.rules.phrases import has_axes, how_known
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 from rnnguard.rules.repairs import losses
 
-RULE = Rule("RG301", "loss-class-axis", __doc__)
+RULE = Rule("RG301", "loss-class-axis", __doc__, Mistake.SHAPE, certainty=unless_rank_is_assumed)
 
 
 @RULE.on(LossCall, Depth.FORM, independent=True)

@@ -36,10 +36,10 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, equal, is_many, show
 from rnnguard.rules.phrases import both_sides, how_known, loss_name
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, RunMisses
 from rnnguard.rules.repairs import losses
 
-RULE = Rule("RG302", "loss-order", __doc__)
+RULE = Rule("RG302", "loss-order", __doc__, Mistake.SHAPE, run_misses=RunMisses.WITH_ANY_UNKNOWN_LAYOUT)
 
 
 @RULE.on(Metric, Depth.SIZES)

@@ -33,10 +33,10 @@ from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import Size, all_equal, any_differ, differ, equal, is_many, product, show, show_shape
 from rnnguard.rules.phrases import both_sides, loss_name
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 from rnnguard.rules.repairs import losses
 
-RULE = Rule("RG303", "loss-target", __doc__)
+RULE = Rule("RG303", "loss-target", __doc__, Mistake.SHAPE, certainty=unless_rank_is_assumed)
 
 _WARNED_BY_TORCH = ("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss")
 _BROADCASTING = (*_WARNED_BY_TORCH, "poisson_nll_loss", "kl_div")

@@ -35,9 +35,9 @@ from rnnguard.algebra.axes import holds
 from rnnguard.algebra.events import LossInput
 from rnnguard.algebra.marks import Normalised, Squashed
 from rnnguard.algebra.site import Site
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
-RULE = Rule("RG304", "loss-activation", __doc__)
+RULE = Rule("RG304", "loss-activation", __doc__, Mistake.FLOW, symptom_of=())
 
 _WITH_LOGITS = "binary_cross_entropy_with_logits"
 _TAKES = dict.fromkeys(("cross_entropy", _WITH_LOGITS), "logits") | {"binary_cross_entropy": "probabilities"}

@@ -48,9 +48,16 @@ from rnnguard.algebra.marks import BothWays, OneWay, Pass, Pick, Sampled, Tokens
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import equal, subtract
 from rnnguard.rules.phrases import built
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, RunMisses
 
-RULE = Rule("RG401", "future-leak", __doc__)
+RULE = Rule(
+    "RG401",
+    "future-leak",
+    __doc__,
+    Mistake.FLOW,
+    symptom_of=(Mistake.AXES, "attention-mask"),
+    run_misses=RunMisses.WITH_ANY_UNKNOWN_LAYOUT,
+)
 
 
 @RULE.on(LossCall, Depth.REST)

@@ -31,9 +31,17 @@ from collections.abc import Iterator
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.marks import LastStep
 from rnnguard.rules.phrases import built
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
-RULE = Rule("RG402", "bidirectional-last-step", __doc__, is_advice=True)
+RULE = Rule(
+    "RG402",
+    "bidirectional-last-step",
+    __doc__,
+    Mistake.FLOW,
+    is_advice=True,
+    symptom_of=(Mistake.AXES, "future-leak", "padded-last-step", "padding-leak", "row-order"),
+    needs_targets=False,
+)
 
 
 @RULE.on(LossCall, Depth.REST)

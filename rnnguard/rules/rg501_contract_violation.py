@@ -37,9 +37,9 @@ from rnnguard.algebra.axes import sole
 from rnnguard.algebra.events import Declaration
 from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.rules.phrases import has_axes, how_known
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 
-RULE = Rule("RG501", "contract-violation", __doc__)
+RULE = Rule("RG501", "contract-violation", __doc__, Mistake.SHAPE, certainty=unless_rank_is_assumed)
 
 
 @RULE.on(Declaration, Depth.FORM, independent=True)

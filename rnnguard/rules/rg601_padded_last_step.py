@@ -44,9 +44,16 @@ from rnnguard.algebra.experiments import (
 )
 from rnnguard.algebra.padding import Contact
 from rnnguard.rules.padding_phrases import PACK, padding_met, padding_notes, padding_severity
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
-RULE = Rule("RG601", "padded-last-step", __doc__)
+RULE = Rule(
+    "RG601",
+    "padded-last-step",
+    __doc__,
+    Mistake.FLOW,
+    symptom_of=(Mistake.AXES, "padding-leak", "row-order", "attention-mask"),
+    needs_targets=False,
+)
 
 _OWN_LAST = "take each row's own last step, as in `out[torch.arange(len(lengths)), lengths - 1]` with the batch first"
 _KEEP = "keep the state of a row that has ended, as in `h = torch.where((t < lengths)[:, None], new_h, h)`"

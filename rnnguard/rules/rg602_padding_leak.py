@@ -42,9 +42,17 @@ from rnnguard.algebra.experiments import (
 )
 from rnnguard.algebra.padding import Contact
 from rnnguard.rules.padding_phrases import PACK, padding_met, padding_notes
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
-RULE = Rule("RG602", "padding-leak", __doc__, is_advice=True)
+RULE = Rule(
+    "RG602",
+    "padding-leak",
+    __doc__,
+    Mistake.FLOW,
+    is_advice=True,
+    symptom_of=(Mistake.AXES, "future-leak", "padded-last-step", "row-order", "attention-mask"),
+    needs_targets=False,
+)
 
 _SCORES = 'hide the padded steps before the softmax, as in `scores.masked_fill(is_padding, float("-inf"))`'
 _HELP = {

@@ -43,9 +43,9 @@ from rnnguard.algebra.experiments import (
 from rnnguard.algebra.padding import Contact
 from rnnguard.algebra.specs.losses import LOSSES
 from rnnguard.rules.padding_phrases import padding_met, padding_notes
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
-RULE = Rule("RG603", "loss-on-padding", __doc__, is_advice=True)
+RULE = Rule("RG603", "loss-on-padding", __doc__, Mistake.FLOW, is_advice=True, symptom_of=(Mistake.AXES, "row-order"))
 
 
 @RULE.on(PaddingReached, Depth.REST)

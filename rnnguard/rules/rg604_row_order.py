@@ -37,9 +37,9 @@ from rnnguard.algebra.events import LayerCall, LossCall, Metric, PackCall
 from rnnguard.algebra.marks import Misaligned
 from rnnguard.algebra.orders import Order, sort_between
 from rnnguard.algebra.site import Site
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
-RULE = Rule("RG604", "row-order", __doc__)
+RULE = Rule("RG604", "row-order", __doc__, Mistake.FLOW)
 
 _NO_SORT = "or do not sort at all, and pack with `enforce_sorted=False`"
 

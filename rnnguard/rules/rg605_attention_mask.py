@@ -50,9 +50,16 @@ from rnnguard.algebra.specs.attention import Look
 from rnnguard.algebra.values import Value
 from rnnguard.rules.padding_phrases import padding_notes
 from rnnguard.rules.phrases import built, has_axes
-from rnnguard.rules.registry import Depth, Diagnosis, Rule
+from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 
-RULE = Rule("RG605", "attention-mask", __doc__)
+RULE = Rule(
+    "RG605",
+    "attention-mask",
+    __doc__,
+    Mistake.FLOW,
+    symptom_of=(Mistake.AXES, "padded-last-step", "padding-leak"),
+    certainty=unless_rank_is_assumed,
+)
 
 _BY_HAND = 'fill the padded keys, and only those, before the softmax: `scores.masked_fill(is_padding, float("-inf"))`'
 _IN_A_CALL = (

@@ -18,6 +18,7 @@ from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.suffixes import is_source
 from rnnguard.report.text import line_place
+from rnnguard.rules import Mistake, rule_of
 from rnnguard.rules.edits import Source, Unclear
 from rnnguard.rules.repairs.calls import WrittenCall, WrittenLayer
 
@@ -44,7 +45,7 @@ class Elsewhere:
     def objection(self, finding: Finding, draft: Draft) -> str:
         """To a finding's edit, if that changes a layer's layout. `draft` does not hold the edit yet."""
         built = next((each.location for each in finding.related if finding.edits(each.location)), None)
-        if finding.rule != "batch-time-swap" or built is None:
+        if rule_of(finding).mistake is not Mistake.LAYER_LAYOUT or built is None:
             return ""
         with suppress(Unclear):
             call = Source(_call_at(finding.location, draft))

@@ -10,7 +10,8 @@ from rnnguard.report.finding import Edit, Finding, identity
 from rnnguard.report.results import Results
 from rnnguard.report.suppression import ignoring_comment
 from rnnguard.report.text import line_place
-from rnnguard.rules.causes import may_cause, rank, repair_may_cause
+from rnnguard.rules import rule_of
+from rnnguard.rules.causes import may_cause, repair_may_cause
 
 _MOST_ROUNDS = 5  # one mistake can hide the next
 
@@ -39,7 +40,7 @@ def repairs(results: Results, check: Check, elsewhere: Elsewhere) -> Changes:
     """Causes first, since repairing one may cure other findings, whose own edits would then do harm."""
     changes, tried = Changes(results), set[Hashable]()
     while left := [each for each in changes.results.findings if each.fix and identity(each) not in tried]:
-        code = min((each.code for each in left), key=lambda code: (rank(code), code))
+        code = min(left, key=lambda each: (rule_of(each).repair_order, each.code)).code
         offered = []
         for finding in (each for each in left if each.code == code):
             tried.add(identity(finding))
@@ -56,7 +57,7 @@ def _possible_cause(finding: Finding, results: Results) -> Finding | None:
     def is_connected(other: Finding) -> bool:
         return bool(other.layers & finding.layers) if other.layers and finding.layers else other.path == finding.path
 
-    earlier = (each for each in results.findings if rank(each.code) < rank(finding.code))
+    earlier = (each for each in results.findings if rule_of(each).repair_order < rule_of(finding).repair_order)
     return next((each for each in earlier if may_cause(each.code, finding.code) and is_connected(each)), None)
 
 
@@ -92,8 +93,8 @@ def _repaired(before: Changes, findings: Sequence[Finding], check: Check, elsewh
             _require_no_harm(made, draft, after, elsewhere)
             advice = [each for each in after.results.advice if identity(each) not in known]
             return Changes(after.results, draft, [*before.made, *made], before.refused, [*before.advice, *advice])
-        first = min(rank(each.code) for each in findings)
-        findings = [each for each in findings if rank(each.code) == first]
+        first = min(rule_of(each).repair_order for each in findings)
+        findings = [each for each in findings if rule_of(each).repair_order == first]
         if not all(each.fix for each in findings):
             break
     raise Refused(_led_to(next((each for each in findings if not each.fix), findings[0])))

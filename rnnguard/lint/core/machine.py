@@ -6,21 +6,22 @@ import ast
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
 from rnnguard import rules
 from rnnguard.algebra.axes import Axis
-from rnnguard.algebra.events import Event, LayerCall
+from rnnguard.algebra.events import Event, LayerCall, LossCall
+from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.history import History
 from rnnguard.algebra.mark_base import Change, Marks, after, merged
+from rnnguard.algebra.marks import AssumedRank, BatchHit
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.uses import LayerUse
 from rnnguard.algebra.values import Value
-from rnnguard.lint.core.caution import is_only_supposed, rated, rests_on_a_guess
 from rnnguard.lint.core.choices import Choices, Variant
 from rnnguard.lint.core.conditions import Conditions, Remark
 from rnnguard.lint.core.journal import Journal
@@ -40,7 +41,7 @@ from rnnguard.lint.core.objects import (
     Unknown,
     defining_class,
 )
-from rnnguard.lint.core.ranks import Assumed, Ranks
+from rnnguard.lint.core.ranks import Ranks
 from rnnguard.lint.core.symbols import new_dim, with_rows
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import Node, NodeSite
@@ -288,11 +289,14 @@ class Machine(ABC):
         for verdict, finding in judgement.remarks:
             if not accept(verdict):
                 return False
-            if not rests_on_a_guess(verdict, event):
+            certainty = verdict.rule.certainty(event)
+            if certainty is rules.Certainty.WARNING and finding.severity == "error":
+                finding = replace(finding, severity="warning")
+            if certainty is not rules.Certainty.NONE:
                 site = verdict.diagnosis.site
                 passes = (each.site for each in event.passes())
                 layer_calls = frozenset([site] if isinstance(event, LayerCall) else passes)
-                self.conditions.note(Remark(rated(finding, event), site.node, layer_calls, is_only_supposed(event)))
+                self.conditions.note(Remark(finding, site.node, layer_calls, _is_only_supposed(event)))
         return judgement.is_faulty
 
     def unknown(self, node: Node, *sources: Obj, name: str = "", rows: Axis | None = None) -> Value | Unknown:
@@ -311,7 +315,7 @@ class Machine(ABC):
             result.marks, result.rows = marks or {}, rows
             return result
         value = with_rows(rows, [new_dim() for _ in range(rank)], marks)
-        return value if certain else value.marked(Assumed(self.site(node)))
+        return value if certain else value.marked(AssumedRank(self.site(node)))
 
     def child(self, parent: Unknown, selector: Hashable, node: Node, keeps_rows: bool = False) -> Obj:
         """An attribute or an entry of an unknown value."""
@@ -324,3 +328,10 @@ class Machine(ABC):
     def need_rank(self, tensor: Obj, rank: int, certain: bool) -> None:
         if isinstance(tensor, Unknown) and not (self.is_conditional or self.frame.is_skimming):
             self.ranks.need(tensor, rank, certain)
+
+
+def _is_only_supposed(event: Event) -> bool:
+    """A loss that is out of sight, with nothing else to show that what was indexed or pooled is the batch."""
+    if not (isinstance(event, LossCall) and event.is_supposed):
+        return False
+    return not any(each.hit.evidence(Role.BATCH, Strength.NAMES) for each in event.input.all(BatchHit))

@@ -4,19 +4,10 @@ One run notes what rank each use needs. The next run makes the tensor with that 
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
-from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.lint.core.objects import Unknown
 
 MAX_RANK = 8
-
-
-@dataclass(eq=False)
-class Assumed(Mark):
-    """Its rank is the usual one for its use, and another might be valid too."""
-
-    lost_by = Change.NONE
 
 
 class Ranks:

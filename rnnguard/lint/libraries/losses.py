@@ -20,15 +20,6 @@ from rnnguard.lint.tensors import methods
 from rnnguard.lint.tensors.results import adopt
 
 MODULES = {loss.module: loss for loss in LOSSES.values()}
-_ABOUT_THE_PREDICTION = (
-    "batch-time-swap",
-    "scrambled-reshape",
-    "wrong-axis",
-    "pack-layout",
-    "bidirectional-last-step",
-    "padded-last-step",
-    "padding-leak",
-)
 
 
 @models("torch.nn torch.nn.modules torch.nn.modules.loss", " ".join(MODULES))
@@ -85,7 +76,7 @@ def suppose(machine: Machine, prediction: Value, site: NodeSite, name: str = "ms
     """Judge a prediction whose targets are out of sight, taking it that there is one for each sample."""
 
     def judge(event: Event) -> bool:
-        return machine.judge(event, lambda verdict: verdict.rule.name in _ABOUT_THE_PREDICTION)
+        return machine.judge(event, lambda verdict: not verdict.rule.needs_targets)
 
     def is_faulty(target: Value) -> bool:
         call = LossCall(site, name, LOSSES[name].kind, prediction, target, is_supposed=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rnnguard.algebra.axes import order_of, resized, size_of
 from rnnguard.algebra.events import LayerCall, PackCall, State
-from rnnguard.algebra.marks import Attached, Pass, Stale
+from rnnguard.algebra.marks import AssumedRank, Attached, Pass, Stale
 from rnnguard.algebra.ops import sequences
 from rnnguard.algebra.sizes import Formula, Size, subtract
 from rnnguard.algebra.specs.layers import LAYERS, Layer, layer_of
@@ -28,7 +28,6 @@ from rnnguard.lint.core.objects import (
     plain,
     truth,
 )
-from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, symbols_in, with_rows, with_symbols
 from rnnguard.lint.libraries import padding
 from rnnguard.lint.project.sites import Node
@@ -119,7 +118,7 @@ def _input(machine: Machine, given: Obj, layer: Layer, state: State, node: Node)
 def _assumed(machine: Machine, given: Obj, rank: int, node: Node) -> Value:
     machine.need_rank(given, rank, certain=False)
     rows, marks = (given.rows, given.marks) if isinstance(given, Unknown) else (None, None)
-    return with_rows(rows, [new_dim() for _ in range(rank)], marks).marked(Assumed(machine.site(node)))
+    return with_rows(rows, [new_dim() for _ in range(rank)], marks).marked(AssumedRank(machine.site(node)))
 
 
 def _if_settled(due: Size, found: Size) -> Size:

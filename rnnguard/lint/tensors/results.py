@@ -2,10 +2,10 @@
 
 from rnnguard.algebra.axes import Layout
 from rnnguard.algebra.mark_base import Change
+from rnnguard.algebra.marks import AssumedRank
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Items, Obj, row
-from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, with_symbols
 from rnnguard.lint.project.sites import Node
 
@@ -44,4 +44,4 @@ def overwrite(machine: Machine, tensor: Value, result: Obj, node: Node) -> None:
         tensor.marks = {key: mark for key, mark in tensor.marks.items() if key in result.marks}
     else:
         tensor.layout = tuple(new_dim() for _ in tensor.dims)
-        tensor.marks = tensor.view(None, Change.UNKNOWN).marked(Assumed(machine.site(node))).marks
+        tensor.marks = tensor.view(None, Change.UNKNOWN).marked(AssumedRank(machine.site(node))).marks

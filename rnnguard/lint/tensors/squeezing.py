@@ -2,10 +2,10 @@
 
 from rnnguard.algebra.axes import Dim, size_of
 from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.marks import AssumedRank
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Obj, first_axis
-from rnnguard.lint.core.ranks import Assumed
 
 
 def squeeze(machine: Machine, call: Call, name: str) -> Obj:
@@ -35,7 +35,7 @@ def _everywhere(machine: Machine, call: Call, tensor: Value) -> Obj:
 
 
 def _assumed(machine: Machine, call: Call, tensor: Value, dims: list[Dim]) -> Value:
-    return tensor.view(dims).marked(Assumed(machine.site(call.node)))
+    return tensor.view(dims).marked(AssumedRank(machine.site(call.node)))
 
 
 def _by_use(machine: Machine, call: Call, tensor: Value, dims: list[Dim]) -> Obj:

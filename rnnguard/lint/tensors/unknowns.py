@@ -7,7 +7,7 @@ from rnnguard.algebra.axes import Axis, Track, Window, serials
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.mark_base import Change, after
-from rnnguard.algebra.marks import Attached
+from rnnguard.algebra.marks import AssumedRank, Attached
 from rnnguard.algebra.sizes import Formula, Size, equal, subtract
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
@@ -24,7 +24,6 @@ from rnnguard.lint.core.objects import (
     plain,
     some,
 )
-from rnnguard.lint.core.ranks import Assumed
 from rnnguard.lint.core.symbols import new_dim, new_symbol, symbols_in, with_rows
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.project.syntax import walk
@@ -162,5 +161,5 @@ def combined(machine: Machine, name: str, call: Call) -> Obj:
     """The result of arithmetic in which an unknown operand may have added axes."""
     match call.tensors:
         case [loss] if name in ("add", "sub", "mul", "truediv") and not loss.rank and loss.has(Attached):
-            return loss.marked(Assumed(machine.site(call.node)))  # with one more term
+            return loss.marked(AssumedRank(machine.site(call.node)))  # with one more term
     return machine.unknown(call.node, *call.args)
