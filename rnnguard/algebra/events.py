@@ -12,6 +12,7 @@ from rnnguard.algebra.history import History
 from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.marks import Pass, Sampled, Start
 from rnnguard.algebra.orders import Order
+from rnnguard.algebra.origins import Created
 from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ
@@ -105,7 +106,7 @@ class LayerCall(Event):
         parts = list(values_in(self.state))
         if any(each.layer.identity == self.layer.identity for part in parts for each in part.all(Pass)):
             return Start.CARRIED
-        is_blank = self.state is None or (bool(parts) and all(part.origin == "filled" for part in parts))
+        is_blank = self.state is None or (bool(parts) and all(part.origin is Created.FILLED for part in parts))
         return Start.BLANK if is_blank else Start.GIVEN
 
     @cached_property

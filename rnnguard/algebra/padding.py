@@ -7,8 +7,9 @@ from enum import Enum, auto
 from rnnguard.algebra.axes import Axis, Dim
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.mark_base import Change, Mark
+from rnnguard.algebra.origins import Origin, Padding
 from rnnguard.algebra.records import record
-from rnnguard.algebra.values import Origin, Value
+from rnnguard.algebra.values import Value
 
 
 @record
@@ -43,17 +44,20 @@ def padding_along(value: Value, dim: Dim) -> Padded | None:
     return next((each for each in value.all(Padded) if each.time.track in tracks and not each.may_be_masked), None)
 
 
-OPPOSITE_MASK: dict[Origin | None, Origin] = {"is_padding": "is_content", "is_content": "is_padding"}
+OPPOSITE_MASK: dict[Origin | None, Origin] = {
+    Padding.TRUE_AT_PADDING: Padding.TRUE_AT_CONTENT,
+    Padding.TRUE_AT_CONTENT: Padding.TRUE_AT_PADDING,
+}
 
 
 def mask_made(comparison: str, data: object, number: object) -> Origin | None:
     """What `data == number` or `data != number` is true for."""
-    if not isinstance(data, Value) or data.origin != "padded" or not isinstance(number, int | float):
+    if not isinstance(data, Value) or data.origin is not Padding.BATCH or not isinstance(number, int | float):
         return None
     paddings = data.all(Padded)
     if len(paddings) != 1 or paddings[0].fill != number or paddings[0].may_be_masked:
         return None
-    return "is_padding" if comparison == "eq" else "is_content" if comparison == "ne" else None
+    return Padding.TRUE_AT_PADDING if comparison == "eq" else Padding.TRUE_AT_CONTENT if comparison == "ne" else None
 
 
 @record

@@ -2,35 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from rnnguard.algebra.axes import Layout, fresh, serials, size_of
 from rnnguard.algebra.mark_base import Change, Mark, Marks, after, merged
+from rnnguard.algebra.origins import Origin
 from rnnguard.algebra.sizes import Size
 
 M = TypeVar("M", bound=Mark)
-Origin = Literal[
-    "arange", "randperm", "randint", "order", "filled",  # made from nothing, or by a sort
-    "slice", "state", "linear", "softmax", "sigmoid",  # the last thing done to them
-    "padded", "is_padding", "is_content",  # in the linter: a padded batch, and the two masks of it
-]  # fmt: skip
-
-
-MIN_IRREGULAR = 4  # fewer numbers can look irregular by design
-
-
-def origin_of(indices: list[int]) -> Origin | None:
-    """What seems to have made indices that came from outside torch."""
-    if indices == list(range(len(indices))):
-        return "arange"
-    if len(set(indices)) < MIN_IRREGULAR or indices in (sorted(indices), sorted(indices)[::-1]):
-        return None
-    strides = Counter(abs(a - b) for a, b in pairwise(indices))
-    return "randint" if max(strides.values()) < 0.6 * strides.total() else None  # a ring buffer wraps round
 
 
 class Unfollowable(Exception):

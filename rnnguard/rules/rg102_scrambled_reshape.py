@@ -54,6 +54,7 @@ from rnnguard.algebra.evidence.claims import Kind, Role
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.experiments import Fault, SampleMixing
 from rnnguard.algebra.marks import AssumedRank, Exchanged, Folded, Pass
+from rnnguard.algebra.origins import Created
 from rnnguard.algebra.sizes import Formula, differ, equal, multiply, product, show, show_shape
 from rnnguard.rules.mixing_phrases import mixing_diagnosis
 from rnnguard.rules.phrases import how_known
@@ -135,9 +136,9 @@ def at_layer(call: LayerCall) -> Diagnosis | None:
     if call.padded and (axis := _sequence_input(time, batch, call.padded.dims[-1])):
         found = _scrambled(axis, use)
         # No order spoils noise, unless it turns out to have targets.
-        return replace(found, severity="advice") if found and call.padded.origin == "filled" else found
+        return replace(found, severity="advice") if found and call.padded.origin is Created.FILLED else found
     for name, state in call.batched_states:
-        if state.origin == "filled":
+        if state.origin is Created.FILLED:
             continue  # zeros or noise, which no order can spoil
         if (axis := _mimicking(state.dims[-2], Role.BATCH)) and not holds([batch], axis):
             return _scrambled(axis, f"{use}, through {name},")
@@ -192,14 +193,14 @@ def at_loss(loss: LossCall) -> Diagnosis | None:
     if _cuts(left) == _cuts(right) or _may_be_cut_alike(loss):
         return None  # the pairs still belong together
     axis = _mimicking(left, Role.BATCH) or _mimicking(right, Role.BATCH)
-    noise = (source.layout for source in loss.input.all(Pass) if source.input.origin == "filled")
+    noise = (source.layout for source in loss.input.all(Pass) if source.input.origin is Created.FILLED)
     return _scrambled(axis, use) if axis and not any(holds(dims, axis) for dims in noise) else None
 
 
 @RULE.on(LossCall, Depth.AXES)
 def noise_with_targets(loss: LossCall) -> Iterator[Diagnosis]:
     for source in loss.input.all(Pass):
-        axis = source.input.origin == "filled" and _sequence_input(source.time, source.batch, source.layout[-1])
+        axis = source.input.origin is Created.FILLED and _sequence_input(source.time, source.batch, source.layout[-1])
         has_targets = axis and axis.piece and any(holds(loss.target.dims, each) for each in axis.piece.cut.original)
         if axis and has_targets and (found := _scrambled(axis, f"{source.layer.name} at {source.site}")):
             yield found

@@ -32,6 +32,7 @@ or overwritten on the way is left alone.
 from rnnguard.algebra.axes import order_of
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.marks import Start
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.rules.phrases import how_known
 from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
@@ -44,7 +45,7 @@ def check(call: LayerCall) -> Diagnosis | None:
     if call.rejected or not (now := order_of(rows)) or call.start is not Start.CARRIED or call.history.is_state_edited:
         return None
     for _, state in call.batched_states:
-        if state.origin == "state" and (before := order_of(state.dims[-2])) and before.draw != now.draw:
+        if state.origin is ResultOf.FINAL_STATE and (before := order_of(state.dims[-2])) and before.draw != now.draw:
             return Diagnosis(
                 call.site,
                 f"{call.layer.name} starts from the state of an unrelated batch",

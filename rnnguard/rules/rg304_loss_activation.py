@@ -34,6 +34,7 @@ reported number is wrong, and the rule gives advice.
 from rnnguard.algebra.axes import holds
 from rnnguard.algebra.events import LossInput
 from rnnguard.algebra.marks import Normalised, Squashed
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.site import Site
 from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 
@@ -42,18 +43,22 @@ RULE = Rule("RG304", "loss-activation", __doc__, Mistake.FLOW, symptom_of=())
 _WITH_LOGITS = "binary_cross_entropy_with_logits"
 _TAKES = dict.fromkeys(("cross_entropy", _WITH_LOGITS), "logits") | {"binary_cross_entropy": "probabilities"}
 _TAKES |= dict.fromkeys(("nll_loss", "ctc_loss", "kl_div"), "log-probabilities")
-_GIVES = {"linear": "logits", "softmax": "probabilities", "sigmoid": "probabilities"}
+_GIVES = {ResultOf.LINEAR: "logits", ResultOf.SOFTMAX: "probabilities", ResultOf.SIGMOID: "probabilities"}
 
 
 @RULE.on(LossInput, Depth.REST)
 def check(loss: LossInput) -> Diagnosis | None:
-    origin = loss.input.origin or ""
+    origin = loss.input.origin
+    if not isinstance(origin, ResultOf):
+        return None
     due, given = _TAKES.get(loss.name), _GIVES.get(origin)
     if not due or not given or due == given or (loss.name == "nll_loss" and not loss.is_reduced):
         return None
     if not (site := _place(loss)):
         return None
-    source = "straight from a linear layer" if origin == "linear" else f"from the {origin} at {site}"
+    source = f"from the {origin.name.lower()} at {site}"
+    if origin is ResultOf.LINEAR:
+        source = "straight from a linear layer"
     return Diagnosis(
         site,
         f"`{loss.name}` takes {due}, and is given {given}",
@@ -67,19 +72,20 @@ def check(loss: LossInput) -> Diagnosis | None:
 
 def _place(loss: LossInput) -> Site | None:
     """The line to change; none for a softmax that may not run over the classes, which is RG103's."""
-    if loss.input.origin == "sigmoid":
+    if loss.input.origin is ResultOf.SIGMOID:
         return next((mark.site for mark in loss.input.all(Squashed)[-1:]), None)
-    if loss.input.origin == "softmax":
+    if loss.input.origin is ResultOf.SOFTMAX:
         classes = loss.input.dims[1:2] or loss.input.dims if loss.kind == "classes" else loss.input.dims[-1:]
         return next((mark.site for mark in loss.input.all(Normalised)[-1:] if holds(classes, mark.axis)), None)
     return loss.site
 
 
-def _help(loss: str, origin: str) -> str:
+def _help(loss: str, origin: ResultOf) -> str:
+    name = origin.name.lower()
     if _TAKES[loss] == "logits":
-        return f"give the loss the scores from before the {origin}, and apply that only to report probabilities"
+        return f"give the loss the scores from before the {name}, and apply that only to report probabilities"
     if _TAKES[loss] == "probabilities":
         return f"use `{_WITH_LOGITS}`, or `nn.BCEWithLogitsLoss`"
-    if origin != "linear":
-        return f"use `log_softmax` instead of the {origin}"
+    if origin is not ResultOf.LINEAR:
+        return f"use `log_softmax` instead of the {name}"
     return "use `cross_entropy` instead" if loss == "nll_loss" else "apply `log_softmax` over the classes first"

@@ -45,6 +45,7 @@ from rnnguard.algebra.experiments import (
     FutureLeak,
 )
 from rnnguard.algebra.marks import BothWays, OneWay, Pass, Pick, Sampled, Tokens
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import equal, subtract
 from rnnguard.rules.phrases import built
@@ -166,7 +167,8 @@ def _entrance_of_targets(source: Pass, loss: LossCall) -> Site | None:
     if targets := loss.target_sample:
         return next((each.site for each in source.input.all(Sampled) if shift_in_values(each, targets, by=0)), None)
     lookups = source.input.all(Tokens)
-    if loss.target.origin != "slice" or loss.target.has(Pick) or len(lookups) != 1 or not lookups[0].are_as_cut:
+    is_plain_slice = loss.target.origin is ResultOf.SLICE and not loss.target.has(Pick)
+    if not is_plain_slice or len(lookups) != 1 or not lookups[0].are_as_cut:
         return None
     given, wanted = ({a.track: a for a in factors(dims)} for dims in (source.layout[:-1], loss.target.dims))
     if given.keys() != wanted.keys() or not any(axis.window for axis in source.time):

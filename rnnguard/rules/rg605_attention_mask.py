@@ -44,6 +44,7 @@ from rnnguard.algebra.experiments import (
     PaddingFault,
     PaddingReached,
 )
+from rnnguard.algebra.origins import Padding
 from rnnguard.algebra.padding import Hiding
 from rnnguard.algebra.sizes import Size, all_equal, any_differ, equal, multiply, show, show_shape
 from rnnguard.algebra.specs.attention import Look
@@ -151,14 +152,14 @@ def _mask(call: AttentionCall, name: str, mask: Value, due: str, help: str) -> D
 
 @RULE.on(Hiding, Depth.REST)
 def useless_mask(event: Hiding) -> Diagnosis | None:
-    mask, due = event.mask, "is_padding" if event.hides else "is_content"
-    if mask.origin not in ("is_padding", "is_content"):
+    mask, due = event.mask, Padding.TRUE_AT_PADDING if event.hides else Padding.TRUE_AT_CONTENT
+    if mask.origin not in (Padding.TRUE_AT_PADDING, Padding.TRUE_AT_CONTENT):
         return None
     help = f"use the boolean mask `tokens {'==' if event.hides else '!='} pad`"
     if mask.dtype == "float32":
         note = "a mask of numbers is added to the scores, so its ones and zeros hide nothing"
         return Diagnosis(event.site, f"{event.subject} does not hide the padding", "", (note,), help, "warning")
-    if mask.dtype != "bool" or mask.origin == due:
+    if mask.dtype != "bool" or mask.origin is due:
         return None
     note = f"it hides the steps where the mask is `{event.hides}`, and those are the real ones"
     return Diagnosis(

@@ -6,7 +6,6 @@ import os
 from collections import defaultdict
 from operator import attrgetter
 from random import Random
-from typing import get_args
 
 import pytest
 import torch
@@ -18,8 +17,9 @@ import rnnguard
 from rnnguard.algebra import ops
 from rnnguard.algebra.axes import fresh, size_of
 from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.origins import Created, Padding, ResultOf
 from rnnguard.algebra.sizes import multiply, symbol
-from rnnguard.algebra.values import Origin, Value
+from rnnguard.algebra.values import Value
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.sites import SourceSite
 
@@ -167,7 +167,7 @@ def odd_argument(chance, depth=0):
     match chance.randrange(10 if depth < 2 else 8):
         case 0 | 1 | 2:
             dims = [fresh(chance.choice(sizes), chance.choice([None, *Role])) for _ in range(chance.randrange(5))]
-            origin, dtype = chance.choice([None, *get_args(Origin)]), chance.choice([None, "bool", "int64"])
+            origin, dtype = chance.choice([None, *Created, *ResultOf, *Padding]), chance.choice([None, "bool", "int64"])
             return Value(dims, origin=origin, dtype=dtype)
         case 3 | 4 | 5:
             return chance.choice([-4, -2, -1, 0, *sizes])

@@ -6,6 +6,7 @@ from rnnguard.algebra.axes import Axis, fresh, unsliced
 from rnnguard.algebra.evidence.claims import Kind
 from rnnguard.algebra.evidence.given import name_axes
 from rnnguard.algebra.ops.registry import Context, operation, unpacked
+from rnnguard.algebra.origins import Created
 from rnnguard.algebra.sizes import Formula, Size, equal, subtract
 from rnnguard.algebra.values import Unfollowable, Value
 
@@ -36,7 +37,8 @@ def created(context: Context, sizes: list[Size]) -> Value:
             if hint.axis and equal(hint.axis.size, sizes[at]):
                 dims[at] = (Axis(hint.axis.track, sizes[at]),)
     is_copied = any(hint.axis for hint in context.hints)
-    return named(context, Value(dims, origin="filled"), Kind.NAMED_WHEN_READ if is_copied else Kind.NAMED_WHEN_MADE)
+    kind = Kind.NAMED_WHEN_READ if is_copied else Kind.NAMED_WHEN_MADE
+    return named(context, Value(dims, origin=Created.FILLED), kind)
 
 
 @operation("zeros ones empty rand randn", takes_sizes=True)
@@ -64,25 +66,25 @@ def new_full(context: Context, input: Any, size: Any, *_: Any, **__: Any) -> Val
 @operation("randint", takes_sizes=True)
 def randint(context: Context, *args: Any, size: Any = None, **_: Any) -> Value:
     value = created(context, sizes_of(args[-1:] if size is None else (size,)))
-    value.origin, value.dtype = "randint", "int64"
+    value.origin, value.dtype = Created.RANDINT, "int64"
     return value
 
 
 @operation("randperm")
 def randperm(context: Context, n: Any, **_: Any) -> Value:
-    return Value([fresh(as_size(n))], origin="randperm", dtype="int64")
+    return Value([fresh(as_size(n))], origin=Created.RANDPERM, dtype="int64")
 
 
 @operation("arange")
 def arange(context: Context, *bounds: Any, **options: Any) -> Value:
     is_plain = len(bounds) in (1, 2) and not options.keys() & {"end", "step"}
     start, end = (0, *bounds)[-2:] if is_plain else (None, None)
-    return Value([fresh(subtract(as_size(end), as_size(start)))], origin="arange")
+    return Value([fresh(subtract(as_size(end), as_size(start)))], origin=Created.ARANGE)
 
 
 @operation("linspace")
 def linspace(context: Context, start: Any, end: Any, steps: Any, **_: Any) -> Value:
-    return Value([fresh(as_size(steps))], origin="arange")
+    return Value([fresh(as_size(steps))], origin=Created.ARANGE)
 
 
 @operation("zeros_like ones_like empty_like full_like rand_like randn_like randint_like")

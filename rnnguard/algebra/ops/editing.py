@@ -1,6 +1,7 @@
 """Operations that may blank out part of a tensor. They can act through an alias, so what they undo is told at once."""
 
 from rnnguard.algebra.marks import Pass
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.padding import Padded
 from rnnguard.algebra.values import Value
 
@@ -9,6 +10,6 @@ def note_edit(value: Value) -> None:
     for mark in value.marks.values():
         if type(mark) is Padded:
             mark.may_be_masked = True
-    if value.origin == "state":
+    if value.origin is ResultOf.FINAL_STATE:
         for source in value.all(Pass):
             source.history.is_state_edited = True

@@ -34,10 +34,11 @@ from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position
 from rnnguard.algebra.orders import Draw, Order
+from rnnguard.algebra.origins import RANDOM_INDICES, Created, ResultOf, origin_of
 from rnnguard.algebra.padding import Contact, MetPadding, padding_along
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Formula, Size, add, differ, divide, equal, subtract
-from rnnguard.algebra.values import Unfollowable, Value, origin_of
+from rnnguard.algebra.values import Unfollowable, Value
 
 MAX_PARTS = 4096  # a split into more is not followed
 
@@ -68,7 +69,7 @@ def _items(input: Value, index: Any) -> list[tuple[int, Any]]:
 
 def _as_item(item: Any) -> Any:
     if isinstance(item, range):
-        return Value([fresh(len(item))], origin="arange")
+        return Value([fresh(len(item))], origin=Created.ARANGE)
     if isinstance(item, list) and all(type(entry) is int for entry in item):
         return Value([fresh(len(item))], origin=origin_of(item))
     if isinstance(item, bool) or not (item is None or item is ... or isinstance(item, int | Formula | slice | Value)):
@@ -161,14 +162,15 @@ def getitem(context: Context, input: Value, index: Any) -> Value:
     if all(isinstance(item, slice) and input.dims[at][0].used_as is Role.TIME for at, item in narrowed):
         marks += input.all(BothWays)  # fewer steps, each still with both directions
     result = input.view(dims, Change.SELECT if narrowed else Change.NONE)
-    if result.origin == "filled":
+    if result.origin is Created.FILLED:
         result.origin = None  # part of a buffer, which may be written through this view
-    result.origin = "slice" if not marks and not tensors and narrowed and _is_plain_data(input) else result.origin
+    is_plain_slice = not marks and not tensors and narrowed and _is_plain_data(input)
+    result.origin = ResultOf.SLICE if is_plain_slice else result.origin
     return result.marked(*marks) if marks else result
 
 
 def _is_plain_data(value: Value) -> bool:
-    is_index = value.origin and (value.origin != "randint" or value.rank < 2)
+    is_index = value.origin and (value.origin is not Created.RANDINT or value.rank < 2)
     return not is_index and not value.marks and not any(axis.window for dim in value.dims for axis in dim)
 
 
@@ -202,10 +204,10 @@ def _masked(dims: Layout, mask: Layout) -> Dim:
 def _rows(context: Context, input: Value, at: int, index: Value) -> Dim:
     """The dimension that results from picking entries by a 1-D index."""
     dim, chosen = input.dims[at], index.dims[0]
-    order, rankings = None, index.all(Ranking) if index.origin == "order" else []
+    order, rankings = None, index.all(Ranking) if index.origin is Created.SORT_INDICES else []
     if rankings and (before := order_of(dim)):
         order = before.through(rankings[-1].sort, rankings[-1].times)
-    elif index.origin == "randperm" and (cut := chosen[0].window) and differ(size_of(chosen), size_of(dim)):
+    elif index.origin is Created.RANDPERM and (cut := chosen[0].window) and differ(size_of(chosen), size_of(dim)):
         order = Order(Draw(chosen[0].track.serial, cut.start))
     elif not order_of(dim):
         order = order_of(chosen)  # an entry of a table for each sample
@@ -215,9 +217,9 @@ def _rows(context: Context, input: Value, at: int, index: Value) -> Dim:
 def _chosen_rows(context: Context, input: Value, at: int, index: Value) -> Dim:
     dim, chosen = input.dims[at], index.dims[0]
     size, whole = size_of(chosen), size_of(dim)
-    if index.origin in ("randperm", "randint") and at == 0 and sole(dim) and dim[0].role in (None, Role.BATCH):
+    if index.origin in RANDOM_INDICES and at == 0 and sole(dim) and dim[0].role in (None, Role.BATCH):
         # All the rows in a new order may be scrambled steps; a random few of them are a minibatch.
-        certain = index.origin == "randperm" and differ(size, whole)
+        certain = index.origin is Created.RANDPERM and differ(size, whole)
         was_first = all(dim[0].came_before(other) for other in factors(input.dims[1:]))
         is_reordering = not differ(size, whole) and not was_first
         if certain or not (is_reordering or dim[0].evidence(Role.BATCH, Strength.USAGE)):
@@ -232,7 +234,7 @@ def _chosen_rows(context: Context, input: Value, at: int, index: Value) -> Dim:
 
 def _picked_classes(context: Context, input: Value, tensors: list[tuple[int, Value]]) -> list[Mark]:
     """`log_probs[range(n), targets]`: a hand-written NLL."""
-    if input.rank != 2 or [index.rank for _, index in tensors] != [1, 1] or tensors[0][1].origin != "arange":
+    if input.rank != 2 or [index.rank for _, index in tensors] != [1, 1] or tensors[0][1].origin is not Created.ARANGE:
         return []
     loss = LossCall(context.site, "gather", "classes", input, tensors[1][1], rejected=False, handwritten=True)
     return [Compared(context.site, loss)] if input.dims[1][-1].used_as is Role.FEATURE else []
@@ -244,8 +246,8 @@ def _crossed_lookup(context: Context, input: Value, tensors: list[tuple[int, Val
         return []
     for (counted, counter), (looked, lengths) in (tensors, tensors[::-1]):
         hits = batch_hit(context, input, looked, "lookup")
-        counts_samples = hits and equal(counter.shape[0], hits[0].hit.size) and counter.origin == "arange"
-        if not counts_samples or lengths.origin == "arange" or hits[0].spared is not input.dims[counted][0]:
+        counts_samples = hits and equal(counter.shape[0], hits[0].hit.size) and counter.origin is Created.ARANGE
+        if not counts_samples or lengths.origin is Created.ARANGE or hits[0].spared is not input.dims[counted][0]:
             continue
         if lengths.dims[0][0].role is Role.BATCH or differ(hits[0].hit.size, hits[0].spared.size):
             return hits
@@ -255,7 +257,7 @@ def _crossed_lookup(context: Context, input: Value, tensors: list[tuple[int, Val
 def _crossed_order(context: Context, input: Value, tensors: list[tuple[int, Value]]) -> list[Mark]:
     """`out[order]`, to sort the samples or undo that, on an output that has time first."""
     (at, index), *others = tensors
-    if others or index.origin != "order" or index.rank != 1:
+    if others or index.origin is not Created.SORT_INDICES or index.rank != 1:
         return []
     time, samples = sole(input.dims[at]), sole(index.dims[0])
     if not time or not samples or time.used_as is not Role.TIME:

@@ -8,8 +8,9 @@ from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import BatchHit, Pass, Pick
 from rnnguard.algebra.ops.aligning import best, misaligned
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation, position
+from rnnguard.algebra.origins import Created, origin_of
 from rnnguard.algebra.sizes import Size, equal, is_many, is_random, total
-from rnnguard.algebra.values import Unfollowable, Value, derive, origin_of
+from rnnguard.algebra.values import Unfollowable, Value, derive
 
 
 def _parts(tensors: tuple | list) -> list[Value]:
@@ -54,7 +55,7 @@ def _random_windows(context: Context, parts: list[Value]) -> Claim | None:
     starts = [window.start for window in windows]
     numbers = [start for start in starts if isinstance(start, int)]
     if len(numbers) == len(parts):
-        are_random = len({window.base for window in windows}) == 1 and origin_of(numbers) == "randint"
+        are_random = len({window.base for window in windows}) == 1 and origin_of(numbers) is Created.RANDINT
     else:
         are_random = len(starts) == len(parts) and all(map(is_random, starts)) and len(set(starts)) > 1
     if not are_random:
@@ -79,7 +80,7 @@ def cat(context: Context, tensors: tuple | list, dim: int = 0) -> Value:
     at = position(dim, parts[0].rank)
     dims = [best(each) for each in zip(*(part.dims for part in parts), strict=True)]
     dims[at] = _end_to_end(parts, [part.dims[at] for part in parts])
-    if len(content := [part for part in parts if part.origin != "filled"]) == 1 < len(parts):
+    if len(content := [part for part in parts if part.origin is not Created.FILLED]) == 1 < len(parts):
         dims[at][0].track.padding = content[0].shape[at], size_of(dims[at])
     pairs = [pair for other, pair in enumerate(zip(parts[0].dims, parts[-1].dims, strict=True)) if other != at]
     result = joined(dims, parts)

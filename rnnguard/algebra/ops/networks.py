@@ -12,6 +12,7 @@ from rnnguard.algebra.ops.attention import multiplied
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation, unpacked
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.sizes import Size, equal
 from rnnguard.algebra.values import Unfollowable, Value, derive
 
@@ -26,7 +27,7 @@ def linear(context: Context, input: Value, weight: Value, bias: Any = None) -> V
         return derive(None, input)
     if weight.layout and weight.rank == 1:
         return derive(input.dims[:-1], input, weight)
-    result = derive((*input.dims[:-1], _features(weight, 0)), input, weight).made_by("linear")
+    result = derive((*input.dims[:-1], _features(weight, 0)), input, weight).made_by(ResultOf.LINEAR)
     return context.check(LinearCall(context.site, input), result) if dim_at(input, -1)[0].piece else result
 
 
@@ -39,7 +40,8 @@ def bilinear(context: Context, input1: Value, input2: Value, weight: Value, bias
 def embedding(context: Context, input: Value, weight: Value, *_: Any, **__: Any) -> Value:
     if weight.dtype in ("int64", "int32"):
         input, weight = weight, input  # `torch.embedding` takes the weight first
-    return derive((*input.dims, _features(weight, -1)), input).marked(Tokens(context.site, input.origin == "slice"))
+    result = derive((*input.dims, _features(weight, -1)), input)
+    return result.marked(Tokens(context.site, input.origin is ResultOf.SLICE))
 
 
 @operation("one_hot")

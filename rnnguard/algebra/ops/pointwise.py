@@ -12,6 +12,7 @@ from rnnguard.algebra.ops.attention import numbered
 from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.losses import is_faulty
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
+from rnnguard.algebra.origins import Created, Padding, ResultOf
 from rnnguard.algebra.padding import Hiding, mask_made
 from rnnguard.algebra.sizes import all_equal, is_many
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in
@@ -35,7 +36,9 @@ def keep_axes(context: Context, input: Value, *args: Any, **kwargs: Any) -> Valu
     if context.name in ("fill", "zero", "uniform", *_WRITING_ENTRIES):
         note_edit(input)
         result.layout = input.layout and tuple(in_order(dim, None) for dim in input.dims)
-    return result.marked(Squashed(context.site)).made_by("sigmoid") if context.name in ("sigmoid", "expit") else result
+    if context.name in ("sigmoid", "expit"):
+        return result.marked(Squashed(context.site)).made_by(ResultOf.SIGMOID)
+    return result
 
 
 @operation(
@@ -72,14 +75,14 @@ def _as_in_attention(context: Context, result: Value, left: Value, right: Value,
     if context.name == "add" and (tables := numbered(context, left, right) or numbered(context, right, left)):
         return result.marked(*tables)
     is_hiding = context.name == "masked_fill" and isinstance(args[-1], int | float) and args[-1] <= _NO_WEIGHT
-    if is_hiding and right.origin == "is_content" and left.has(Tokens):
+    if is_hiding and right.origin is Padding.TRUE_AT_CONTENT and left.has(Tokens):
         return context.check(Hiding(context.site, right, True, "`masked_fill`"), result)
     return result
 
 
 def _leaves_padding(context: Context, args: tuple[Any, ...], first: Value) -> bool:
     """A positional encoding, a residual or a scale is no mask."""
-    if first.origin == "state":
+    if first.origin is ResultOf.FINAL_STATE:
         return False
     if context.name == "add" and first.layout:
         return first.dims[-1][0].used_as is Role.FEATURE and is_many(first.shape[-1])
@@ -92,7 +95,7 @@ def _as_loss(context: Context, left: Value, right: Value) -> LossCall | None:
     if left_learns == right_learns:
         return None
     prediction, target = (left, right) if left_learns else (right, left)
-    if not target.rank or target.origin == "arange":
+    if not target.rank or target.origin is Created.ARANGE:
         return None
     name = "product" if context.name.startswith("mul") else "difference"
     loss = LossCall(context.site, name, "pointwise", prediction, target, rejected=False, handwritten=True)

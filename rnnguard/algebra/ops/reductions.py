@@ -11,6 +11,7 @@ from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.pointwise import arithmetic
 from rnnguard.algebra.ops.registry import Context, operation, position, unpacked
 from rnnguard.algebra.orders import Sort
+from rnnguard.algebra.origins import Created, ResultOf
 from rnnguard.algebra.padding import Contact, MetPadding, padding_along
 from rnnguard.algebra.sizes import Size, is_many
 from rnnguard.algebra.values import Value, derive
@@ -106,7 +107,7 @@ def softmax(context: Context, input: Value, dim: Any = None, *_: Any, **__: Any)
     result = derive(input.dims, input).marked(
         *batch_hit(context, input, at, "softmax"), *_over_padding(context, input, at)
     )
-    result.origin = "softmax" if context.name == "softmax" else None
+    result.origin = ResultOf.SOFTMAX if context.name == "softmax" else None
     axes = input.dims[at]
     return result.marked(Normalised(context.site, axes[0], input.dims, "log" in context.name)) if axes else result
 
@@ -115,8 +116,8 @@ def softmax(context: Context, input: Value, dim: Any = None, *_: Any, **__: Any)
 def sort(context: Context, input: Value, dim: Any = -1, descending: Any = False, **_: Any) -> Any:
     ordered = derive(map(unsliced, input.dims), input)
     ordered.marks = {key: mark for key, mark in ordered.marks.items() if not isinstance(mark, Ranking)}
-    indices = ordered.view(ordered.dims, Change.DETACH).made_by("order")
-    if input.rank == 1 and input.origin == "order":
+    indices = ordered.view(ordered.dims, Change.DETACH).made_by(Created.SORT_INDICES)
+    if input.rank == 1 and input.origin is Created.SORT_INDICES:
         inverses = [Ranking(context.site, each.sort, -each.times) for each in input.all(Ranking)]
         indices = indices.marked(*inverses) if descending is False else indices
     elif input.rank == 1 and (order := order_of(input.dims[0])):

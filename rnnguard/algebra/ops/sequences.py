@@ -29,6 +29,7 @@ from rnnguard.algebra.marks import (
 from rnnguard.algebra.ops.aligning import best
 from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.padding import MetPadding
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ, equal, multiply, subtract
@@ -141,7 +142,7 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
     lead = [] if layer.is_cell else [fresh(layer.state_rows, Role.LAYERS)]
     lead += [batch] if batch else []
     states = [base.view([*lead, fresh(width, Role.FEATURE)], Change.SELECT) for width in layer.state_widths]
-    states = [each.made_by("state") for each in states]
+    states = [each.made_by(ResultOf.FINAL_STATE) for each in states]
     if layer.is_cell:
         return None, states
     steps: list[Dim]

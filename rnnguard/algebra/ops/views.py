@@ -13,6 +13,7 @@ from rnnguard.algebra.ops.creation import as_size, named, sizes_of
 from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked
+from rnnguard.algebra.origins import Created, ResultOf
 from rnnguard.algebra.reshaping import reshape
 from rnnguard.algebra.sizes import Size, add, any_differ, divide, equal, product
 from rnnguard.algebra.values import Unfollowable, Value
@@ -24,7 +25,7 @@ _CASTS = {"float": "float32", "double": "float64", "half": "float16", "long": "i
 def same(context: Context, input: Value, *_: Any, **__: Any) -> Value:
     result = input.view(input.layout)
     # A copy is made to be changed.
-    return result.made_by(None) if context.name == "clone" and input.origin == "slice" else result
+    return result.made_by(None) if context.name == "clone" and input.origin is ResultOf.SLICE else result
 
 
 @operation("to type type_as float double half bfloat16 long int short bool byte as_tensor asarray")
@@ -35,7 +36,7 @@ def cast(context: Context, input: Value, *_: Any, **__: Any) -> Value:
 @operation("detach data tensor")
 def detach(context: Context, input: Value, *_: Any, **__: Any) -> Value:
     result = input.view(input.layout, Change.DETACH)
-    if context.name == "data" and input.origin == "filled":
+    if context.name == "data" and input.origin is Created.FILLED:
         input.origin = None  # it may be written through this alias
     result.dtype = None if context.name == "tensor" else input.dtype
     return result
@@ -54,7 +55,7 @@ def _with_suspicions(context: Context, input: Value, dims: Layout) -> Value:
     joined = [axis for dim in dims if len(dim) > 1 and dim not in input.dims for axis in dim]
     marks: list[Mark] = [Folded(context.site, input.dims, axis) for axis in joined if axis.used_as is Role.LAYERS]
     pieces = [axis for axis in factors(dims) if axis.piece and not holds(input.dims, axis)]
-    if pieces and input.origin != "filled" and _exchanges_sizes(pieces, context.hints):
+    if pieces and input.origin is not Created.FILLED and _exchanges_sizes(pieces, context.hints):
         marks.append(
             Exchanged(context.site, next((axis for axis in pieces if _role_mimicked(axis)), pieces[0]), result.shape)
         )

@@ -2,6 +2,7 @@
 
 from rnnguard.algebra.axes import Axis
 from rnnguard.algebra.mark_base import Change
+from rnnguard.algebra.origins import Created
 from rnnguard.algebra.sizes import Formula, add, divide, multiply, product
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
@@ -248,7 +249,7 @@ def _linspace(machine: Machine, call: Call, name: str) -> Obj:
     if not all(map(is_number, call.args)) or "retstep" in call.kwargs:
         return machine.unknown(call.node)
     dtype = dtypes.named(call.get(5, "dtype", "float64"))
-    return Array(Value([new_dim(as_size(call.get(2, "num", 50)))], origin="arange", dtype=dtype))
+    return Array(Value([new_dim(as_size(call.get(2, "num", 50)))], origin=Created.ARANGE, dtype=dtype))
 
 
 @models(_RANDOM, "default_rng RandomState")
@@ -275,7 +276,7 @@ def _draw(machine: Machine, call: Call, name: str) -> Obj:
         return random_symbol() if is_index else number()
     result = _made(machine, call, size, dtype if len(call.args) <= position + 1 else None)
     if isinstance(result, Array) and is_index:
-        result.value.origin = "randint"
+        result.value.origin = Created.RANDINT
     return result
 
 
@@ -284,6 +285,5 @@ def _permutation(machine: Machine, call: Call, name: str) -> Obj:
     count = call.get(0) if name == "permutation" else call.get(1, "size")
     if not is_whole(call.get(0)) or not is_whole(count):
         return machine.unknown(call.node)
-    return Array(
-        Value([new_dim(as_size(count))], origin="randperm" if name == "permutation" else "randint", dtype="int64")
-    )
+    origin = Created.RANDPERM if name == "permutation" else Created.RANDINT
+    return Array(Value([new_dim(as_size(count))], origin=origin, dtype="int64"))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rnnguard.algebra.axes import assert_role
 from rnnguard.algebra.evidence.names import name_of
+from rnnguard.algebra.origins import Created
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.specs.loaders import SAMPLERS, Candidates, Reading, collated, gathered, shuffles
 from rnnguard.algebra.values import Value
@@ -150,7 +151,7 @@ def _index(sampler: Obj) -> Obj:
     if kind != "BatchSampler":
         return new_symbol("index")
     rows = new_dim(as_size(settings["batch_size"]))
-    return Value([rows], origin="randint" if shuffles(sampler, _describe) else None, dtype="int64")
+    return Value([rows], origin=Created.RANDINT if shuffles(sampler, _describe) else None, dtype="int64")
 
 
 def _batch(machine: Machine, settings: Table, size: Size, reading: Reading, candidates: Candidates, node: Node) -> Obj:

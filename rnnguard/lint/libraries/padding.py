@@ -3,6 +3,7 @@
 from rnnguard.algebra.axes import Dim, size_of, sole
 from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.marks import Pick
+from rnnguard.algebra.origins import Padding
 from rnnguard.algebra.padding import Contact, MetPadding, Padded, padding_along
 from rnnguard.algebra.sizes import Formula, Size
 from rnnguard.algebra.values import Value
@@ -22,7 +23,7 @@ def of_sequences(machine: Machine, call: Call, result: Value, parts: tuple[Obj, 
     ):
         return result
     fill = plain(call.get(2, "padding_value", 0))
-    return result.marked(Padded(machine.site(call.node), result.dims[batch_first][0], fill)).made_by("padded")
+    return result.marked(Padded(machine.site(call.node), result.dims[batch_first][0], fill)).made_by(Padding.BATCH)
 
 
 def _are_equally_long(parts: tuple[Obj, ...]) -> bool:

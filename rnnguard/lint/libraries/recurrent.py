@@ -7,6 +7,7 @@ from rnnguard.algebra.axes import order_of, resized, size_of
 from rnnguard.algebra.events import LayerCall, PackCall, State
 from rnnguard.algebra.marks import AssumedRank, Attached, Pass, Stale
 from rnnguard.algebra.ops import sequences
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.sizes import Formula, Size, subtract
 from rnnguard.algebra.specs.layers import LAYERS, Layer, layer_of
 from rnnguard.algebra.specs.uses import use_of
@@ -171,7 +172,7 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
 
 
 def _may_be_carried(state: Obj) -> bool:
-    return state.origin == "state" or state.has(Pass) if isinstance(state, Value) else state is not None
+    return state.origin is ResultOf.FINAL_STATE or state.has(Pass) if isinstance(state, Value) else state is not None
 
 
 def _result(machine: Machine, value: Value, call: Call) -> Obj:

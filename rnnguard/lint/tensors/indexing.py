@@ -1,6 +1,7 @@
 """Indexing a tensor, filling it, and walking along it."""
 
 from rnnguard.algebra import ops
+from rnnguard.algebra.origins import RANDOM_INDICES, Created, ResultOf
 from rnnguard.algebra.sizes import Formula, Size, add
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
@@ -20,7 +21,7 @@ def indexed(machine: Machine, tensor: Value, index: Obj, node: Node) -> Obj:
 
 
 def fill(machine: Machine, tensor: Value, index: Obj, value: Obj, node: Node) -> None:
-    tensor.origin = None if tensor.origin == "slice" else tensor.origin
+    tensor.origin = None if tensor.origin is ResultOf.SLICE else tensor.origin
     result = ops.apply(machine.context("setitem", node), [tensor, _index(index), value], {})
     if isinstance(result, Value) and not (machine.is_conditional and isinstance(value, Value)):
         tensor.layout, tensor.marks = result.layout, result.marks
@@ -31,9 +32,9 @@ def entries(machine: Machine, tensor: Value, dim: int, node: Node) -> Items:
     if not -tensor.rank <= dim < tensor.rank:
         return some()
     indices = positions(Range(0, tensor.shape[dim], 1))
-    if tensor.rank == 1 and (tensor.origin in ("randint", "randperm") or tensor.dtype == "int64") and not tensor.marks:
-        make = random_symbol if tensor.origin in ("randint", "randperm") else new_symbol
-        indices.drawn_at = machine.site(node) if tensor.origin == "randint" else None
+    if tensor.rank == 1 and (tensor.origin in RANDOM_INDICES or tensor.dtype == "int64") and not tensor.marks:
+        make = random_symbol if tensor.origin in RANDOM_INDICES else new_symbol
+        indices.drawn_at = machine.site(node) if tensor.origin is Created.RANDINT else None
         return indices.like(make() for _ in indices.items)
     parts = [indexed(machine, tensor, _along(tensor, dim, at), node) for at in indices.items]
     return indices.like(parts, is_list=False)
@@ -77,7 +78,7 @@ def _index_part(part: Obj) -> Obj:
     if isinstance(part, slice):
         return slice(*(None if bound is None else _bound(bound) for bound in (part.start, part.stop, part.step)))
     if isinstance(part, Range):
-        return Value([new_dim(positions(part).length)], origin="arange")
+        return Value([new_dim(positions(part).length)], origin=Created.ARANGE)
     if isinstance(part, Items) and part.items and all(map(is_whole, part.items)):
         return Value([new_dim(part.length)])
     if isinstance(part, Unknown) and part.is_number:

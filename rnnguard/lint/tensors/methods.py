@@ -7,6 +7,7 @@ from rnnguard.algebra.events import Backward, StateMisuse
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Attached
+from rnnguard.algebra.origins import Created
 from rnnguard.algebra.sizes import Size, product
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine, Method, bound
@@ -62,7 +63,7 @@ def method(machine: Machine, tensor: Value | Unknown, call: Call, name: str) -> 
         backward(machine, call)
         return None
     if name == "item":
-        return random_symbol() if isinstance(tensor, Value) and tensor.origin == "randint" else number()
+        return random_symbol() if isinstance(tensor, Value) and tensor.origin is Created.RANDINT else number()
     if name in _QUERIES:
         return _query(machine, tensor, name, call.node) if isinstance(tensor, Value) else machine.unknown(call.node)
     result = operate(machine, ops.canonical(name), call)
@@ -99,7 +100,7 @@ def _query(machine: Machine, tensor: Value, name: str, node: Node) -> Obj:
     if name == "numpy":
         return Array(tensor.view(tensor.dims, Change.DETACH))
     if name == "tolist":
-        return _as_lists(tensor.shape, tensor.origin == "randint")
+        return _as_lists(tensor.shape, tensor.origin is Created.RANDINT)
     return tensor.rank if "dim" in name else product(tensor.shape) or new_symbol()
 
 

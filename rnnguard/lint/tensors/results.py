@@ -3,6 +3,7 @@
 from rnnguard.algebra.axes import Layout
 from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import AssumedRank
+from rnnguard.algebra.origins import Padding, ResultOf
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Items, Obj, row
@@ -36,7 +37,7 @@ def _is_sound(dims: Layout) -> bool:
 
 def overwrite(machine: Machine, tensor: Value, result: Obj, node: Node) -> None:
     """An operation in place. The journal cannot undo it, so one that may not have run leaves nothing known."""
-    if tensor.origin in ("linear", "softmax", "sigmoid", "slice", "padded", "is_padding", "is_content"):
+    if isinstance(tensor.origin, ResultOf | Padding) and tensor.origin is not ResultOf.FINAL_STATE:
         tensor.origin = None
     if isinstance(result, Value) and not machine.is_conditional:
         tensor.layout, tensor.marks = result.layout, result.marks

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from rnnguard.algebra.axes import Dim, fresh, size_of
-from rnnguard.algebra.values import Other, Value, origin_of
+from rnnguard.algebra.origins import origin_of
+from rnnguard.algebra.values import Other, Value
 from rnnguard.runtime.torch_private import is_transformed, untransformed
 
 MAX_RECENT = 256
