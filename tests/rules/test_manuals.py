@@ -35,11 +35,12 @@ def test_right_example_is_clean(rule):
     assert findings_of(example(rule, "Right"), select=["RG", rule.code]) == []
 
 
-def test_full_text_of_each_rule():
-    """After a change of wording, set EXPECTTEST_ACCEPT=1 to rewrite the file, and read the difference."""
-    findings = [findings_of(example(rule, "Wrong"), select=["RG", rule.code])[0] for rule in catalogue()]
-    text = re.sub(r"<snippet \d+>", "example.py", "\n\n".join(render_text(each).rstrip() for each in findings)) + "\n"
-    snapshot = Path(__file__).with_name("findings.txt")
+@each_rule
+def test_full_text(rule):
+    finding = findings_of(example(rule, "Wrong"), select=["RG", rule.code])[0]
+    text = re.sub(r"<snippet \d+>", "example.py", render_text(finding).rstrip()) + "\n"
+    snapshot = Path(__file__).with_name("findings") / f"{rule.code}.txt"
     if os.environ.get("EXPECTTEST_ACCEPT"):
         snapshot.write_text(text, encoding="utf-8")
-    assert text == snapshot.read_text(encoding="utf-8")
+    recorded = snapshot.read_text(encoding="utf-8") if snapshot.exists() else ""
+    assert text == recorded, f"set EXPECTTEST_ACCEPT=1 to write {snapshot.name}, and read the difference"

@@ -1,6 +1,7 @@
 """The edits that findings offer, in both front ends."""
 
 import re
+from pathlib import Path
 from textwrap import dedent, indent
 
 import pytest
@@ -9,8 +10,8 @@ from front_ends import FRONT_ENDS, execute, linted
 from torch import nn
 
 import rnnguard
+from rnnguard import rules
 from rnnguard.report.edited import edited_lines
-from rnnguard.rules import catalogue
 
 PRELUDE = """\
 import numpy as np
@@ -21,7 +22,11 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 from torch.utils.data import DataLoader, TensorDataset
 import rnnguard; nn.GRU(1, 1)  # lint follows only files with a recurrent layer
 """
-WITH_REPAIRS = [f"RG{number}" for number in (101, 102, 103, 104, 106, 201, 202, 203, 205, 206, 301, 302, 303)]
+WITH_REPAIRS = [
+    path.name[:5].upper()
+    for path in sorted(Path(rules.__file__).parent.glob("rg*.py"))
+    if re.search(r"\bfix=", path.read_text(encoding="utf-8"))
+]
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using a target size")
 
@@ -54,7 +59,7 @@ def repaired(source, finding):
 
 @pytest.mark.parametrize("code", WITH_REPAIRS)
 def test_the_rules_own_example_is_repaired(findings, code):
-    (rule,) = [each for each in catalogue() if each.code == code]
+    (rule,) = [each for each in rules.catalogue() if each.code == code]
     source = re.search(r"## Wrong\n\n```python\n(.*?)```", rule.doc, re.DOTALL)[1]
     (finding,) = findings(source)
     assert finding.code == code
