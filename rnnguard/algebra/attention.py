@@ -42,7 +42,7 @@ class AttentionCall(Event):
 
     def sequences(self) -> dict[str, Value]:
         """The queries and keys that have a batch axis, if the layer's layout is known."""
-        names = dict.fromkeys(name for look in self.spec.looks for name in (look.query, look.key))
+        names = dict.fromkeys(name for inputs in self.spec.attentions for name in (inputs.query, inputs.key))
         found = {name: value for name in names if (value := self.tensor(name)) and value.rank == 3}
         return {} if self.layer.batch_first is None else found
 
@@ -65,7 +65,7 @@ class Product(Event):
 
 
 @record
-class Numbered(Mark):
+class PositionsAdded(Mark):
     """The first rows of a longer table were added along one axis, as a positional encoding is."""
 
     axis: Axis

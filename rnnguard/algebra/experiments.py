@@ -10,7 +10,7 @@ from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
 
 
-class Fault(Enum):
+class MixingFault(Enum):
     SHARED = auto()  # one entry depends on two samples
     SCATTERED = auto()  # no entry does, but a row holds parts of several samples
     REORDERED = auto()  # each sample has its row, but not the one it came in
@@ -18,7 +18,7 @@ class Fault(Enum):
 
 @dataclass(frozen=True)
 class Mixing:
-    fault: Fault
+    fault: MixingFault
     samples: tuple[int, ...]
 
 
@@ -36,7 +36,7 @@ class Influence(Event):
 @record
 class SampleMixing(Influence):
     in_output: Mixing
-    at_site: Fault | None  # None if no line was found to be the first
+    at_site: MixingFault | None  # None if no line was found to be the first
 
 
 @record

@@ -211,7 +211,7 @@ class Normalised(Mark):
 
 
 @record
-class Squashed(Mark):
+class SigmoidTaken(Mark):
     """A sigmoid."""
 
     lost_by = Change.UNKNOWN | Change.MIX | Change.LAYER
@@ -243,7 +243,7 @@ class PackedAs(Mark):
 
 
 @record
-class Relaid(Mark):
+class UnpackedOtherWay(Mark):
     """Unpacked into the other layout than it was packed from, and not transposed since."""
 
     packed: PackedAs

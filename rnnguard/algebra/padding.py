@@ -61,7 +61,7 @@ def mask_made(comparison: str, data: object, number: object) -> Origin | None:
 
 
 @record
-class Hiding(Event):
+class MaskApplied(Event):
     """A mask hides steps from attention: those where it is `hides`."""
 
     mask: Value

@@ -16,7 +16,7 @@ from rnnguard.report.coverage import CheckedLayer, Coverage, Skipped
 _BUILDING = re.compile(r"nn\.(?:LSTM|GRU|RNN)(?:Cell)?\(")
 
 
-class Tally:
+class CoverageOfRuns:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._built: set[NodeSite] = set()

@@ -12,15 +12,26 @@ from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.specs.attention import ATTENTION
-from rnnguard.lint.causes import Shown, layouts_shown
+from rnnguard.lint.across_runs import LayoutsShown, layouts_shown
 from rnnguard.lint.core.choices import Variant
 from rnnguard.lint.core.conditions import Remark
 from rnnguard.lint.core.machine import Call, Frame, Machine, OutOfSteps
-from rnnguard.lint.core.objects import Class, Function, Instance, Items, Mapping, Module, Native, Obj, Partial, Table
-from rnnguard.lint.core.ranks import Ranks
-from rnnguard.lint.coverage import Tally
+from rnnguard.lint.core.objects import (
+    Class,
+    Function,
+    Instance,
+    Items,
+    LibraryObject,
+    Mapping,
+    Module,
+    Obj,
+    Partial,
+    Table,
+)
+from rnnguard.lint.core.ranks import InferredRanks
+from rnnguard.lint.coverage import CoverageOfRuns
 from rnnguard.lint.interpreter import alternatives, imports
-from rnnguard.lint.interpreter.dispatch import Interpreter, WatchfulInterpreter
+from rnnguard.lint.interpreter.dispatch import InstrumentedInterpreter, Interpreter
 from rnnguard.lint.libraries import losses, recurrent
 from rnnguard.lint.project.modules import Project, module_of
 from rnnguard.lint.project.relevance import Relevance
@@ -53,7 +64,7 @@ class _Offer(NamedTuple):
     goals: set[ast.AST]
 
 
-class Survey:
+class ProjectRuns:
     """All the runs over a project. What one has followed with real callers, the others leave alone."""
 
     def __init__(self, project: Project, relevance: Relevance, in_library: set[Path]) -> None:
@@ -61,8 +72,8 @@ class Survey:
         self._relevance = relevance
         self._in_library = in_library  # there, only what builds a layer itself is a starting point
         self.remarks: list[Remark] = []
-        self.shown: Shown = {}
-        self.tally = Tally(project)
+        self.shown: LayoutsShown = {}
+        self.coverage = CoverageOfRuns(project)
         self._modules: dict[str, Module] = {}
         self._entered: set[ast.AST] = set()
         self._judged: set[ast.AST] = set()  # classes
@@ -85,9 +96,9 @@ class Survey:
         for path in files:
             self._run_switches(path)
         self._run_offers()
-        self.project.gaps.passed_over += self.tally.unchecked(files)
+        self.project.gaps.passed_over += self.coverage.unchecked(files)
         self.project.gaps.passed_over += self._unfollowed(scripts, files)
-        self.project.gaps.passed_over += self.tally.shortcuts()
+        self.project.gaps.passed_over += self.coverage.shortcuts()
 
     def _unfollowed(self, scripts: list[Path], files: list[Path]) -> Iterator[Skipped]:
         """The starting points that were not taken."""
@@ -147,7 +158,7 @@ class Survey:
             if not goals <= self._reached and (start, variant) not in self._tried:
                 self._tried.add((start, variant))
                 machine = self._settle(path, start, variant)
-                self.tally.add_variant(machine)
+                self.coverage.add_variant(machine)
                 self.remarks += _under(variant, machine.conditions.certain, self.project.every_way)
 
     def _reach(self, path: Path) -> int:
@@ -167,7 +178,7 @@ class Survey:
 
     def _run(self, path: Path, start: Start) -> list[Remark]:
         machine = self._settle(path, start, frozenset())
-        self.tally.add(machine)
+        self.coverage.add(machine)
         self.shown |= layouts_shown(machine)
         self._entered |= machine.entered
         self._visited |= machine.visited
@@ -177,8 +188,8 @@ class Survey:
 
     def _settle(self, path: Path, start: Start, variant: Variant) -> Machine:
         """The last run, once no more ranks are learnt."""
-        ranks = Ranks()
-        interpreter = WatchfulInterpreter if variant or self.project.axes_log else Interpreter
+        ranks = InferredRanks()
+        interpreter = InstrumentedInterpreter if variant or self.project.axes_log else Interpreter
         for runs_left in reversed(range(MAX_RUNS)):
             machine = interpreter(self.project, self._modules, ranks, MAX_STEPS, variant)
             machine.may_be_repeated = runs_left > 0
@@ -280,7 +291,9 @@ def _call_alone(machine: Machine, model: Instance) -> None:
 
 def _layer_methods(model: Instance) -> Iterator[str]:
     """The names of the methods that call one of the model's own layers, such as `encode`."""
-    layers = [name for name, each in model.attributes.items() if isinstance(each, Native) and recurrent.is_layer(each)]
+    layers = [
+        name for name, each in model.attributes.items() if isinstance(each, LibraryObject) and recurrent.is_layer(each)
+    ]
     for name, method in model.cls.attributes.items() if model.cls and layers else ():
         if isinstance(method, Function) and isinstance(method.node, ast.FunctionDef) and name not in _ENTRY_METHODS:
             text = _text(method.unit, method.node)
@@ -290,13 +303,13 @@ def _layer_methods(model: Instance) -> Iterator[str]:
 
 def _holds_layer(machine: Machine, obj: Obj, depth: int) -> bool:
     machine.step()
-    if isinstance(obj, Native) and (recurrent.is_layer(obj) or obj.kind in ATTENTION):
+    if isinstance(obj, LibraryObject) and (recurrent.is_layer(obj) or obj.kind in ATTENTION):
         return True
     return depth > 0 and any(_holds_layer(machine, each, depth - 1) for each in _held(obj))
 
 
 def _held(obj: Obj) -> Iterable[Obj]:
-    if isinstance(obj, Instance | Native):
+    if isinstance(obj, Instance | LibraryObject):
         return [*obj.attributes.values(), *obj.traits.values()]
     if isinstance(obj, Mapping):
         return [value for _, value in obj.pairs]

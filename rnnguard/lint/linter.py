@@ -52,10 +52,10 @@ def _follow(project: Project, named: Collection[Path]) -> tuple[list[Finding], t
     if not relevance.names:
         return [], ()
     # Slow to import, and most files have no recurrent layer.
-    from rnnguard.lint.causes import with_layouts_kept, without_symptoms
-    from rnnguard.lint.entries import Survey
+    from rnnguard.lint.across_runs import with_layouts_kept, without_symptoms
+    from rnnguard.lint.entries import ProjectRuns
 
     project.leading_names, project.within_reach = relevance.names, relevance.within_reach()
-    survey = Survey(project, relevance, relevance.in_large_packages().difference(named))
-    survey.run(sorted(relevance.scripts), sorted(relevance.names))
-    return with_layouts_kept(without_symptoms(survey.remarks), survey.shown), survey.tally.checked()
+    runs = ProjectRuns(project, relevance, relevance.in_large_packages().difference(named))
+    runs.run(sorted(relevance.scripts), sorted(relevance.names))
+    return with_layouts_kept(without_symptoms(runs.remarks), runs.shown), runs.coverage.checked()

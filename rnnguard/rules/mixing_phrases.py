@@ -1,13 +1,13 @@
 """What the rules say alike when an experiment has shown samples to mix."""
 
-from rnnguard.algebra.experiments import Fault, SampleMixing
+from rnnguard.algebra.experiments import MixingFault, SampleMixing
 from rnnguard.rules.registry import Diagnosis
 
 
 def mixing_diagnosis(event: SampleMixing, fault: str, help: str, label: str = "samples first mix here") -> Diagnosis:
     first, *others = event.in_output.samples
     shown = f"changing only sample {first} changed other samples' rows"
-    if event.in_output.fault is Fault.SHARED:
+    if event.in_output.fault is MixingFault.SHARED:
         shown = f"changing only sample {first}, or only sample {others[0]}, changed the same entries"
     notes = f"{shown} of `{event.output}`", event.layout
     if not event.is_layout_known:

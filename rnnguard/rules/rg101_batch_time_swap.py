@@ -274,7 +274,7 @@ def at_attention(call: AttentionCall) -> Iterator[Diagnosis]:
 
 
 def _is_looked_at(call: AttentionCall, time: Dim) -> bool:
-    keys = {look.key for look in call.spec.looks} & call.sequences().keys()
+    keys = {inputs.key for inputs in call.spec.attentions} & call.sequences().keys()
     return any(holds([call.time_and_batch(key)[0]], time[0]) for key in keys)
 
 

@@ -52,7 +52,7 @@ from rnnguard.algebra.events import (
 )
 from rnnguard.algebra.evidence.claims import Kind, Role
 from rnnguard.algebra.evidence.names import name_of
-from rnnguard.algebra.experiments import Fault, SampleMixing
+from rnnguard.algebra.experiments import MixingFault, SampleMixing
 from rnnguard.algebra.marks import AssumedRank, Exchanged, Folded, Pass
 from rnnguard.algebra.origins import Created
 from rnnguard.algebra.sizes import Formula, differ, equal, multiply, product, show, show_shape
@@ -328,7 +328,7 @@ def _heads(cut: Cut, verb: str, note: str, help: str) -> Diagnosis:
 
 @RULE.on(SampleMixing, Depth.LAYOUT)
 def shown(event: SampleMixing) -> Diagnosis | None:
-    if event.at_site is not Fault.SCATTERED:
+    if event.at_site is not MixingFault.SCATTERED:
         return None
     help = "move axes with `transpose` or `permute`; `view` and `reshape` only cut the same memory anew"
     return mixing_diagnosis(event, "deals each sample out over other samples' rows", help)

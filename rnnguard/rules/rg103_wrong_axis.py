@@ -35,7 +35,7 @@ prediction that is made from the first step alone.
 
 from collections.abc import Iterator
 
-from rnnguard.algebra.attention import AttentionCall, DotProductAttention, Numbered
+from rnnguard.algebra.attention import AttentionCall, DotProductAttention, PositionsAdded
 from rnnguard.algebra.axes import (
     Layout,
     factors,
@@ -50,7 +50,7 @@ from rnnguard.algebra.evidence.usage import (
     compares_statistics,
     shifted_axes,
 )
-from rnnguard.algebra.experiments import Fault, SampleMixing
+from rnnguard.algebra.experiments import MixingFault, SampleMixing
 from rnnguard.algebra.marks import (
     BatchHit,
     FirstStep,
@@ -311,7 +311,7 @@ def across_heads(call: DotProductAttention) -> Diagnosis | None:
 def positions(call: AttentionCall) -> Iterator[Diagnosis]:
     for name, value in call.sequences().items():
         time, batch = call.time_and_batch(name)
-        for table in value.all(Numbered):
+        for table in value.all(PositionsAdded):
             if holds([batch], table.axis) and holds([time], table.across) and not table.axis.evidence(Role.TIME):
                 claim = table.axis.evidence(Role.BATCH, Strength.USAGE)
                 first = holds(table.layout[:1], table.axis)
@@ -330,7 +330,7 @@ def positions(call: AttentionCall) -> Iterator[Diagnosis]:
 
 @RULE.on(SampleMixing, Depth.ORIGIN)
 def reordered(event: SampleMixing) -> Diagnosis | None:
-    if (event.at_site or event.in_output.fault) is not Fault.REORDERED:
+    if (event.at_site or event.in_output.fault) is not MixingFault.REORDERED:
         return None
     help = "after sorting by length, undo it with `order.argsort()`, or pack with `enforce_sorted=False`"
     return mixing_diagnosis(event, "leaves the samples in another order", help, "reorders the batch")

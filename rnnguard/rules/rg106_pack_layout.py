@@ -31,7 +31,7 @@ from rnnguard.algebra.axes import show_layout, size_of
 from rnnguard.algebra.events import Backward, Event, LayerCall, LossCall, PackCall
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.history import Use
-from rnnguard.algebra.marks import Relaid
+from rnnguard.algebra.marks import UnpackedOtherWay
 from rnnguard.algebra.sizes import differ, equal, show
 from rnnguard.rules import earlier_calls, rg101_batch_time_swap, rg103_wrong_axis, rg302_loss_order
 from rnnguard.rules.phrases import has_axes, how_known, severity_of
@@ -93,36 +93,36 @@ def lengths(call: PackCall) -> Diagnosis | None:
 
 @RULE.on(LayerCall, Depth.ORIGIN)
 def before_layer(call: LayerCall) -> Diagnosis | None:
-    return _relaid(call) if _marks(call) and any(rg101_batch_time_swap.at_call(call)) else None
+    return _unpacked_other_way(call) if _marks(call) and any(rg101_batch_time_swap.at_call(call)) else None
 
 
 @RULE.on(LossCall, Depth.ORIGIN)
 def before_loss(loss: LossCall) -> Diagnosis | None:
     is_misused = _marks(loss) and (any(rg103_wrong_axis.at_loss(loss)) or rg302_loss_order.check(loss))
-    return _relaid(loss) if is_misused else None
+    return _unpacked_other_way(loss) if is_misused else None
 
 
 @RULE.on(Backward, Depth.ORIGIN)
 def before_backward(call: Backward) -> Diagnosis | None:
-    return _relaid(call) if _marks(call) and any(rg103_wrong_axis.at_backward(call)) else None
+    return _unpacked_other_way(call) if _marks(call) and any(rg103_wrong_axis.at_backward(call)) else None
 
 
-def _marks(event: Event) -> list[Relaid]:
-    return [mark for value in event.values()[:1] for mark in value.all(Relaid)]
+def _marks(event: Event) -> list[UnpackedOtherWay]:
+    return [mark for value in event.values()[:1] for mark in value.all(UnpackedOtherWay)]
 
 
-def _relaid(event: Event) -> Diagnosis:
-    relaid = _marks(event)[-1]
-    first = "the batch" if relaid.packed.batch_first else "time"
+def _unpacked_other_way(event: Event) -> Diagnosis:
+    unpacked = _marks(event)[-1]
+    first = "the batch" if unpacked.packed.batch_first else "time"
     return Diagnosis(
-        relaid.site,
+        unpacked.site,
         "`pad_packed_sequence` unpacks into the other layout than was packed",
-        f"gives axes {show_layout(relaid.layout)}",
+        f"gives axes {show_layout(unpacked.layout)}",
         (
-            f"the sequence was packed with {first} first at {relaid.packed.site}",
+            f"the sequence was packed with {first} first at {unpacked.packed.site}",
             f"on its way to {event.site}, the result is used as if it still had {first} first",
         ),
-        f"pass `batch_first={relaid.packed.batch_first}` here",
-        related=((relaid.packed.site, "it is packed here"), (event.site, "it is misread here")),
-        fix=layouts.unpacked_as(relaid.site, relaid.packed.batch_first),
+        f"pass `batch_first={unpacked.packed.batch_first}` here",
+        related=((unpacked.packed.site, "it is packed here"), (event.site, "it is misread here")),
+        fix=layouts.unpacked_as(unpacked.site, unpacked.packed.batch_first),
     )

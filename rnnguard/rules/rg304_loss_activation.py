@@ -33,7 +33,7 @@ reported number is wrong, and the rule gives advice.
 
 from rnnguard.algebra.axes import holds
 from rnnguard.algebra.events import LossInput
-from rnnguard.algebra.marks import Normalised, Squashed
+from rnnguard.algebra.marks import Normalised, SigmoidTaken
 from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.site import Site
 from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
@@ -73,7 +73,7 @@ def check(loss: LossInput) -> Diagnosis | None:
 def _place(loss: LossInput) -> Site | None:
     """The line to change; none for a softmax that may not run over the classes, which is RG103's."""
     if loss.input.origin is ResultOf.SIGMOID:
-        return next((mark.site for mark in loss.input.all(Squashed)[-1:]), None)
+        return next((mark.site for mark in loss.input.all(SigmoidTaken)[-1:]), None)
     if loss.input.origin is ResultOf.SOFTMAX:
         classes = loss.input.dims[1:2] or loss.input.dims if loss.kind == "classes" else loss.input.dims[-1:]
         return next((mark.site for mark in loss.input.all(Normalised)[-1:] if holds(classes, mark.axis)), None)

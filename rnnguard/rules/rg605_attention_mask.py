@@ -45,9 +45,9 @@ from rnnguard.algebra.experiments import (
     PaddingReached,
 )
 from rnnguard.algebra.origins import Padding
-from rnnguard.algebra.padding import Hiding
+from rnnguard.algebra.padding import MaskApplied
 from rnnguard.algebra.sizes import Size, all_equal, any_differ, equal, multiply, show, show_shape
-from rnnguard.algebra.specs.attention import Look
+from rnnguard.algebra.specs.attention import AttentionInputs
 from rnnguard.algebra.values import Value
 from rnnguard.rules.padding_phrases import padding_notes
 from rnnguard.rules.phrases import built, has_axes
@@ -92,15 +92,15 @@ def shown(event: PaddingReached) -> Diagnosis | None:
 
 @RULE.on(AttentionCall, Depth.SIZES)
 def mask_shapes(call: AttentionCall) -> Iterator[Diagnosis]:
-    for look in call.spec.looks:
-        if {look.query, look.key} <= call.sequences().keys():
-            yield from filter(None, (_padding_mask(call, look), _step_mask(call, look)))
+    for inputs in call.spec.attentions:
+        if {inputs.query, inputs.key} <= call.sequences().keys():
+            yield from filter(None, (_padding_mask(call, inputs), _step_mask(call, inputs)))
 
 
-def _padding_mask(call: AttentionCall, look: Look) -> Diagnosis | None:
-    if not (mask := call.tensor(look.padding_mask)):
+def _padding_mask(call: AttentionCall, inputs: AttentionInputs) -> Diagnosis | None:
+    if not (mask := call.tensor(inputs.padding_mask)):
         return None
-    time, batch = call.time_and_batch(look.key)
+    time, batch = call.time_and_batch(inputs.key)
     due = size_of(batch), size_of(time)
     is_crossed = mask.rank == 2 and all(
         sole(dim) and holds([other], dim[0]) and not holds([own], dim[0])
@@ -112,28 +112,28 @@ def _padding_mask(call: AttentionCall, look: Look) -> Diagnosis | None:
     if is_crossed or all_equal(mask.shape, due[::-1]):
         help = "transpose the mask with `.T`: it has the batch first in either layout"
         help += "" if call.layer.batch_first else "\nif the input has the batch first too, pass `batch_first=True`"
-    return _mask(call, look.padding_mask, mask, f"(batch, time) = {show_shape(due)}", help)
+    return _mask(call, inputs.padding_mask, mask, f"(batch, time) = {show_shape(due)}", help)
 
 
-def _step_mask(call: AttentionCall, look: Look) -> Diagnosis | None:
-    if not (mask := call.tensor(look.mask)):
+def _step_mask(call: AttentionCall, inputs: AttentionInputs) -> Diagnosis | None:
+    if not (mask := call.tensor(inputs.mask)):
         return None
-    (queries, batch), (keys, _) = call.time_and_batch(look.query), call.time_and_batch(look.key)
+    (queries, batch), (keys, _) = call.time_and_batch(inputs.query), call.time_and_batch(inputs.key)
     plane: tuple[Size, ...] = size_of(queries), size_of(keys)
     stack = multiply(size_of(batch), call.heads), *plane
     if call.rejected and any_differ(mask.shape, plane) and any_differ(mask.shape, stack):
         due = f"(time, time) = {show_shape(plane)}, or (batch * heads, time, time) = {show_shape(stack)}"
         help = f"size it from the time axis, as in `x.size({int(bool(call.layer.batch_first))})`"
         if all_equal(mask.shape, (size_of(batch), plane[1])):
-            help = f"pass a mask of padding as `{look.padding_mask}`"
-        return _mask(call, look.mask, mask, due, help)
+            help = f"pass a mask of padding as `{inputs.padding_mask}`"
+        return _mask(call, inputs.mask, mask, due, help)
     rows = factors(mask.dims[:1]) if mask.rank == 3 else []
     is_tiled = len(rows) == 2 and equal(rows[0].size, call.heads) and not rows[0].role
     # Only rows that came with the data can differ from sample to sample.
     if not is_tiled or not rows[1].order or not equal(rows[1].size, size_of(batch)):
         return None
     help = f"repeat each sample's mask in place, with `.repeat_interleave({show(call.heads)}, dim=0)`"
-    found = _mask(call, look.mask, mask, "all the heads of the first sample, then those of the next", help)
+    found = _mask(call, inputs.mask, mask, "all the heads of the first sample, then those of the next", help)
     return replace(found, message=f"most heads of {call.layer.name} get another sample's mask")
 
 
@@ -150,8 +150,8 @@ def _mask(call: AttentionCall, name: str, mask: Value, due: str, help: str) -> D
     )
 
 
-@RULE.on(Hiding, Depth.REST)
-def useless_mask(event: Hiding) -> Diagnosis | None:
+@RULE.on(MaskApplied, Depth.REST)
+def useless_mask(event: MaskApplied) -> Diagnosis | None:
     mask, due = event.mask, Padding.TRUE_AT_PADDING if event.hides else Padding.TRUE_AT_CONTENT
     if mask.origin not in (Padding.TRUE_AT_PADDING, Padding.TRUE_AT_CONTENT):
         return None

@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from rnnguard.algebra.attention import AttentionCall, DotProductAttention, Numbered, Product
+from rnnguard.algebra.attention import AttentionCall, DotProductAttention, PositionsAdded, Product
 from rnnguard.algebra.axes import Dim, factors, fresh, size_of, sole
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.history import History, Use
@@ -60,7 +60,7 @@ def multi_head(context: Context, query: Value, key: Any, value: Any, *_: Any, **
     return derive(dims, query, key, value, change=Change.SELECT), None
 
 
-def numbered(context: Context, data: Value, table: Value) -> list[Numbered]:
+def positions_added(context: Context, data: Value, table: Value) -> list[PositionsAdded]:
     """For the sum of the two: `x + table[:n]`, with the table along one of the first two axes."""
     if data.rank != 3 or table.rank not in (2, 3) or table.has(Pass) or len(factors(data.dims[:2])) != 2:
         return []
@@ -68,7 +68,7 @@ def numbered(context: Context, data: Value, table: Value) -> list[Numbered]:
         rows, axis, across = sole(table.dims[at - 3]), sole(data.dims[at]), sole(data.dims[1 - at])
         is_cut = rows and rows.window and not rows.track.claim and _has_no_start(rows.window.site.node)
         if is_cut and axis and across and not axis.window and len(factors(table.dims[:-1])) == 1:
-            return [Numbered(context.site, axis, across, data.dims)]
+            return [PositionsAdded(context.site, axis, across, data.dims)]
     return []
 
 

@@ -6,14 +6,14 @@ from rnnguard.algebra.axes import in_order, unsliced
 from rnnguard.algebra.events import Compared, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.mark_base import Change
-from rnnguard.algebra.marks import Attached, Pass, Reported, Squashed, Tokens
+from rnnguard.algebra.marks import Attached, Pass, Reported, SigmoidTaken, Tokens
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
-from rnnguard.algebra.ops.attention import numbered
+from rnnguard.algebra.ops.attention import positions_added
 from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.losses import is_faulty
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
 from rnnguard.algebra.origins import Created, Padding, ResultOf
-from rnnguard.algebra.padding import Hiding, mask_made
+from rnnguard.algebra.padding import MaskApplied, mask_made
 from rnnguard.algebra.sizes import all_equal, is_many
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in
 
@@ -37,7 +37,7 @@ def keep_axes(context: Context, input: Value, *args: Any, **kwargs: Any) -> Valu
         note_edit(input)
         result.layout = input.layout and tuple(in_order(dim, None) for dim in input.dims)
     if context.name in ("sigmoid", "expit"):
-        return result.marked(Squashed(context.site)).made_by(ResultOf.SIGMOID)
+        return result.marked(SigmoidTaken(context.site)).made_by(ResultOf.SIGMOID)
     return result
 
 
@@ -72,11 +72,13 @@ def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
 
 def _as_in_attention(context: Context, result: Value, left: Value, right: Value, args: tuple[Any, ...]) -> Value:
     """A sum may add positions, and a fill may hide scores."""
-    if context.name == "add" and (tables := numbered(context, left, right) or numbered(context, right, left)):
+    if context.name == "add" and (
+        tables := positions_added(context, left, right) or positions_added(context, right, left)
+    ):
         return result.marked(*tables)
     is_hiding = context.name == "masked_fill" and isinstance(args[-1], int | float) and args[-1] <= _NO_WEIGHT
     if is_hiding and right.origin is Padding.TRUE_AT_CONTENT and left.has(Tokens):
-        return context.check(Hiding(context.site, right, True, "`masked_fill`"), result)
+        return context.check(MaskApplied(context.site, right, True, "`masked_fill`"), result)
     return result
 
 

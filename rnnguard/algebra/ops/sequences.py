@@ -19,12 +19,12 @@ from rnnguard.algebra.marks import (
     PackedAs,
     Pass,
     Pick,
-    Relaid,
     Reported,
     Sampled,
     Stale,
     Start,
     Tokens,
+    UnpackedOtherWay,
 )
 from rnnguard.algebra.ops.aligning import best
 from rnnguard.algebra.ops.joining import joined
@@ -102,8 +102,8 @@ def unpack(context: Context, data: Value, batch_sizes: Any, batch_first: bool = 
     batch = tuple(axis for axis in ragged if axis.used_as is Role.BATCH) or fresh(None, Role.BATCH)
     result = data.view((batch, time, *data.dims[1:]) if batch_first else (time, batch, *data.dims[1:]))
     packed = data.all(PackedAs)[-1:]
-    relaid = [Relaid(context.site, each, result.dims) for each in packed if each.batch_first != batch_first]
-    return result.marked(*relaid), Value([batch])
+    unpacked = [UnpackedOtherWay(context.site, each, result.dims) for each in packed if each.batch_first != batch_first]
+    return result.marked(*unpacked), Value([batch])
 
 
 def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]:

@@ -6,12 +6,12 @@ from typing import Generic, Protocol, TypeVar
 from rnnguard.algebra.experiments import Action
 
 
-class Acting(Protocol):
+class HasAction(Protocol):
     @property
     def action(self) -> Action: ...
 
 
-C = TypeVar("C", bound=Acting)
+C = TypeVar("C", bound=HasAction)
 
 # These hand scores or weights on: scaled, masked, shifted by their largest, cut or reshaped.
 _HANDING_ON = (Action.OTHER, Action.POOLING, Action.INDEX)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 FUNCTION = "scaled_dot_product_attention"
 
 
-class Look(NamedTuple):
+class AttentionInputs(NamedTuple):
     """One attention inside a module, by the names of the arguments that feed it."""
 
     query: str
@@ -17,14 +17,14 @@ class Look(NamedTuple):
 
 class Attention(NamedTuple):
     parameters: str  # of `forward`, in order
-    looks: tuple[Look, ...]  # the result has the axes of the last one's query
+    attentions: tuple[AttentionInputs, ...]  # the result has the axes of the last one's query
     settings: Mapping[str, Any]  # of the constructor, in order, with their defaults; `...` where there is none
     gives_weights: bool = False  # as the second of a pair
     has_fast_path: bool = False  # in inference, and only if no mode is watching
 
     @property
     def query(self) -> str:
-        return self.looks[-1].query
+        return self.attentions[-1].query
 
     @property
     def is_stack(self) -> bool:
@@ -40,14 +40,14 @@ _BLOCK = {"d_model": ..., "nhead": ..., **_FEEDING, **_LAST}
 _WHOLE = {"d_model": 512, "nhead": 8, "num_encoder_layers": 6, "num_decoder_layers": 6, **_FEEDING}
 _WHOLE |= {"custom_encoder": None, "custom_decoder": None, **_LAST}
 
-_ENCODING = Look("src", "src", "src_mask", "src_key_padding_mask")
-_OWN = Look("tgt", "tgt", "tgt_mask", "tgt_key_padding_mask")
-_CROSS = Look("tgt", "memory", "memory_mask", "memory_key_padding_mask")
+_ENCODING = AttentionInputs("src", "src", "src_mask", "src_key_padding_mask")
+_OWN = AttentionInputs("tgt", "tgt", "tgt_mask", "tgt_key_padding_mask")
+_CROSS = AttentionInputs("tgt", "memory", "memory_mask", "memory_key_padding_mask")
 _DECODING = "tgt memory tgt_mask memory_mask tgt_key_padding_mask memory_key_padding_mask"
 ATTENTION = {
     "MultiheadAttention": Attention(
         "query key value key_padding_mask need_weights attn_mask",
-        (Look("query", "key", "attn_mask", "key_padding_mask"),),
+        (AttentionInputs("query", "key", "attn_mask", "key_padding_mask"),),
         _HEADS,
         gives_weights=True,
         has_fast_path=True,

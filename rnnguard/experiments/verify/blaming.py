@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from rnnguard.algebra.experiments import Action, Fault, FutureLeak, Mixing, SampleMixing
+from rnnguard.algebra.experiments import Action, FutureLeak, Mixing, MixingFault, SampleMixing
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.experiments.blame import Seen, Trail, survey, trail
@@ -20,13 +20,13 @@ from rnnguard.runtime.state.layer_records import RECURRENT
 def blame_mixing(
     experiment: Experiment, subject: Subject, output: str, in_output: Mixing, changes: Mapping[int, Replacement]
 ) -> SampleMixing:
-    def fault(reach: Reach) -> Fault | None:
+    def fault(reach: Reach) -> MixingFault | None:
         reached = [mask for mask in reach.values() if mask.any()]
         # A loop over samples rightly makes tensors that hold only one, and sorting for a while is no fault.
-        if len(reached) < 2 and not (reached and in_output.fault is Fault.SCATTERED):
+        if len(reached) < 2 and not (reached and in_output.fault is MixingFault.SCATTERED):
             return None
         mixing = sample_mixing(reach, subject.batch_size, subject.steps)
-        counts = mixing and (mixing.fault is not Fault.REORDERED or in_output.fault is Fault.REORDERED)
+        counts = mixing and (mixing.fault is not MixingFault.REORDERED or in_output.fault is MixingFault.REORDERED)
         return mixing.fault if mixing and counts else None
 
     step, faults = _survey(experiment, output, changes, fault)

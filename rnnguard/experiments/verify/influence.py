@@ -11,7 +11,7 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
-from rnnguard.algebra.experiments import Fault, Mixing
+from rnnguard.algebra.experiments import Mixing, MixingFault
 from rnnguard.experiments.blame import along
 from rnnguard.experiments.movement import Reach
 
@@ -22,7 +22,7 @@ def sample_mixing(reach: Reach, batch: int, time: int | None) -> Mixing | None:
         return None
     for first, second in combinations(reach, 2):
         if (reach[first] & reach[second]).any():
-            return Mixing(Fault.SHARED, (first, second))
+            return Mixing(MixingFault.SHARED, (first, second))
     shape = next(iter(reach.values())).shape
     rows = separating_axes(reach)
     batch_sized = [axis for axis in rows if shape[axis] == batch]
@@ -30,11 +30,11 @@ def sample_mixing(reach: Reach, batch: int, time: int | None) -> Mixing | None:
         return None
     if any(all(len(indexes) == 1 for indexes in rows[axis].values()) for axis in batch_sized):
         moved = next(sample for sample, indexes in rows[batch_sized[0]].items() if indexes != {sample})
-        return Mixing(Fault.REORDERED, (moved,))
+        return Mixing(MixingFault.REORDERED, (moved,))
     # What is left is a batch folded into a longer axis, as in (batch*time, vocab), unless the tensor poses as
     # (batch, ...) or (time, batch, ...) and a `view` has dealt the samples out along the wrong axis.
     folded = [axis for axis in rows if batch not in shape[: axis + 1] and not (shape[axis] == time and batch in shape)]
-    return None if folded else Mixing(Fault.SCATTERED, tuple(reach)[:2])
+    return None if folded else Mixing(MixingFault.SCATTERED, tuple(reach)[:2])
 
 
 def separating_axes(reach: Reach) -> dict[int, dict[int, set[int]]]:

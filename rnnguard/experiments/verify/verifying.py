@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from rnnguard.algebra.experiments import Fault, Mixing
+from rnnguard.algebra.experiments import Mixing, MixingFault
 from rnnguard.experiments.explain.explaining import explain_call
 from rnnguard.experiments.recording.slots import Skip
 from rnnguard.experiments.runners.precision import hides_dynamic_scale
@@ -223,7 +223,7 @@ class _Trial:
             self._sample_reach = self._experiment.output_reach(changes)
             for name in self._per_sample_outputs():
                 mixing = sample_mixing(self._sample_reach[name], self.batch, self.time)
-                if mixing and not (mixing.fault is Fault.REORDERED and self._returns_an_order()):
+                if mixing and not (mixing.fault is MixingFault.REORDERED and self._returns_an_order()):
                     return name, mixing, changes
                 self._silent -= {sample for sample, mask in self._sample_reach[name].items() if mask.any()}
             if not self._silent:

@@ -13,7 +13,7 @@ from rnnguard.lint.project.sites import Node
 Result = TypeVar("Result")
 
 
-class _Outcome(NamedTuple, Generic[Result]):
+class _ArmResult(NamedTuple, Generic[Result]):
     result: Result
     entries: EntryChanges
     lists: ListChanges
@@ -43,7 +43,7 @@ def either_block(
     return None if None in exits else Exit.CONTINUE if Exit.CONTINUE in exits else Exit.BREAK
 
 
-def _run(machine: Machine, node: Node, *arms: Callable[[], Result]) -> list[_Outcome[Result]]:
+def _run(machine: Machine, node: Node, *arms: Callable[[], Result]) -> list[_ArmResult[Result]]:
     """The arms that do not raise. Afterwards, variables hold what those agree on."""
     start, machine.frame.may_be_undone = machine.journal.now(), True
     outcomes = []
@@ -52,7 +52,7 @@ def _run(machine: Machine, node: Node, *arms: Callable[[], Result]) -> list[_Out
             result = arm()
         entries, lists = machine.journal.undo(start)
         if result is not Exit.RAISE:
-            outcomes.append(_Outcome(result, entries, lists, remarks))
+            outcomes.append(_ArmResult(result, entries, lists, remarks))
     machine.conditions.note_shared(*(each.remarks for each in outcomes))
     _join(machine, node, outcomes)
     return outcomes
@@ -66,7 +66,7 @@ def _agreed(machine: Machine, node: Node, name: Hashable, one: Obj, other: Obj) 
     return result
 
 
-def _join(machine: Machine, node: Node, outcomes: list[_Outcome[Result]]) -> None:
+def _join(machine: Machine, node: Node, outcomes: list[_ArmResult[Result]]) -> None:
     local = machine.frame.scope.names
     for place, change in {k: v for each in outcomes for k, v in each.entries.items()}.items():
         arms = [each.entries for each in outcomes if each.result is not Exit.RETURN or change.table is not local]

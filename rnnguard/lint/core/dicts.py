@@ -8,9 +8,9 @@ from rnnguard.lint.core.objects import (
     Instance,
     Items,
     Key,
+    LibraryObject,
     Mapping,
     Missing,
-    Native,
     Obj,
     Trait,
     Unknown,
@@ -49,7 +49,7 @@ def put(machine: Machine, mapping: Mapping, key: Obj, value: Obj) -> None:
     machine.step(len(entries))
     for name, held in list(entries.items()):
         # An unknown key may be that of a setting, but hardly that of a layer.
-        if not isinstance(held, Native | Instance):
+        if not isinstance(held, LibraryObject | Instance):
             machine.journal.store(entries, name, merge(held, value))
     value = number() if is_whole(value) else value
     machine.journal.store(mapping.traits, Trait.UNLISTED, merge(mapping.traits.get(Trait.UNLISTED, value), value))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import MISSING, Native, Obj, Table
+from rnnguard.lint.core.objects import MISSING, LibraryObject, Obj, Table
 
 Handler = Callable[[Machine, Call, str], Obj]  # the string is the last word of the dotted name
 Parameters = dict[str, Obj]  # in order, with their defaults; `...` where there is none
@@ -21,7 +21,7 @@ def models(prefix: str, names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def construct(machine: Machine, call: Call, kind: str, parameters: Parameters) -> Native:
+def construct(machine: Machine, call: Call, kind: str, parameters: Parameters) -> LibraryObject:
     defaults = {name: MISSING if default is ... else default for name, default in parameters.items()}
     given: Table = {name: call.get(at, name, default) for at, (name, default) in enumerate(defaults.items())}
-    return Native(kind, call.kwargs | given, machine.site(call.node))
+    return LibraryObject(kind, call.kwargs | given, machine.site(call.node))

@@ -3,7 +3,18 @@
 from rnnguard.algebra.sizes import add, subtract
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.merging import merge, typical
-from rnnguard.lint.core.objects import Contents, Instance, Items, Native, Obj, Unknown, as_size, plain, shortened, some
+from rnnguard.lint.core.objects import (
+    Contents,
+    Instance,
+    Items,
+    LibraryObject,
+    Obj,
+    Unknown,
+    as_size,
+    plain,
+    shortened,
+    some,
+)
 from rnnguard.lint.core.symbols import new_symbol
 
 
@@ -11,7 +22,7 @@ def element(items: Items, index: Obj = None) -> Obj:
     samples = items.items
     if isinstance(index, int) and -len(samples) <= index < len(samples) and (items.is_exact or index in (-1, 0, 1)):
         return samples[index]
-    is_data = not any(isinstance(each, Native | Instance) for each in samples)
+    is_data = not any(isinstance(each, LibraryObject | Instance) for each in samples)
     return typical(samples, looping=is_data and not items.is_exact)
 
 

@@ -30,18 +30,18 @@ from rnnguard.lint.core.objects import (
     Function,
     Instance,
     Items,
+    LibraryObject,
     Lineage,
     Missing,
     Modelled,
     Module,
-    Native,
     Obj,
     Scope,
     Table,
     Unknown,
     defining_class,
 )
-from rnnguard.lint.core.ranks import Ranks
+from rnnguard.lint.core.ranks import InferredRanks
 from rnnguard.lint.core.symbols import new_dim, with_rows
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import Node, NodeSite
@@ -77,7 +77,7 @@ class OutOfSteps(Exception):
     """The run has used up its budget."""
 
 
-class Idle(Exception):
+class NoLayerReached(Exception):
     """A call has run long without coming to a recurrent layer, and is given up."""
 
 
@@ -88,7 +88,7 @@ class LayerSeen(NamedTuple):
     is_certain: bool  # under no undecided condition
 
 
-class Progress(NamedTuple):
+class Counters(NamedTuple):
     steps_left: int
     layer_events: int
     is_conditional: bool
@@ -98,7 +98,7 @@ class Frame:
     def __init__(self, unit: Unit, scope: Scope, path: Hashable, function: Function | None = None) -> None:
         self.unit, self.scope, self.function = unit, scope, function
         self.path = path  # the calls that led here
-        self.progress = Progress(0, 0, False)  # the machine's, when it began
+        self.at_entry = Counters(0, 0, False)  # those of the machine
         self.receiver: Obj = None
         self.returns: list[Obj] = []
         self.yields: Items | None = None
@@ -156,7 +156,9 @@ def bound(handler: Callable[[Machine, Receiver, Call, str], Obj], receiver: Rece
 class Machine(ABC):
     frame: Frame  # the last of `frames`
 
-    def __init__(self, project: Project, modules: dict[str, Module], ranks: Ranks, steps: int, made: Variant) -> None:
+    def __init__(
+        self, project: Project, modules: dict[str, Module], ranks: InferredRanks, steps: int, made: Variant
+    ) -> None:
         self.project, self.modules, self.ranks, self.steps_left = project, modules, ranks, steps
         self.choices = Choices(made)
         self.may_be_repeated = False  # if it learns a rank
@@ -187,7 +189,7 @@ class Machine(ABC):
         self.reached: set[ast.AST] = set()  # functions and models that the program itself uses, under no condition
         self.followed: set[Instance] = set()  # models through which a known tensor reached a recurrent layer
         self.visited: set[ast.AST] = set()  # tensor operations, under no condition
-        self.histories: defaultdict[Native, History] = defaultdict(History)
+        self.histories: defaultdict[LibraryObject, History] = defaultdict(History)
         self.packings: defaultdict[NodeSite, History] = defaultdict(History)
         self.called: dict[ast.AST, Obj] = {}  # what each call last named
         self.callees: set[ast.AST] = set()
@@ -233,7 +235,7 @@ class Machine(ABC):
         return self.conditions.depth > 0
 
     @property
-    def is_rehearsal(self) -> bool:
+    def will_be_repeated(self) -> bool:
         """Another run will take the place of this one, which now serves only to learn more ranks."""
         return self.may_be_repeated and self.ranks.has_news and bool(self.histories)
 
@@ -283,7 +285,7 @@ class Machine(ABC):
         return Context(name, self.site(node), self.judge, hints or [])
 
     def judge(self, event: Event, accept: Callable[[rules.Verdict], bool] = bool) -> bool:
-        if self.is_rehearsal:
+        if self.will_be_repeated:
             return False
         judgement = self.symptom_filter.judge(event)
         for verdict, finding in judgement.remarks:

@@ -16,17 +16,17 @@ from rnnguard.lint.core.objects import (
     External,
     Instance,
     Items,
+    LibraryObject,
     Mapping,
-    Native,
+    NamedFields,
     Obj,
-    Row,
     Unknown,
     first_axis,
     is_number,
     is_whole,
     plain,
-    row,
     shortened,
+    with_fields,
 )
 from rnnguard.lint.core.symbols import new_dim, new_symbol
 
@@ -47,7 +47,11 @@ def merge(a: Obj, b: Obj, looping: bool = False, depth: int = 0) -> Obj:
         return _tensors(a, b, looping)
     if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b) and depth < MAX_NESTING:
         parts = [merge(x, y, looping, depth + 1) for x, y in zip(a, b, strict=True)]
-        return row(b.fields, parts) if isinstance(b, Row) else (type(b) if type(a) is type(b) else tuple)(parts)
+        return (
+            with_fields(b.fields, parts)
+            if isinstance(b, NamedFields)
+            else (type(b) if type(a) is type(b) else tuple)(parts)
+        )
     if type(a) is type(b) and depth < MAX_NESTING:
         return _alike(a, b, looping, depth + 1)
     return Unknown(is_number=is_number(a) and is_number(b))
@@ -74,9 +78,9 @@ def _alike(a: Obj, b: Obj, looping: bool, depth: int) -> Obj:
         return Mapping(tables(a.entries, b.entries), tables(a.traits, b.traits))
     if isinstance(a, Instance) and isinstance(b, Instance) and a.cls is b.cls:
         return Instance(a.cls, tables(a.attributes, b.attributes), tables(a.traits, b.traits))
-    if isinstance(a, Native) and isinstance(b, Native) and (kind := _common_kind(a.kind, b.kind)):
+    if isinstance(a, LibraryObject) and isinstance(b, LibraryObject) and (kind := _common_kind(a.kind, b.kind)):
         sites = (*(each for each in a.sites if each not in b.sites), *b.sites)
-        return Native(kind, tables(a.attributes, b.attributes), *sites, traits=tables(a.traits, b.traits))
+        return LibraryObject(kind, tables(a.attributes, b.attributes), *sites, traits=tables(a.traits, b.traits))
     if isinstance(a, External) and isinstance(b, External):
         kind = _common_kind(a.name.removeprefix("torch.nn."), b.name.removeprefix("torch.nn."))
         return External(f"torch.nn.{kind}") if kind else Unknown()

@@ -101,7 +101,7 @@ class ShapeOf:
         self.tensor = tensor
 
 
-class Row(tuple["Obj", ...]):
+class NamedFields(tuple["Obj", ...]):
     """A tuple whose entries have names."""
 
     fields: tuple[str, ...] = ()
@@ -156,7 +156,7 @@ class Items:
         return result
 
 
-class Alike(Items):
+class Repeated(Items):
     """The same thing several times. How often, only the assignment that unpacks it shows."""
 
     def __init__(self, item: Obj) -> None:
@@ -223,7 +223,7 @@ class Function:
         self.owner: Class | None = None
 
 
-class Holder:
+class HasAttributes:
     """Whatever has attributes that a program can set."""
 
     def __init__(self, attributes: Table, traits: Traits | None = None) -> None:
@@ -231,7 +231,7 @@ class Holder:
         self.traits = traits or {}
 
 
-class Class(Holder):
+class Class(HasAttributes):
     def __init__(self, node: ast.ClassDef, unit: Unit, bases: list[Obj], attributes: Table) -> None:
         super().__init__(attributes)
         self.node, self.unit = node, unit
@@ -242,7 +242,7 @@ class Class(Holder):
         self.ancestry: list[Obj] = [self, *reversed(unique.values())]
 
 
-class Instance(Holder):
+class Instance(HasAttributes):
     """An object of one of the user's classes, or a plain namespace."""
 
     def __init__(self, cls: Class | None, attributes: Table, traits: Traits | None = None) -> None:
@@ -252,7 +252,7 @@ class Instance(Holder):
         self.guesses: Table = {}
 
 
-class Native(Holder):
+class LibraryObject(HasAttributes):
     """An object of a library's class, such as `LSTM` or `DataLoader`, with its arguments as attributes."""
 
     def __init__(self, kind: str, attributes: Table, *sites: NodeSite, traits: Traits | None = None) -> None:
@@ -282,7 +282,7 @@ Whole = int | Formula | Measured
 Tensorlike = Value | Array | Packed | ShapeOf
 Container = tuple["Obj", ...] | Items | Mapping | Range | slice
 Code = External | Module | Imported | Function | Class | Partial | Modelled | Super
-Obj = Constant | Whole | Tensorlike | Container | Code | Instance | Native | Unknown
+Obj = Constant | Whole | Tensorlike | Container | Code | Instance | LibraryObject | Unknown
 
 _NUMBERS = Whole | float
 _LITERALS = Constant | tuple
@@ -290,7 +290,7 @@ _LITERALS = Constant | tuple
 Key = str | int | None
 Table = dict[Key, Obj]
 Traits = dict[Trait, Obj]
-Kind = TypeVar("Kind")
+T = TypeVar("T")
 
 
 def shortened(items: tuple[Obj, ...], count_of_all: Size) -> Contents:
@@ -353,8 +353,8 @@ def number() -> Unknown:
     return Unknown(is_number=True)
 
 
-def row(fields: Iterable[str], values: Iterable[Obj]) -> Row:
-    result = Row(values)
+def with_fields(fields: Iterable[str], values: Iterable[Obj]) -> NamedFields:
+    result = NamedFields(values)
     result.fields = tuple(fields)
     return result
 
@@ -363,7 +363,7 @@ def exact_items(obj: Obj) -> tuple[Obj, ...] | None:
     return obj if isinstance(obj, tuple) else obj.items if isinstance(obj, Items) and obj.is_exact else None
 
 
-def all_of(kind: type[Kind], objects: Iterable[Obj]) -> list[Kind]:
+def all_of(kind: type[T], objects: Iterable[Obj]) -> list[T]:
     """The objects, if every one is of this kind; otherwise none."""
     objects = list(objects)
     fitting = [each for each in objects if isinstance(each, kind)]
@@ -397,7 +397,7 @@ def truth(obj: Obj) -> bool | None:
         return bool(obj.length) if isinstance(obj.length, int) else None
     if isinstance(obj, Mapping):
         return bool(obj.entries) if obj.is_exact else None
-    return True if isinstance(obj, (Function, Holder, Partial)) else None
+    return True if isinstance(obj, (Function, HasAttributes, Partial)) else None
 
 
 def parts_of(obj: Obj, depth: int = 3) -> Iterator[Obj]:

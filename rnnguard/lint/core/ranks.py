@@ -10,7 +10,7 @@ from rnnguard.lint.core.objects import Unknown
 MAX_RANK = 8
 
 
-class Ranks:
+class InferredRanks:
     def __init__(self) -> None:
         self._needed: dict[Hashable, tuple[int | None, bool]] = {}
         self.settled: dict[Hashable, tuple[int | None, bool]] = {}  # the rank, and whether it is certain

@@ -13,18 +13,18 @@ from rnnguard.lint.core.objects import (
     Class,
     External,
     Function,
-    Holder,
+    HasAttributes,
     Imported,
     Instance,
     Items,
+    LibraryObject,
     Mapping,
     Missing,
     Module,
-    Native,
+    NamedFields,
     Obj,
     Partial,
     Returned,
-    Row,
     Super,
     Trait,
     Unknown,
@@ -49,7 +49,7 @@ def _of_external(machine: Machine, owner: External, name: str, node: Node) -> Ob
     return _CONSTANTS[dotted] if dotted in _CONSTANTS else External(dotted)
 
 
-def _of_native(machine: Machine, owner: Native, name: str, node: Node) -> Obj:
+def _of_library_object(machine: Machine, owner: LibraryObject, name: str, node: Node) -> Obj:
     return options.attribute(owner, name) or networks.attribute(machine, owner, name, node)
 
 
@@ -68,7 +68,7 @@ def _of_data(machine: Machine, owner: Obj, name: str, node: Node) -> Obj:
             return bound(builtins.string_method, owner, name)
         case Packed() if name == "data":
             return owner.data
-        case Row() if name in owner.fields:
+        case NamedFields() if name in owner.fields:
             return owner[owner.fields.index(name)]
         case Returned() if methods.is_member(name):
             return methods.misused(machine, f"`.{name}`", node)
@@ -129,7 +129,7 @@ _READERS: dict[type, Callable[[Machine, Any, str, Node], Obj]] = {
     Instance: _of_instance,
     Value: methods.attribute,
     Unknown: methods.attribute_of_unknown,
-    Native: _of_native,
+    LibraryObject: _of_library_object,
     Array: arrays.attribute,
     Module: imports.member,
     Class: _of_class,
@@ -140,7 +140,7 @@ _READERS: dict[type, Callable[[Machine, Any, str, Node], Obj]] = {
 def write(machine: Machine, owner: Obj, name: Obj, value: Obj, node: Node) -> None:
     if isinstance(value, Unknown) and not value.name and isinstance(name, str):
         value.name = name
-    if isinstance(owner, Holder):
+    if isinstance(owner, HasAttributes):
         if isinstance(name, str):
             machine.journal.store(owner.attributes, name, value)
         else:

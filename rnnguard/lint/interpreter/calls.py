@@ -7,7 +7,17 @@ from typing import Any
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.lint.core.library import HANDLERS
-from rnnguard.lint.core.machine import MAX_REPEATED_STEPS, Call, Exit, Frame, Idle, Machine, Method, Progress, Shortcut
+from rnnguard.lint.core.machine import (
+    MAX_REPEATED_STEPS,
+    Call,
+    Counters,
+    Exit,
+    Frame,
+    Machine,
+    Method,
+    NoLayerReached,
+    Shortcut,
+)
 from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     MISSING,
@@ -16,17 +26,17 @@ from rnnguard.lint.core.objects import (
     Function,
     Instance,
     Items,
+    LibraryObject,
     Mapping,
-    Native,
     Obj,
     Partial,
     Scope,
     Table,
     Unknown,
-    row,
     some,
     truth,
     unlisted,
+    with_fields,
 )
 from rnnguard.lint.interpreter import containers
 from rnnguard.lint.libraries import declarations, lightning, networks
@@ -84,7 +94,7 @@ def _out_of_sight(machine: Machine, function: Obj, call: Call) -> Obj:
     name = name_of(call.node.func) if isinstance(call.node, ast.Call) else ""
     if name == "fit":
         lightning.fit(machine, call)
-    if name == "prepare" and any(isinstance(each, Instance | Native) for each in call.args):
+    if name == "prepare" and any(isinstance(each, Instance | LibraryObject) for each in call.args):
         machine.default_dtypes = False
         return call.args if len(call.args) > 1 else call.args[0]  # as Accelerate does
     return _unfollowed(machine, call)
@@ -123,7 +133,7 @@ def _attempt(machine: Machine, function: Function, call: Call) -> Obj:
         if machine.layer_calls > layer_calls or _is_meant_to_run_layer(machine, function, result):
             costs.append(steps_left - machine.steps_left)
         return result
-    except Idle as idle:
+    except NoLayerReached as idle:
         if idle.args[0] is not function:
             raise
         machine.project.idle.add(key)
@@ -143,14 +153,14 @@ def _work(machine: Machine, function: Function, call: Call) -> Hashable:
 
 def _give_up_if_idle(machine: Machine) -> None:
     for frame in reversed(machine.frames):
-        steps_left, layer_events, is_conditional = frame.progress
+        steps_left, layer_events, is_conditional = frame.at_entry
         if frame.function is None:
             return
         if is_conditional and steps_left - machine.steps_left > MAX_CONDITIONAL_STEPS:
-            raise Idle(frame.function)
+            raise NoLayerReached(frame.function)
         is_idle = layer_events == machine.layer_events and steps_left - machine.steps_left > MAX_IDLE_STEPS
         if is_idle and not _leads_to_layer(machine, frame.function):
-            raise Idle(frame.function)
+            raise NoLayerReached(frame.function)
 
 
 def _is_meant_to_run_layer(machine: Machine, function: Function, result: Obj) -> bool:
@@ -170,7 +180,7 @@ def _run(machine: Machine, function: Function, call: Call) -> Obj:
     if not machine.is_conditional:
         machine.reached.add(node)
     frame = Frame(function.unit, Scope(function.scope), hash((machine.frame.path, call.node)), function)
-    frame.progress = Progress(machine.steps_left, machine.layer_events, machine.is_conditional)
+    frame.at_entry = Counters(machine.steps_left, machine.layer_events, machine.is_conditional)
     frame.in_costly_loop = machine.frame.in_costly_loop
     frame.receiver = call.args[0] if call.args else None
     return machine.inside(frame, lambda: _run_body(machine, function, call))
@@ -250,7 +260,7 @@ def _record(machine: Machine, instance: Instance, cls: Class, call: Call) -> Obj
     fields = dict.fromkeys(name_of(each.target) for body in bodies for each in body if isinstance(each, ast.AnnAssign))
     values = [call.get(at, name, machine.attribute(cls, name, call.node)) for at, name in enumerate(fields)]
     if NAMED_TUPLE in cls.ancestry:
-        return row(fields, values)
+        return with_fields(fields, values)
     instance.attributes.update(zip(fields, values, strict=True))
     if finish := machine.method_of(instance, "__post_init__", call.node):
         machine.call(finish, Call(call.node))
@@ -264,5 +274,5 @@ _CALLERS: dict[type, Callable[[Machine, Any, Call], Obj]] = {
     External: _of_library,
     Class: _instantiate,
     Instance: networks.forward,
-    Native: networks.forward,
+    LibraryObject: networks.forward,
 }

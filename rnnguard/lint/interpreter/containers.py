@@ -6,14 +6,14 @@ from rnnguard.algebra.values import Value
 from rnnguard.lint.core import dicts, lists
 from rnnguard.lint.core.machine import Call, Machine, Method
 from rnnguard.lint.core.objects import (
-    Alike,
     Array,
     Instance,
     Items,
+    LibraryObject,
     Mapping,
-    Native,
     Obj,
     Range,
+    Repeated,
     Returned,
     ShapeOf,
     Trait,
@@ -47,7 +47,7 @@ def item(machine: Machine, container: Obj, index: Obj, node: Node) -> Obj:
             return dicts.get(machine, container, index, node)
         case Returned() if isinstance(index, tuple):
             return methods.misused(machine, "this index", node)
-        case Instance() | Native():
+        case Instance() | LibraryObject():
             return _item_of_object(machine, container, index, node)
         case Items() | Range() | tuple():
             return _item_of_sequence(machine, container, index, node)
@@ -65,19 +65,19 @@ def _item_of_sequence(machine: Machine, sequence: Items | Range | tuple[Obj, ...
     return part.items if isinstance(sequence, tuple) and part.is_exact else part
 
 
-def _item_of_object(machine: Machine, obj: Instance | Native, index: Obj, node: Node) -> Obj:
+def _item_of_object(machine: Machine, obj: Instance | LibraryObject, index: Obj, node: Node) -> Obj:
     if getter := machine.method_of(obj, "__getitem__", node):
         return machine.call(getter, Call(node, (index,)))
     if (members := networks.members(obj)) is not None:
         return item(machine, members, index, node)
-    return loaders.sample(machine, obj, index, node) if isinstance(obj, Native) else machine.unknown(node)
+    return loaders.sample(machine, obj, index, node) if isinstance(obj, LibraryObject) else machine.unknown(node)
 
 
 def set_item(machine: Machine, container: Obj, index: Obj, value: Obj, node: Node) -> None:
     index = plain(index)
     if isinstance(setter := machine.method_of(container, "__setitem__", node), Method):
         machine.call(setter, Call(node, (index, value)))
-    match unwrap(networks.members(container) if isinstance(container, Instance | Native) else container):
+    match unwrap(networks.members(container) if isinstance(container, Instance | LibraryObject) else container):
         case Mapping() as mapping:
             dicts.put(machine, mapping, index, value)
         case Items() as items:
@@ -112,13 +112,13 @@ def iterate(machine: Machine, iterable: Obj, node: Node) -> Items:
             return dicts.listed(iterable, "keys")
         case str():
             return Items([Unknown()], len(iterable)) if iterable else Items()
-        case Instance() | Native() if items := _iterate_object(machine, iterable, node):
+        case Instance() | LibraryObject() if items := _iterate_object(machine, iterable, node):
             return items
     entries = [machine.unknown_at((machine.frame.path, node, "entry"), node) for _ in range(2)]
     return Items(entries, length(machine, iterable, node) or new_symbol())
 
 
-def _iterate_object(machine: Machine, obj: Instance | Native, node: Node) -> Items | None:
+def _iterate_object(machine: Machine, obj: Instance | LibraryObject, node: Node) -> Items | None:
     if start := machine.method_of(obj, "__iter__", node):
         iterator = machine.call(start, Call(node))
         if advance := machine.method_of(iterator, "__next__", node):
@@ -126,7 +126,7 @@ def _iterate_object(machine: Machine, obj: Instance | Native, node: Node) -> Ite
         return iterator if isinstance(iterator, Items) else None
     if (members := networks.members(obj)) is not None:
         return iterate(machine, members, node)
-    if isinstance(obj, Native) and obj.kind == "DataLoader":
+    if isinstance(obj, LibraryObject) and obj.kind == "DataLoader":
         return loaders.batches(machine, obj, node)
     return some(*(item(machine, obj, new_symbol(), node) for _ in range(2)))
 
@@ -146,9 +146,9 @@ def length(machine: Machine, obj: Obj, node: Node) -> Size:
             return as_size(shapes.size_along(machine, obj, 0, node))
         case Instance() if measure := machine.method_of(obj, "__len__", node):
             return as_size(machine.call(measure, Call(node)))
-        case Instance() | Native() if (members := networks.members(obj)) is not None:
+        case Instance() | LibraryObject() if (members := networks.members(obj)) is not None:
             return length(machine, members, node)
-        case Native():
+        case LibraryObject():
             return as_size(obj.attributes.get("length"))
     return len(obj) if isinstance(obj, str | tuple) else None
 
@@ -163,7 +163,7 @@ def unpack(machine: Machine, value: Obj, count: int, star: int | None, node: Nod
         return [item(machine, value, at, node) for at in range(count)]
     items = iterate(machine, value, node)
     parts = list(items.items)
-    if isinstance(items, Alike) and star is None:
+    if isinstance(items, Repeated) and star is None:
         return parts * count
     if items.is_exact and star is None and len(parts) == count:
         return parts

@@ -37,7 +37,7 @@ class Interpreter(Machine):
         return items
 
 
-class WatchfulInterpreter(Interpreter):
+class InstrumentedInterpreter(Interpreter):
     """For a run with other settings, or one that notes the axes. It is slower."""
 
     def evaluate(self, node: ast.expr) -> Obj:

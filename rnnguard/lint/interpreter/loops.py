@@ -44,9 +44,9 @@ def _repeat(machine: Machine, node: Node, items: Items, body: Body) -> Exit | No
         if turns is not None:
             lists = machine.journal.lists_since(before)
             growths.append({each: subtract(new.length, old.length) for each, (old, new) in lists.items()})
-            if turn or not last or (may_skip and machine.activity == activity) or machine.is_rehearsal:
+            if turn or not last or (may_skip and machine.activity == activity) or machine.will_be_repeated:
                 _generalise(machine, before)
-            if machine.is_rehearsal:
+            if machine.will_be_repeated:
                 break
     cut_short = machine.frame.possible_exits != exits
     if cut_short or turns is not None:

@@ -17,7 +17,7 @@ from rnnguard.lint.core.objects import (
     Constant,
     External,
     Function,
-    Holder,
+    HasAttributes,
     Items,
     Mapping,
     Obj,
@@ -55,7 +55,7 @@ _ORDER = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "g
 _FORMULAS = {"add": sizes.add, "sub": sizes.subtract, "mul": sizes.multiply, "floordiv": sizes.divide}
 _TENSORS = (Value, Array)
 _NUMBERS = (int, float)
-_OBJECTS = (Value, Array, Packed, Items, Mapping, Holder, Function, Partial, Formula, tuple)
+_OBJECTS = (Value, Array, Packed, Items, Mapping, HasAttributes, Function, Partial, Formula, tuple)
 
 
 def binary(machine: Machine, op: ast.operator, left: Obj, right: Obj, node: Node) -> Obj:

@@ -11,7 +11,7 @@ from rnnguard.algebra.values import Value
 from rnnguard.lint.core import lists
 from rnnguard.lint.core.branches import either_block
 from rnnguard.lint.core.machine import Exit, Machine
-from rnnguard.lint.core.objects import Class, Function, Items, Native, Obj, Scope, Unknown, plain, truth, unwrap
+from rnnguard.lint.core.objects import Class, Function, Items, LibraryObject, Obj, Scope, Unknown, plain, truth, unwrap
 from rnnguard.lint.interpreter import alternatives, attributes, calls, containers, imports, loops, operators
 from rnnguard.lint.libraries import declarations
 from rnnguard.lint.project.syntax import dump
@@ -132,7 +132,7 @@ def _with(machine: Machine, node: ast.With) -> Exit | None:
     grad, expects_error = machine.grad, False
     for item in node.items:
         manager = machine.evaluate(item.context_expr)
-        if isinstance(manager, Native) and manager.kind == "grad_mode":
+        if isinstance(manager, LibraryObject) and manager.kind == "grad_mode":
             machine.grad = manager.attributes["enabled"] is True
         expects_error = expects_error or _expects_error(item)
         if item.optional_vars:

@@ -5,14 +5,14 @@ from rnnguard.algebra.axes import Dim, sole
 from rnnguard.algebra.mark_base import Mark
 from rnnguard.algebra.marks import Pass, Reported, Tokens
 from rnnguard.algebra.ops.attention import attend
-from rnnguard.algebra.padding import Contact, Hiding, MetPadding, padding_along
+from rnnguard.algebra.padding import Contact, MaskApplied, MetPadding, padding_along
 from rnnguard.algebra.specs.attention import ATTENTION, FUNCTION
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.specs.uses import use_of
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import construct, models
 from rnnguard.lint.core.machine import Call, LayerSeen, Machine
-from rnnguard.lint.core.objects import Instance, Native, Obj, Unknown, as_size, truth
+from rnnguard.lint.core.objects import Instance, LibraryObject, Obj, Unknown, as_size, truth
 from rnnguard.lint.libraries import recurrent
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.tensors import methods
@@ -25,16 +25,16 @@ def _build(machine: Machine, call: Call, kind: str) -> Obj:
     return construct(machine, call, kind, dict(ATTENTION[kind].settings))
 
 
-def _block(module: Native) -> Native | None:
+def _block(module: LibraryObject) -> LibraryObject | None:
     """The module that has the settings; none if parts of the user's own may do anything."""
     settings = module.attributes
     if ATTENTION[module.kind].is_stack:
         inner = settings.get("encoder_layer") or settings.get("decoder_layer")
-        return inner if isinstance(inner, Native) and inner.kind in ATTENTION else None
+        return inner if isinstance(inner, LibraryObject) and inner.kind in ATTENTION else None
     return None if settings.get("custom_encoder") or settings.get("custom_decoder") else module
 
 
-def _event(machine: Machine, module: Native, call: Call) -> AttentionCall:
+def _event(machine: Machine, module: LibraryObject, call: Call) -> AttentionCall:
     block, parameters = _block(module), ATTENTION[module.kind].parameters.split()
     settings = block.attributes if block else {}
     names = ("embed_dim", "num_heads") if module.kind == "MultiheadAttention" else ("d_model", "nhead")
@@ -52,11 +52,11 @@ def _event(machine: Machine, module: Native, call: Call) -> AttentionCall:
     return AttentionCall(machine.site(call.node), layer, heads, given, history=machine.histories[module])
 
 
-def run(machine: Machine, module: Native, call: Call) -> Obj:
+def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     machine.layer_events += 1
     event = _event(machine, module, call)
     result = attend(machine.context(module.kind, call.node), event)
-    for name in dict.fromkeys(look.padding_mask for look in event.spec.looks):
+    for name in dict.fromkeys(inputs.padding_mask for inputs in event.spec.attentions):
         _judge_mask(machine, event.given[name], True, name, call)
     output: Obj
     machine.histories[module].calls_at[event.site] += 1
@@ -73,7 +73,7 @@ def run(machine: Machine, module: Native, call: Call) -> Obj:
 
 def _judge_mask(machine: Machine, mask: object, hides: bool, name: str, call: Call) -> None:
     if isinstance(mask, Value):
-        machine.judge(Hiding(machine.site(call.node), mask, hides, f"`{name}`"))
+        machine.judge(MaskApplied(machine.site(call.node), mask, hides, f"`{name}`"))
 
 
 def _count(machine: Machine, result: Value, built: tuple[NodeSite, ...], call: Call, is_followed: bool = True) -> None:
@@ -86,13 +86,13 @@ def _count(machine: Machine, result: Value, built: tuple[NodeSite, ...], call: C
 def _unmasked(call: AttentionCall, result: Value) -> list[Mark]:
     marks: list[Mark] = []
     sequences = call.sequences()
-    for look in call.spec.looks:
-        if not {look.query, look.key} <= sequences.keys() or call.given[look.mask] is not None:
+    for inputs in call.spec.attentions:
+        if not {inputs.query, inputs.key} <= sequences.keys() or call.given[inputs.mask] is not None:
             continue
-        steps, keys = call.time_and_batch(look.query)[0], call.time_and_batch(look.key)[0]
-        if look.query == call.spec.query and not _is_other_text(sequences[look.query], sequences[look.key], keys):
-            marks += _sees_ahead(result, sequences[look.key], steps, keys)
-        if call.given[look.padding_mask] is None and (padded := padding_along(sequences[look.key], keys)):
+        steps, keys = call.time_and_batch(inputs.query)[0], call.time_and_batch(inputs.key)[0]
+        if inputs.query == call.spec.query and not _is_other_text(sequences[inputs.query], sequences[inputs.key], keys):
+            marks += _sees_ahead(result, sequences[inputs.key], steps, keys)
+        if call.given[inputs.padding_mask] is None and (padded := padding_along(sequences[inputs.key], keys)):
             marks.append(MetPadding(call.site, padded, Contact.ATTENTION, call.layer.name))
     return marks
 
@@ -125,7 +125,7 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
     return result.marked(*_sees_ahead(result, key, query.dims[-2], key.dims[-2]))
 
 
-def after_convolution(machine: Machine, source: Obj, result: Obj, module: Native, call: Call) -> Obj:
+def after_convolution(machine: Machine, source: Obj, result: Obj, module: LibraryObject, call: Call) -> Obj:
     """One that keeps the length, by padding both ends."""
     if not isinstance(source, Value) or not isinstance(result, Value) or source.rank != 3 or not source.has(Tokens):
         return result

@@ -17,11 +17,11 @@ from rnnguard.lint.core.objects import (
     Class,
     Constant,
     External,
-    Holder,
+    HasAttributes,
     Instance,
     Items,
+    LibraryObject,
     Mapping,
-    Native,
     Obj,
     Range,
     Super,
@@ -240,7 +240,7 @@ def _getattr(machine: Machine, call: Call, name: str) -> Obj:
 
 def _has(owner: Obj, name: Obj) -> bool:
     ancestry = owner.ancestry if isinstance(owner, Instance) else ()
-    holders = [each for each in (owner, *ancestry) if isinstance(each, Holder)]
+    holders = [each for each in (owner, *ancestry) if isinstance(each, HasAttributes)]
     return isinstance(name, str) and any(name in each.attributes for each in holders)
 
 
@@ -279,7 +279,7 @@ def _type(machine: Machine, call: Call, name: str) -> Obj:
     obj = call.get(0)
     if isinstance(obj, Instance) and obj.cls:
         return obj.cls
-    if isinstance(obj, Native) and obj.kind in ("RNN", "GRU", "LSTM"):
+    if isinstance(obj, LibraryObject) and obj.kind in ("RNN", "GRU", "LSTM"):
         return External(f"torch.nn.{obj.kind}")
     found = _type_name(obj)
     if found == "Tensor":
@@ -300,13 +300,13 @@ def _is_a(obj: Obj, cls: Obj) -> bool | None:
     if isinstance(cls, Class):
         if isinstance(obj, Instance) and obj.cls:
             return cls in obj.cls.ancestry
-        return False if isinstance(obj, Value | Native) else None
+        return False if isinstance(obj, Value | LibraryObject) else None
     if not isinstance(cls, External):
         return None
     name = cls.name.rpartition(".")[2]
     name = _ALIASES.get(name, name)
     if name in _PLAIN_TYPES and found:
         return found == name or (found, name) in (("bool", "int"), ("PackedSequence", "tuple"))
-    if isinstance(obj, Native) and networks.is_specific(name) and networks.is_specific(obj.kind):
+    if isinstance(obj, LibraryObject) and networks.is_specific(name) and networks.is_specific(obj.kind):
         return obj.kind == name
     return None

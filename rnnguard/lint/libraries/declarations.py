@@ -7,7 +7,7 @@ from rnnguard.algebra.specs.declarations import Bound, declaration, due_size, se
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Function, Instance, Native, Obj, Trait, Unknown
+from rnnguard.lint.core.objects import Function, Instance, LibraryObject, Obj, Trait, Unknown
 from rnnguard.lint.core.symbols import new_dim, new_symbol
 from rnnguard.lint.project.sites import Node
 
@@ -63,12 +63,12 @@ def _axes(machine: Machine, call: Call, name: str) -> Obj:
 @models("rnnguard", "guard unguard")
 def _guard(machine: Machine, call: Call, name: str) -> Obj:
     model = call.get(0, "model")
-    if isinstance(model, Instance | Native):
+    if isinstance(model, Instance | LibraryObject):
         machine.journal.store(model.traits, Trait.INPUT_AXES, call.get(1, "inputs", None))
     return model
 
 
-def guarded_input(machine: Machine, model: Instance | Native, call: Call) -> None:
+def guarded_input(machine: Machine, model: Instance | LibraryObject, call: Call) -> None:
     if isinstance(text := model.traits.get(Trait.INPUT_AXES), str):
         _declared(machine, call.get(0), text, "the model's input", call.node, {}, enforced=True)
 

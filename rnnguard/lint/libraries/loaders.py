@@ -17,10 +17,10 @@ from rnnguard.lint.core.objects import (
     Function,
     Items,
     Key,
+    LibraryObject,
     Mapping,
-    Native,
+    NamedFields,
     Obj,
-    Row,
     Table,
     Unknown,
     as_size,
@@ -28,10 +28,10 @@ from rnnguard.lint.core.objects import (
     is_number,
     parts_of,
     plain,
-    row,
     some,
     truth,
     unwrap,
+    with_fields,
 )
 from rnnguard.lint.core.symbols import leading_axis, new_dim, new_symbol, without_products
 from rnnguard.lint.project.sites import Node
@@ -55,19 +55,21 @@ def _tensors(machine: Machine, call: Call, kind: str) -> Obj:
     if call.more_args:
         return Unknown()
     attributes: Table = {"tensors": call.args, "length": machine.length(call.get(0), call.node)}
-    return Native(kind, attributes, machine.site(call.node))
+    return LibraryObject(kind, attributes, machine.site(call.node))
 
 
 @models(_DATA, "ConcatDataset")
 def _several(machine: Machine, call: Call, kind: str) -> Obj:
     parts = machine.iterate(call.get(0, "datasets"), call.node).items
-    return Native("Subset", {"dataset": typical(parts, looping=False)}, machine.site(call.node))
+    return LibraryObject("Subset", {"dataset": typical(parts, looping=False)}, machine.site(call.node))
 
 
 @models(_DATA, "Subset random_split")
 def _subset(machine: Machine, call: Call, name: str) -> Obj:
-    def part(length: Obj) -> Native:
-        return Native("Subset", {"dataset": call.get(0, "dataset"), "length": as_size(length)}, machine.site(call.node))
+    def part(length: Obj) -> LibraryObject:
+        return LibraryObject(
+            "Subset", {"dataset": call.get(0, "dataset"), "length": as_size(length)}, machine.site(call.node)
+        )
 
     if name == "Subset":
         return part(machine.length(call.get(1, "indices"), call.node))
@@ -81,10 +83,10 @@ def _sampler(machine: Machine, call: Call, kind: str) -> Obj:
 
 
 def _describe(sampler: Obj) -> tuple[str, Table]:
-    return (sampler.kind, sampler.attributes) if isinstance(sampler, Native) else ("", {})
+    return (sampler.kind, sampler.attributes) if isinstance(sampler, LibraryObject) else ("", {})
 
 
-def sample(machine: Machine, dataset: Native, index: Obj, node: Node) -> Obj:
+def sample(machine: Machine, dataset: LibraryObject, index: Obj, node: Node) -> Obj:
     if dataset.kind == "TensorDataset" and (held := exact_items(dataset.attributes.get("tensors"))):
         return tuple(_row(machine, each, index, node) for each in held)
     if dataset.kind == "Subset":
@@ -99,7 +101,7 @@ def _row(machine: Machine, tensor: Obj, index: Obj, node: Node) -> Obj:
     return machine.item(tensor, index, node)
 
 
-def batches(machine: Machine, loader: Native, node: Node) -> Items:
+def batches(machine: Machine, loader: LibraryObject, node: Node) -> Items:
     """Two batches, and the last one if it is known to be short."""
     settings = loader.attributes
     dataset, sampler, batcher = settings["dataset"], settings["sampler"], settings["batch_sampler"]
@@ -119,7 +121,7 @@ def batches(machine: Machine, loader: Native, node: Node) -> Items:
     candidates: Candidates = {}
     may_sort = _may_sort(settings["collate_fn"])
     readings = [(each, Reading(machine.site(node), is_shuffled and each != 1, may_sort)) for each in sizes]
-    readings = readings[:1] if machine.is_rehearsal else readings
+    readings = readings[:1] if machine.will_be_repeated else readings
     return some(*(_batch(machine, settings, each, reading, candidates, node) for each, reading in readings))
 
 
@@ -195,7 +197,7 @@ def _collate(machine: Machine, sample: Obj, size: Size, node: Node, reading: Rea
             return Mapping({key: stacked(value, (*place, key)) for key, value in part.entries.items()})
         if len(place) < MAX_NESTING and (items := exact_items(part)) is not None:
             parts = [stacked(each, (*place, at)) for at, each in enumerate(items)]
-            return row(part.fields, parts) if isinstance(part, Row) else Items(parts)
+            return with_fields(part.fields, parts) if isinstance(part, NamedFields) else Items(parts)
         if not isinstance(part, Unknown):
             return Unknown()
         result = machine.unknown_at((machine.frame.path, node, place), node, rows=rows)

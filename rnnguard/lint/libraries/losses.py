@@ -12,7 +12,7 @@ from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of, input_of, is_re
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Native, Obj, Returned, Table, Unknown, as_size, parts_of
+from rnnguard.lint.core.objects import LibraryObject, Obj, Returned, Table, Unknown, as_size, parts_of
 from rnnguard.lint.core.symbols import new_dim
 from rnnguard.lint.libraries import padding
 from rnnguard.lint.project.sites import NodeSite
@@ -29,10 +29,10 @@ def _module(machine: Machine, call: Call, kind: str) -> Obj:
         given.setdefault("reduction", Unknown())
     if "linear_weight" in MODULES[kind].operands and "out_features" not in given:
         given["linear_weight"] = Value([new_dim(as_size(call.get(1, "num_classes"))), new_dim()])
-    return Native(kind, given, machine.site(call.node))
+    return LibraryObject(kind, given, machine.site(call.node))
 
 
-def run(machine: Machine, module: Native, call: Call) -> Obj:
+def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     loss = MODULES[module.kind]
     operands = [name for name in loss.operands.split() if name != "linear_weight"]
     given = module.attributes | dict(zip(operands, call.args, strict=False)) | call.kwargs

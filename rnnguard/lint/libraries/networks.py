@@ -17,9 +17,9 @@ from rnnguard.lint.core.objects import (
     External,
     Instance,
     Items,
+    LibraryObject,
     Mapping,
     Missing,
-    Native,
     Obj,
     Partial,
     Table,
@@ -104,12 +104,12 @@ def _container(machine: Machine, call: Call, kind: str) -> Obj:
         held = dicts.listed(named, "values")
     else:
         held = Items(*lists.joined(Items(call.args), call.starred or some())) if call.more_args else Items(call.args)
-    return Native(kind, {}, machine.site(call.node), traits={Trait.MEMBERS: held})
+    return LibraryObject(kind, {}, machine.site(call.node), traits={Trait.MEMBERS: held})
 
 
-def members(module: Instance | Native) -> Obj:
-    native = module.traits.get(Trait.BASE, module)
-    return native.traits.get(Trait.MEMBERS) if isinstance(native, Native) else None
+def members(module: Instance | LibraryObject) -> Obj:
+    base = module.traits.get(Trait.BASE, module)
+    return base.traits.get(Trait.MEMBERS) if isinstance(base, LibraryObject) else None
 
 
 def initialise_base(machine: Machine, instance: Instance, call: Call, name: str) -> None:
@@ -127,10 +127,10 @@ def inherited(machine: Machine, instance: Instance, name: str, node: Node) -> Ob
         return bound(_method, instance, name)
     if name in ("training", "module"):
         return machine.training if name == "training" else instance
-    return attribute(machine, base, name, node) if isinstance(base, Native) else MISSING
+    return attribute(machine, base, name, node) if isinstance(base, LibraryObject) else MISSING
 
 
-def attribute(machine: Machine, module: Native, name: str, node: Node) -> Obj:
+def attribute(machine: Machine, module: LibraryObject, name: str, node: Node) -> Obj:
     if name in module.attributes:
         return module.attributes[name]
     if name in ("forward", "__call__"):
@@ -146,7 +146,7 @@ def attribute(machine: Machine, module: Native, name: str, node: Node) -> Obj:
     return machine.unknown(node, name=name)
 
 
-def _method(machine: Machine, module: Instance | Native, call: Call, name: str) -> Obj:
+def _method(machine: Machine, module: Instance | LibraryObject, call: Call, name: str) -> Obj:
     key = call.get(0, "name")
     if name in ("train", "eval"):
         machine.training = name == "train" and call.get(0, "mode", True)
@@ -167,7 +167,7 @@ def _method(machine: Machine, module: Instance | Native, call: Call, name: str) 
     return module if name in _RETURNS_SELF else some() if name == "parameters" else Unknown()
 
 
-def forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
+def forward(machine: Machine, module: Instance | LibraryObject, call: Call) -> Obj:
     if Trait.IS_HOOKED in module.traits:
         return machine.unknown(call.node, *call.args)  # a hook may change what goes in and what comes out
     declarations.guarded_input(machine, module, call)
@@ -182,11 +182,11 @@ def forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
     return result
 
 
-def _forward(machine: Machine, module: Instance | Native, call: Call) -> Obj:
+def _forward(machine: Machine, module: Instance | LibraryObject, call: Call) -> Obj:
     if isinstance(module, Instance):
         own = machine.method_of(module, "__call__", call.node)
         function = own or machine.attribute(module, "forward", call.node)
-        is_callable = isinstance(function, Partial | Native | Method)
+        is_callable = isinstance(function, Partial | LibraryObject | Method)
         return machine.call(function, call) if is_callable else machine.unknown(call.node, *call.args)
     kind, settings, source = module.kind, module.attributes, call.get(0, "input")
     if recurrent.is_layer(module):

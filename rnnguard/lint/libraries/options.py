@@ -5,7 +5,17 @@ from contextlib import suppress
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine, Method, bound
 from rnnguard.lint.core.merging import merge
-from rnnguard.lint.core.objects import External, Instance, Native, Obj, Table, Unknown, all_of, bounded, exact_items
+from rnnguard.lint.core.objects import (
+    External,
+    Instance,
+    LibraryObject,
+    Obj,
+    Table,
+    Unknown,
+    all_of,
+    bounded,
+    exact_items,
+)
 
 _PARSER, _COMMAND = "ArgumentParser", "sub-command"
 _TYPES: dict[str, type[int | float | str]] = {"builtins.int": int, "builtins.float": float, "builtins.str": str}
@@ -13,9 +23,9 @@ _TYPES: dict[str, type[int | float | str]] = {"builtins.int": int, "builtins.flo
 
 @models("argparse configargparse", "ArgumentParser ArgParser")
 def _parser(machine: Machine, call: Call, name: str) -> Obj:
-    parents = [each for each in exact_items(call.get(None, "parents", ())) or () if isinstance(each, Native)]
+    parents = [each for each in exact_items(call.get(None, "parents", ())) or () if isinstance(each, LibraryObject)]
     options: Table = {key: default for parent in parents for key, default in parent.attributes.items()}
-    return Native(_PARSER, options, machine.site(call.node))
+    return LibraryObject(_PARSER, options, machine.site(call.node))
 
 
 @models(
@@ -26,11 +36,11 @@ def _with_trainer_options(machine: Machine, call: Call, name: str) -> Obj:
     return call.get(0, "parent_parser")
 
 
-def attribute(owner: Native, name: str) -> Method | None:
+def attribute(owner: LibraryObject, name: str) -> Method | None:
     return bound(_method, owner, name) if owner.kind in (_PARSER, _COMMAND) else None
 
 
-def _method(machine: Machine, parser: Native, call: Call, name: str) -> Obj:
+def _method(machine: Machine, parser: LibraryObject, call: Call, name: str) -> Obj:
     if name in ("add_argument", "add") and (flags := all_of(str, call.args)):
         flag = next((each for each in flags if each.startswith("--")), flags[0])
         key = call.get(None, "dest", flag.lstrip("-").replace("-", "_"))
@@ -44,11 +54,11 @@ def _method(machine: Machine, parser: Native, call: Call, name: str) -> Obj:
         options = Instance(None, dict(parser.attributes) if given == () else {})
         return options if name == "parse_args" else (options, Unknown())
     elif name in ("add_subparsers", "add_parser"):
-        return Native(_COMMAND, parser.attributes, *parser.sites)
+        return LibraryObject(_COMMAND, parser.attributes, *parser.sites)
     return parser if name.endswith("_group") else Unknown()
 
 
-def _define(machine: Machine, parser: Native, key: str, default: Obj) -> None:
+def _define(machine: Machine, parser: LibraryObject, key: str, default: Obj) -> None:
     if parser.kind == _COMMAND:  # which of the commands runs is unknown
         default = merge(parser.attributes.get(key, default), default)
     machine.project.options.add(key)

@@ -6,7 +6,7 @@ from rnnguard.algebra.marks import Tokens
 from rnnguard.algebra.values import Value, derive
 from rnnguard.lint.core.library import construct, models
 from rnnguard.lint.core.machine import Call, Machine, Method
-from rnnguard.lint.core.objects import Instance, Items, Native, Obj, Unknown, row, truth
+from rnnguard.lint.core.objects import Instance, Items, LibraryObject, Obj, Unknown, truth, with_fields
 from rnnguard.lint.core.symbols import new_dim, new_symbol
 from rnnguard.lint.libraries import losses
 
@@ -31,10 +31,10 @@ def _tokenize(machine: Machine, call: Call) -> Obj:
 @models("transformers pytorch_transformers", " ".join(_ENCODERS))
 @models(" ".join(f"transformers.{name}" for name in _ENCODERS), "from_pretrained")
 def _encoder(machine: Machine, call: Call, name: str) -> Obj:
-    return Native("TextEncoder", {}, machine.site(call.node))
+    return LibraryObject("TextEncoder", {}, machine.site(call.node))
 
 
-def _encode(machine: Machine, module: Native, call: Call) -> Obj:
+def _encode(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     if not call.args and "input_ids" not in call.kwargs:
         return machine.unknown(call.node)  # it may be given images or sound
     ids, site = call.get(0, "input_ids"), machine.site(call.node)
@@ -46,7 +46,7 @@ def _encode(machine: Machine, module: Native, call: Call) -> Obj:
     if (axis := sole(dims[0])) and not axis.used_as and not machine.is_conditional:
         assert_role(axis, Claim(Role.BATCH, Kind.LIBRARY, site, peers_of(dims), "text encoder"))
     states = derive((*dims, fresh(new_symbol("hidden"), Role.FEATURE)), ids).marked(Tokens(site))
-    return row(("last_hidden_state", "pooler_output"), (states, machine.unknown(call.node)))
+    return with_fields(("last_hidden_state", "pooler_output"), (states, machine.unknown(call.node)))
 
 
 @models("torchcrf", "CRF")
@@ -54,7 +54,7 @@ def _crf(machine: Machine, call: Call, kind: str) -> Obj:
     return construct(machine, call, kind, {"num_tags": ..., "batch_first": False})
 
 
-def _score_tags(machine: Machine, module: Native, call: Call) -> Obj:
+def _score_tags(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     """`batch_first=True` is a choice, and so evidence. Leaving it out is as likely to be the mistake."""
     scores, site = call.get(0, "emissions"), machine.site(call.node)
     machine.need_rank(scores, 3, certain=True)

@@ -19,7 +19,7 @@ from rnnguard.lint.core.objects import (
     Array,
     Instance,
     Items,
-    Native,
+    LibraryObject,
     Obj,
     Returned,
     Unknown,
@@ -57,17 +57,17 @@ def _build_chosen(machine: Machine, call: Call) -> Obj:
 CHOSEN_BY_NAME = Method(_build_chosen)
 
 
-def is_layer(module: Native) -> bool:
+def is_layer(module: LibraryObject) -> bool:
     return module.kind in LAYERS or module.kind == ANY_RECURRENT
 
 
-def callee_of(machine: Machine, module: Native, node: Node) -> str | None:
+def callee_of(machine: Machine, module: LibraryObject, node: Node) -> str | None:
     """In a `Sequential`, the line names the container and not the layer."""
     callee = node.func if isinstance(node, ast.Call) and machine.called.get(node) is module else None
     return unparse(callee)[:60] if isinstance(callee, ast.Attribute | ast.Name | ast.Subscript) else None
 
 
-def _layer(machine: Machine, module: Native, state: Obj, node: Node) -> Layer:
+def _layer(machine: Machine, module: LibraryObject, state: Obj, node: Node) -> Layer:
     settings, kind = module.attributes, module.kind
     if kind == ANY_RECURRENT:
         kind = "LSTM" if exact_items(state) else "GRU"
@@ -128,7 +128,7 @@ def _if_settled(due: Size, found: Size) -> Size:
     return due if gap <= symbols_in(due) & symbols_in(found) or not isinstance(subtract(due, found), Formula) else None
 
 
-def run(machine: Machine, module: Native, call: Call) -> Obj:
+def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     machine.layer_events += 1
     given = call.get(1, "hx", None)
     layer = _layer(machine, module, given, call.node)

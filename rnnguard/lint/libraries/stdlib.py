@@ -8,8 +8,8 @@ from rnnguard.lint.core.merging import typical
 from rnnguard.lint.core.objects import (
     Instance,
     Items,
+    LibraryObject,
     Mapping,
-    Native,
     Obj,
     Partial,
     Unknown,
@@ -17,7 +17,7 @@ from rnnguard.lint.core.objects import (
     as_size,
     exact_items,
     number,
-    row,
+    with_fields,
 )
 from rnnguard.lint.core.symbols import new_symbol, random_symbol
 
@@ -49,7 +49,7 @@ def _named_tuple(machine: Machine, call: Call, name: str) -> Obj:
     fields = given.replace(",", " ").split() if isinstance(given, str) else all_of(str, exact_items(given) or ())
     if not fields:
         return Unknown()
-    return Method(lambda _, made: row(fields, [made.get(at, each) for at, each in enumerate(fields)]))
+    return Method(lambda _, made: with_fields(fields, [made.get(at, each) for at, each in enumerate(fields)]))
 
 
 @models("collections", "deque")
@@ -76,8 +76,8 @@ def _copy(machine: Machine, call: Call, name: str) -> Obj:
         match obj:
             case Instance():
                 return Instance(obj.cls, table(obj.attributes), table(obj.traits))
-            case Native():
-                return Native(obj.kind, table(obj.attributes), *obj.sites, traits=table(obj.traits))
+            case LibraryObject():
+                return LibraryObject(obj.kind, table(obj.attributes), *obj.sites, traits=table(obj.traits))
             case Mapping():
                 return Mapping(table(obj.entries), table(obj.traits))
             case Items():

@@ -5,7 +5,17 @@ from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Array, External, Measured, Native, Obj, Unknown, exact_items, is_whole, truth
+from rnnguard.lint.core.objects import (
+    Array,
+    External,
+    LibraryObject,
+    Measured,
+    Obj,
+    Unknown,
+    exact_items,
+    is_whole,
+    truth,
+)
 from rnnguard.lint.libraries import arrays, networks
 from rnnguard.lint.tensors import dtypes, methods
 
@@ -78,7 +88,7 @@ def _device(machine: Machine, call: Call, name: str) -> Obj:
 @models("torch torch.autograd", "no_grad inference_mode enable_grad set_grad_enabled")
 def _grad_mode(machine: Machine, call: Call, name: str) -> Obj:
     enabled = truth(call.get(0, "mode")) is True if name == "set_grad_enabled" else name == "enable_grad"
-    return Native("grad_mode", {"enabled": enabled}, machine.site(call.node))
+    return LibraryObject("grad_mode", {"enabled": enabled}, machine.site(call.node))
 
 
 @models("torch", "set_default_dtype set_default_tensor_type")

@@ -6,12 +6,12 @@ from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine, Method
 from rnnguard.lint.core.objects import (
-    Alike,
     Instance,
     Items,
+    LibraryObject,
     Mapping,
-    Native,
     Obj,
+    Repeated,
     Table,
     Trait,
     Unknown,
@@ -38,17 +38,17 @@ def _field(machine: Machine, call: Call, kind: str) -> Obj:
     settings: Table = {name: call.get(None, name, False) for name in ("batch_first", "include_lengths")}
     settings["is_target"] = kind == "LabelField" or call.get(None, "is_target", False)
     settings["sequential"] = kind == "Field" and call.get(0, "sequential", True)
-    return Native("Field", settings, machine.site(call.node))
+    return LibraryObject("Field", settings, machine.site(call.node))
 
 
-def _dataset(machine: Machine, call: Call, fields: Obj) -> Native:
+def _dataset(machine: Machine, call: Call, fields: Obj) -> LibraryObject:
     """`fields` are pairs of a name and a field; or a dict of fields, or of such pairs."""
     if isinstance(fields, Mapping):
         fields = Items(value if isinstance(value, tuple) else (key, value) for key, value in fields.pairs)
     pairs = [pair for each in machine.iterate(fields, call.node).items if len(pair := exact_items(each) or ()) == 2]
     named: Table = {name: field for name, field in pairs if isinstance(name, str)}
-    dataset = Native("TextDataset", {"fields": Mapping(named)}, machine.site(call.node))
-    dataset.attributes["split"] = Method(lambda *_: Alike(dataset))
+    dataset = LibraryObject("TextDataset", {"fields": Mapping(named)}, machine.site(call.node))
+    dataset.attributes["split"] = Method(lambda *_: Repeated(dataset))
     return dataset
 
 
@@ -60,27 +60,27 @@ def _with_fields(machine: Machine, call: Call, kind: str) -> Obj:
 @models(_under("data", "TabularDataset"), "splits")
 @models(_under("datasets", "SequenceTaggingDataset UDPOS CoNLL2000Chunking"), "splits")
 def _splits(machine: Machine, call: Call, name: str) -> Obj:
-    return Alike(_dataset(machine, call, call.get(0 if "fields" not in call.kwargs else None, "fields")))
+    return Repeated(_dataset(machine, call, call.get(0 if "fields" not in call.kwargs else None, "fields")))
 
 
 @models(_under("datasets", "IMDB SST TREC"), "splits")
 def _labelled(machine: Machine, call: Call, name: str) -> Obj:
     fields: Table = {"text": call.get(0, "text_field"), "label": call.get(1, "label_field")}
-    return Alike(_dataset(machine, call, Mapping(fields)))
+    return Repeated(_dataset(machine, call, Mapping(fields)))
 
 
 @models(_under("datasets", "TranslationDataset Multi30k IWSLT WMT14"), "splits")
 def _translations(machine: Machine, call: Call, name: str) -> Obj:
     sides = exact_items(call.get(1, "fields")) or ()
     pairs = (side if exact_items(side) else (name, side) for name, side in zip(("src", "trg"), sides, strict=False))
-    return Alike(_dataset(machine, call, Items(pairs)))
+    return Repeated(_dataset(machine, call, Items(pairs)))
 
 
 @models(_DATA, "Iterator BucketIterator")
 def _iterator(machine: Machine, call: Call, name: str) -> Obj:
     dataset = call.get(0, "dataset")
     base = dataset.traits.get(Trait.BASE) if isinstance(dataset, Instance) else dataset
-    fields = base.attributes.get("fields") if isinstance(base, Native) else None
+    fields = base.attributes.get("fields") if isinstance(base, LibraryObject) else None
     if not isinstance(fields, Mapping):
         return machine.unknown(call.node)
     size = as_size(call.get(1, "batch_size")) if "batch_size_fn" not in call.kwargs else None
@@ -92,11 +92,11 @@ def _iterator(machine: Machine, call: Call, name: str) -> Obj:
 def _iterators(machine: Machine, call: Call, name: str) -> Obj:
     datasets = machine.iterate(call.get(0, "datasets"), call.node)
     made = [_iterator(machine, Call(call.node, (each,), call.kwargs), name) for each in datasets.items]
-    return Alike(made[0]) if isinstance(datasets, Alike) else datasets.like(made)
+    return Repeated(made[0]) if isinstance(datasets, Repeated) else datasets.like(made)
 
 
 def _batch(fields: Mapping, samples: Dim) -> Instance:
-    known = {name: field for name, field in fields.entries.items() if isinstance(field, Native)}
+    known = {name: field for name, field in fields.entries.items() if isinstance(field, LibraryObject)}
     tensors: Table = {name: _tensor(field, samples) for name, field in known.items()}
 
     def side(is_target: bool) -> Obj:
@@ -108,7 +108,7 @@ def _batch(fields: Mapping, samples: Dim) -> Instance:
     return Instance(None, tensors | {"__iter__": Method(lambda *_: sides)})
 
 
-def _tensor(field: Native, samples: Dim) -> Obj:
+def _tensor(field: LibraryObject, samples: Dim) -> Obj:
     sequential, batch_first, with_lengths = (
         truth(field.attributes.get(name, Unknown())) for name in ("sequential", "batch_first", "include_lengths")
     )

@@ -6,7 +6,7 @@ from rnnguard.algebra.marks import AssumedRank
 from rnnguard.algebra.origins import Padding, ResultOf
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Items, Obj, row
+from rnnguard.lint.core.objects import Items, Obj, with_fields
 from rnnguard.lint.core.symbols import new_dim, with_symbols
 from rnnguard.lint.project.sites import Node
 
@@ -18,7 +18,9 @@ def adopt(machine: Machine, result: object, call: Call) -> Obj:
     if isinstance(result, (tuple, list)):
         machine.step(len(result))
         parts = [adopt(machine, each, call) for each in result]
-        return row(("values", "indices"), parts) if isinstance(result, tuple) and len(parts) == 2 else Items(parts)
+        return (
+            with_fields(("values", "indices"), parts) if isinstance(result, tuple) and len(parts) == 2 else Items(parts)
+        )
     if not isinstance(result, Value) or result.layout is None or not _is_sound(result.layout):
         return machine.unknown(call.node, result if isinstance(result, Value) else None, *call.args)
     machine.step(8 + len(result.marks) // 4)

@@ -43,7 +43,7 @@ def layer_accepts(layer: Layer, input: object, state: object) -> bool:
 def attention_accepts(layer: Layer, heads: int, given: dict[str, Any]) -> bool:
     spec, pairs = ATTENTION[layer.kind], []
     batch = "batch" if given[spec.query].dim() == 3 else ""
-    for look in spec.looks:
+    for look in spec.attentions:
         for name, width in ((look.query, layer.input_size), (look.key, "_")):
             steps = [batch, name] if layer.batch_first else [name, batch]
             pairs.append((given.get(name), _annotation(Inexact, *steps, width)))

@@ -9,7 +9,7 @@ from rnnguard.report.finding import Finding
 from rnnguard.rules import Mistake, rule_of
 from rnnguard.rules.earlier_calls import TRANSPOSE
 
-Shown = dict[Site, Site]  # where a `batch_first` is set, and a call that shows it to be right
+LayoutsShown = dict[Site, Site]  # where a `batch_first` is set, and a call that shows it to be right
 
 
 def without_symptoms(remarks: list[Remark]) -> list[Finding]:
@@ -27,7 +27,7 @@ def without_symptoms(remarks: list[Remark]) -> list[Finding]:
     return [each.finding for each in remarks if not is_symptom(each)]
 
 
-def layouts_shown(machine: Machine) -> Shown:
+def layouts_shown(machine: Machine) -> LayoutsShown:
     histories = [
         *((layer.sites[-1], history) for layer, history in machine.histories.items()),
         *machine.packings.items(),
@@ -35,7 +35,7 @@ def layouts_shown(machine: Machine) -> Shown:
     return {site: use.site for site, history in histories if (use := history.shown_by)}
 
 
-def with_layouts_kept(findings: list[Finding], shown: Shown) -> list[Finding]:
+def with_layouts_kept(findings: list[Finding], shown: LayoutsShown) -> list[Finding]:
     """No edit of a `batch_first` that a later call, another layer from that line or another script relies on."""
 
     def weighed(finding: Finding) -> Finding:
