@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from rnnguard.launch.script import Program
-from rnnguard.report.cells import cell_filename
+from rnnguard.report.cells import with_cell
 from rnnguard.report.errors import UsageError
 
 # These would compile the rest of the cell under a name of their own, and a finding would have no place.
@@ -28,7 +28,7 @@ def load_notebook(path: Path, cells: Mapping[int, str], arguments: Sequence[str]
         sys.argv, sys.path[0] = [str(path), *arguments], str(path.parent)
         os.environ.setdefault("MPLBACKEND", "Agg")  # or `plt.show()` would wait for a window to be closed
         for number, text in cells.items():
-            if ending := shell.run_as(cell_filename(str(path), number), _TIMED_OR_CAPTURED.sub(r"\1", text)):
+            if ending := shell.run_as(with_cell(str(path), number), _TIMED_OR_CAPTURED.sub(r"\1", text)):
                 sys.excepthook = traceback.print_exception  # Python's own would look for the cell's text on disk
                 return ending
         return None

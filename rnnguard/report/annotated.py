@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from rnnguard.report.cells import with_cell
 from rnnguard.report.finding import Location
 from rnnguard.report.terminal import printable, width
 from rnnguard.report.text import short_path
@@ -28,7 +29,7 @@ def render_axes(
         beside: dict[int, list[str]] = {}
         for place in places:
             beside.setdefault(place.line, []).extend(axes[place])
-        heading = printable(short_path(path, root)) + (f":cell {cell}" if cell else "")
+        heading = printable(with_cell(short_path(path, root), cell))
         blocks.append("\n".join([heading, *_rows(lines_of(places[0]), places, beside)]) + "\n\n")
     return "".join(blocks)
 

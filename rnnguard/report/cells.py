@@ -10,13 +10,14 @@ from rnnguard.report.suffixes import is_notebook
 _NUMBERED = re.compile(r"(.*):cell (\d+)", re.DOTALL)
 
 
-def cell_filename(notebook: str, number: int) -> str:
-    return f"{notebook}:cell {number}"
+def with_cell(path: str, cell: int | None) -> str:
+    """How a cell is labelled, in reports and as the file name that it is compiled under."""
+    return path if cell is None else f"{path}:cell {cell}"
 
 
 def filename_of(place: Location) -> str:
     """The name under which `linecache` has its source."""
-    return place.path if place.cell is None else cell_filename(place.path, place.cell)
+    return with_cell(place.path, place.cell)
 
 
 def path_and_cell(filename: str) -> tuple[str, int | None]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from rnnguard.report.cells import with_cell
 from rnnguard.report.finding import Location
 from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import short_path
@@ -61,7 +62,7 @@ class Check:
 
 
 def _place(each: CheckedLayer | Check, root: Path | None) -> str:
-    return f"{short_path(each.path, root)}{f':cell {each.cell}' if each.cell else ''}:{each.line}"
+    return f"{with_cell(short_path(each.path, root), each.cell)}:{each.line}"
 
 
 @dataclass(frozen=True)

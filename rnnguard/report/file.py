@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from rnnguard.report.atomic_write import replacing
 from rnnguard.report.errors import UsageError
 from rnnguard.report.suffixes import is_source
 
@@ -51,12 +52,8 @@ class ReportFile:
                 return
             target = Path(os.path.realpath(self.path))
             target.parent.mkdir(parents=True, exist_ok=True)
-            draft = target.with_name(f".rnnguard-{os.getpid()}.tmp")
-            try:
-                draft.write_bytes(content)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            with replacing(target) as temporary:
+                temporary.write_bytes(content)
         except OSError as error:
             raise UsageError(f"cannot write the report to {self.path}: {error.strerror}") from None
 

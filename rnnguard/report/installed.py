@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep  # rnnguard's own
+PACKAGE_FOLDERS = "site-packages", "dist-packages"
+SIGNS_OF_AN_ENVIRONMENT = "pyvenv.cfg", "conda-meta"  # in its top folder
 
 
 def is_installed(path: str | Path) -> bool:
@@ -21,7 +23,7 @@ def installed_package(path: str | Path) -> Path | None:
     # An installer may link each file to its cache. A link to a whole folder is an editable install.
     for real in (Path(os.path.realpath(path)), Path(os.path.realpath(folder), name)):
         for top in (real, *real.parents):
-            if top.parent.name in ("site-packages", "dist-packages") or top.parent == _folder("stdlib"):
+            if top.parent.name in PACKAGE_FOLDERS or top.parent == _folder("stdlib"):
                 return top
             if top.parent in _import_folders(*sys.path) and real in _recorded_files(top.parent):
                 return top

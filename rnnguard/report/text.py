@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from rnnguard.report.cells import with_cell
 from rnnguard.report.edited import TRAIN_AGAIN, edited_lines
 from rnnguard.report.finding import Finding, Location
 from rnnguard.report.terminal import paint, printable, width
@@ -77,8 +78,7 @@ def place(location: Location, root: Path | None = None) -> str:
 
 
 def line_place(location: Location, root: Path | None = None) -> str:
-    cell = "" if location.cell is None else f":cell {location.cell}"
-    return f"{printable(short_path(location.path, root))}{cell}:{location.line}"
+    return f"{printable(with_cell(short_path(location.path, root), location.cell))}:{location.line}"
 
 
 def short_path(path: str, root: Path | None = None) -> str:

@@ -6,9 +6,9 @@ import io
 import os
 import shutil
 import stat
-import tempfile
 import tokenize
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -16,6 +16,8 @@ from pathlib import Path
 from rnnguard.cli.fixing.notebook_text import with_cell_lines
 from rnnguard.lint.project.notebooks import read_units
 from rnnguard.lint.project.sources import Unit, Unreadable, read_bytes
+from rnnguard.report.atomic_write import replacing
+from rnnguard.report.cells import with_cell
 from rnnguard.report.edited import Overlap, edited_lines
 from rnnguard.report.errors import UsageError
 from rnnguard.report.finding import Edit, Location
@@ -69,38 +71,33 @@ class Draft:
         """The lines of a unified diff, without their ends."""
         for path, content in sorted(self.contents.items()):
             for old, new in zip(read_units(path, self.originals[path]), read_units(path, content), strict=True):
-                name = short_path(str(path)) + (f":cell {old.cell}" if old.cell else "")
+                name = with_cell(short_path(str(path)), old.cell)
                 before, after = (each.text.removesuffix("\n").split("\n") for each in (old, new))
                 yield from difflib.unified_diff(before, after, name, name, lineterm="")
 
     def write(self) -> None:
         """Every file is made ready before the first is replaced, so that a full disk changes none."""
-        ready: dict[Path, Path] = {}
         try:
-            for path, content in self.contents.items():
-                if path.read_bytes() != self.originals[path] or _why_not_replaced(path):
-                    raise UsageError(f"{short_path(str(path))} changed while it was being checked; nothing was written")
-                descriptor, name = tempfile.mkstemp(".tmp", ".rnnguard-", path.parent)
-                ready[path] = Path(name)
-                _fill(descriptor, content, like=path)
-                shutil.copymode(path, name)
-            for path, replacement in ready.items():
-                replacement.replace(path)
+            with ExitStack() as replacements:
+                for path, content in self.contents.items():
+                    if path.read_bytes() != self.originals[path] or _why_not_replaced(path):
+                        name = short_path(str(path))
+                        raise UsageError(f"{name} changed while it was being checked; nothing was written")
+                    _fill(replacements.enter_context(replacing(path)), content, like=path)
         except OSError as error:
-            raise UsageError(f"cannot write {short_path(str(path))}: {error.strerror}") from None
-        finally:
-            for replacement in ready.values():
-                replacement.unlink(missing_ok=True)
+            raise UsageError(f"cannot write {short_path(str(error.filename2 or path))}: {error.strerror}") from None
 
 
-def _fill(descriptor: int, content: bytes, like: Path) -> None:
-    with open(descriptor, "wb") as file:
+def _fill(path: Path, content: bytes, like: Path) -> None:
+    path.touch(0o600, exist_ok=False)
+    with path.open("wb") as file:
         file.write(content)
         file.flush()
-        os.fsync(descriptor)
-        old, new = like.stat(), os.fstat(descriptor)
-        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):  # as for root in a container; never on Windows
-            os.fchown(descriptor, old.st_uid, old.st_gid)
+        os.fsync(file.fileno())
+    old, new = like.stat(), path.stat()
+    if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):  # as for root in a container; never on Windows
+        os.chown(path, old.st_uid, old.st_gid)
+    shutil.copymode(like, path)
 
 
 def _require_editable(path: Path) -> None:

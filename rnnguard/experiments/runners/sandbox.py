@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from rnnguard.experiments.runners.nested import rebuilt
 from rnnguard.report.errors import UsageError
+from rnnguard.report.installed import is_installed
 from rnnguard.runtime.hooks import presence
 from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.interrupts import finish_context_managers, is_interrupt
@@ -190,7 +191,7 @@ def _is_plain_object(value: Any) -> bool:
 def _is_from_library(module_name: str) -> bool:
     package = module_name.partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return package in sys.stdlib_module_names or package == "rnnguard" or "-packages" in file
+    return package in sys.stdlib_module_names or package == "rnnguard" or bool(file and is_installed(file))
 
 
 def _saved_random_streams() -> Callable[[], None]:

@@ -4,7 +4,9 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-FOLDER_NAMES = frozenset({"__pycache__", "site-packages", "dist-packages", ".cache"})
+from rnnguard.report.installed import PACKAGE_FOLDERS
+
+FOLDER_NAMES = frozenset({"__pycache__", ".cache", *PACKAGE_FOLDERS})
 _FOLDERS = ("/proc", "/sys", "~/.cache", "~/Library/Caches", "~/.matplotlib", "~/.triton", "~/.ipython")
 # With the folders below each that are caches. People point the first two at folders of their own models.
 _VARIABLES = {

@@ -14,13 +14,14 @@ from pathlib import Path
 
 from rnnguard.launch.files import FOLDER_NAME, caches
 from rnnguard.launch.files.original import Facts, Inode, Original, facts_of, is_folder
+from rnnguard.report.installed import SIGNS_OF_AN_ENVIRONMENT
 
 MOST_NAMES = 250_000
 MOST_SECONDS = 5  # which only a network disk needs
 _CROWD, _SECONDS_FOR_A_CROWD = 1000, 0.8
 # Folders that other tools look after, known by their names or by a file in them.
 _TOOLS = {FOLDER_NAME, ".git", ".hg", ".svn", ".ipynb_checkpoints", "node_modules", *caches.FOLDER_NAMES}
-_MARKERS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+_MARKERS = {*SIGNS_OF_AN_ENVIRONMENT, "CACHEDIR.TAG"}
 
 
 @dataclass

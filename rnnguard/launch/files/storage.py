@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rnnguard.launch.files import FOLDER_NAME
+from rnnguard.report.atomic_write import replacing
 
 # So that a search for `*.pt`, by this run or the next, finds none of them.
 ORIGINAL, WRITTEN = ".original", ".trial"
@@ -75,23 +76,24 @@ def copy(path: str | Path, place: Path, size: int | None = None) -> None:
     """Of the first `size` bytes, if that is given."""
     if shutil.disk_usage(place.parent).free < os.stat(path).st_size:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    draft = _draft_of(place)
-    shutil.copy2(path, draft)
-    if size is not None and draft.stat().st_size > size:
-        os.truncate(draft, size)
-    draft.replace(place)
+    with replacing(place) as temporary:
+        shutil.copy2(path, temporary)
+        if size is not None and temporary.stat().st_size > size:
+            os.truncate(temporary, size)
 
 
 def swap_for_empty(path: Path, place: Path) -> bool:
     """Leave the content at `place` alone, and an empty likeness at `path`. False if the script could tell."""
-    draft, status = _draft_of(place), path.stat()
+    status = path.stat()
+    if status.st_nlink > 2:
+        return False
     try:
-        draft.touch()
-        shutil.copystat(path, draft)
-        likeness = draft.stat()
-        if status.st_nlink > 2 or (likeness.st_uid, likeness.st_gid) != (status.st_uid, status.st_gid):
-            return False
-        draft.replace(path)
+        with replacing(path, place.parent) as empty:
+            empty.touch()
+            shutil.copystat(path, empty)
+            likeness = empty.stat()
+            if (likeness.st_uid, likeness.st_gid) != (status.st_uid, status.st_gid):
+                raise PermissionError("it would have another owner")
     except OSError:
         return False
     return True
@@ -104,7 +106,3 @@ def _has_room_for_us(base: Path) -> bool:
 
 def _shortened(name: str) -> str:
     return name if len(os.fsencode(name)) <= _LONGEST_NAME else name[-_LONGEST_NAME // 4 :]
-
-
-def _draft_of(place: Path) -> Path:
-    return place.with_name(f".rnnguard-{os.getpid()}.partial")

@@ -15,6 +15,7 @@ from rnnguard.lint.project.notebooks import read_units
 from rnnguard.lint.project.sources import Unreadable, read_bytes
 from rnnguard.report.coverage import Skipped
 from rnnguard.report.errors import UsageError
+from rnnguard.report.installed import SIGNS_OF_AN_ENVIRONMENT
 from rnnguard.report.settings import Settings
 from rnnguard.report.suffixes import is_source
 
@@ -105,7 +106,7 @@ def _candidates(entries: Iterable[os.DirEntry[str]]) -> Iterator[tuple[Path, boo
 
 
 def _is_environment(folder: str) -> bool:
-    return any(os.path.exists(os.path.join(folder, sign)) for sign in ("pyvenv.cfg", "conda-meta"))
+    return any(os.path.exists(os.path.join(folder, sign)) for sign in SIGNS_OF_AN_ENVIRONMENT)
 
 
 def _nearest_files(top: Path) -> Iterator[Path]:

@@ -5,8 +5,10 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from rnnguard.lint.project.sources import Unit
+from rnnguard.report.cells import with_cell
 from rnnguard.report.coverage import Skipped
 from rnnguard.report.finding import Location
+from rnnguard.report.spans import location_of, span_of
 from rnnguard.report.terminal import printable
 
 Node = ast.expr | ast.stmt | ast.arg
@@ -40,16 +42,9 @@ class NodeSite(NamedTuple):
         return self.locate_part(node)
 
     def locate_part(self, node: Node | ast.keyword) -> Location:
-        first, last = node.lineno, node.end_lineno or node.lineno
-        start, end = self._column(first, node.col_offset), self._column(last, node.end_col_offset or 0)
-        source = "\n".join(self.unit.lines[first - 1 : last])
-        return Location(str(self.unit.path), first, start, last, end, source, self.unit.cell)
-
-    def _column(self, number: int, offset: int) -> int:
-        """`ast` counts UTF-8 bytes from 0, in a line that may have lost a cell's indentation or a `%time`."""
-        parsed, shown = self.unit.code.split("\n", number)[number - 1], self.unit.lines[number - 1]
-        column = len(parsed.encode()[:offset].decode(errors="ignore"))
-        return column + 1 + (len(shown) - len(parsed) if shown.endswith(parsed[column:]) else 0)
+        first, last, *_ = span = span_of(node)
+        shown, parsed = self.unit.lines[first - 1 : last], self.unit.code.split("\n", last)[first - 1 : last]
+        return location_of(span, str(self.unit.path), self.unit.cell, shown, parsed)
 
     def order(self) -> tuple[str, int, int]:
         return str(self.unit.path), self.unit.cell or 0, self.node.lineno
@@ -59,5 +54,4 @@ class NodeSite(NamedTuple):
         return Skipped(str(self.unit.path), f"{cell}line {self.node.lineno}: {reason}")
 
     def __str__(self) -> str:
-        cell = f"cell {self.unit.cell}:" if self.unit.cell else ""
-        return self.described or f"{printable(self.unit.path.name)}:{cell}{self.node.lineno}"
+        return self.described or f"{printable(with_cell(self.unit.path.name, self.unit.cell))}:{self.node.lineno}"

@@ -15,12 +15,11 @@ import executing
 from rnnguard.report.cells import filename_of, path_and_cell
 from rnnguard.report.finding import Location
 from rnnguard.report.installed import installed_package, is_installed
+from rnnguard.report.spans import Span, location_of, span_of
 from rnnguard.runtime.silence import without_warnings
 from rnnguard.runtime.state.owners import Owner, file_of, owner_of
 
 MAX_REMEMBERED = 50_000  # a program that compiles new code at every step must not fill the memory
-
-Span = tuple[int, int, int, int]  # first line, last line, and their offsets in UTF-8 bytes
 
 
 @dataclass(eq=False)
@@ -50,8 +49,7 @@ class SourceSite:
         lines = [linecache.getline(self.path, number).rstrip("\r\n") for number in range(first, last + 1)]
         if end == 0:  # no columns are known
             start, end = len(lines[0]) - len(lines[0].lstrip()), len(lines[-1].encode(errors="replace"))
-        path, cell = path_and_cell(self.path)
-        return Location(path, first, _column(lines[0], start), last, _column(lines[-1], end), "\n".join(lines), cell)
+        return location_of((first, last, start, end), *path_and_cell(self.path), lines)
 
     @cached_property
     def indirect(self) -> "SourceSite":
@@ -69,14 +67,6 @@ class SourceSite:
     @cached_property
     def _name(self) -> str:
         return f"{os.path.basename(filename_of(self.locate()))}:{self.span[0]}"
-
-
-def span_of(node: ast.expr | ast.keyword) -> Span:
-    return node.lineno, node.end_lineno or node.lineno, node.col_offset, node.end_col_offset or 0
-
-
-def _column(line: str, offset: int) -> int:
-    return len(line.encode(errors="replace")[:offset].decode(errors="ignore")) + 1 if line else offset + 1
 
 
 class Sites:
