@@ -114,12 +114,10 @@ def rules_named_in(source):
     """By code or by name, in a string that is not a docstring."""
     nodes = list(ast.walk(ast.parse(source)))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
-    words = {
-        word for text in texts if isinstance(text, str) for word in re.findall(r"[\w-]+", text.partition("such as")[0])
-    }
-    names = {rule.name for rule in RULES.values()}
-    return {word for word in words if word in names or re.fullmatch(r"RG\d+", word)}
+    constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings)
+    texts = {each for each in constants if isinstance(each, str)}
+    codes = {code for text in texts for code in re.findall(r"RG\d+", text.partition("such as")[0])}
+    return codes | texts.intersection(rule.name for rule in RULES.values())
 
 
 def test_only_the_rules_name_a_rule():
