@@ -24,7 +24,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\n\n"])
 @pytest.mark.parametrize("bom", ["", "\ufeff"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "gb18030"])
-@pytest.mark.filterwarnings("error", "ignore:read .* as gb18030")
+@pytest.mark.filterwarnings("error", "ignore:read .* as (gb18030|utf_16_)")
 def test_encoding_and_line_ends_do_not_change_the_tokens(saved, encoding, bom, newline):
     path = saved((bom + CHINESE.replace("\n", newline)).encode(encoding))
     assert Tokenizer("char").split(read_text(path)) == Tokenizer("char").split(CHINESE)
@@ -40,17 +40,20 @@ def test_encoding_and_line_ends_do_not_change_the_tokens(saved, encoding, bom, n
         pytest.param(TRADITIONAL, "big5", id="traditional"),
         pytest.param(QUOTED, "cp1252", id="quotes"),
         pytest.param(FRENCH, "cp1252", id="French"),
+        pytest.param(FRENCH.replace("\n", "\r\n"), "cp1252", id="CRLF"),
+        pytest.param(CHINESE, "utf_16_le", id="no BOM"),
     ],
 )
-def test_a_legacy_encoding_is_read_and_announced(saved, text, encoding):
+def test_a_guess_is_read_and_announced(saved, text, encoding):
     with pytest.warns(TrainerWarning, match=rf"as {encoding} \(line \d+: .*--encoding"):
         assert read_text(saved(text.encode(encoding))) == text
 
 
 @pytest.mark.filterwarnings("error")
-def test_utf8_is_taken_as_it_is_however_odd(saved):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_utf8_and_a_bom_are_taken_as_they_are_however_odd(saved, encoding):
     text = "# coding: cp1252\n" + "¯\\_(ツ)_/¯ ±§¶ \ufffd\n" * 20
-    assert read_text(saved(text.encode())) == text
+    assert read_text(saved(text.encode(encoding))) == text
 
 
 @pytest.mark.parametrize(
@@ -60,22 +63,26 @@ def test_utf8_is_taken_as_it_is_however_odd(saved):
 )
 def test_ambiguous_bytes_are_refused_until_the_encoding_is_named(saved, text, encoding, shown):
     path = saved(text.encode(encoding))
-    with pytest.raises(TrainerError, match=rf"ambiguous.*{encoding} \(line \d+: '{shown}'\).*--encoding"):
+    with pytest.raises(TrainerError, match=rf"may be .*{encoding} \(line \d+: '{shown}'\).*--encoding"):
         read_text(path)
     assert read_text(path, encoding) == text
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("named", [False, True])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
 @pytest.mark.parametrize("text", [CHINESE, QUOTED + "”", ENGLISH * 99 + "风"], ids=["Chinese", "quotes", "plain"])
-def test_a_file_that_is_cut_short(saved, text, encoding, named):
-    with pytest.raises(TrainerError, match="cut short"):
+def test_a_file_that_is_cut_short_never_passes_in_silence(saved, text, encoding, named):
+    with pytest.raises(TrainerError if named else (TrainerError, TrainerWarning), match="--encoding"):
         read_text(saved(text.encode(encoding)[:-1]), encoding if named else None)
 
 
 def test_stray_bytes_do_not_turn_utf8_into_cp1252(saved):
-    with pytest.raises(TrainerError, match=r"line 51 that are not utf-8 \(e9\)"):
-        read_text(saved("it’s late\n".encode() * 50 + "café au lait\n".encode("cp1252")))
+    path = saved("it’s late\n".encode() * 50 + "café au lait\n".encode("cp1252"))
+    with pytest.raises(TrainerError, match=r"it is damaged, or not a text file.*--encoding"):
+        read_text(path)
+    with pytest.raises(TrainerError, match="line 51 is not valid utf-8"):
+        read_text(path, "utf-8")
 
 
 def test_train_resume_and_evaluate_take_an_encoding(cli, flags, saved, tmp_path):

@@ -76,10 +76,10 @@ def test_detection_and_its_errors_do_not_depend_on_the_cuts(tmp_path, monkeypatc
     path.write_bytes(content)
     assert read_text(path) == text[1:]
     path.write_bytes(content[:-1])
-    with pytest.raises(TrainerError, match="cut short"):
+    with pytest.raises(TrainerError, match="--encoding"):
         read_text(path)
     path.write_bytes(content + b"\xff\xdc\xff\xdc")
-    with pytest.raises(TrainerError, match="on line 10 "):
+    with pytest.raises(TrainerError, match="line 10 "):
         read_text(path, encoding)
 
 
