@@ -58,9 +58,9 @@ def bigram(preset: str, corpus: str | Path) -> dict[str, Any]:
 
     Its discounts are fitted on the last ninth of the training part. The usual 0.75 is far too little for choruses.
     """
-    from rnnguard_models.preparing import Source, start_run
+    from rnnguard_models.preparing import CorpusFile, start_run
 
-    run, data = start_run(Source(str(corpus)), {"preset": preset})
+    run, data = start_run(CorpusFile(str(corpus)), {"preset": preset})
     start = run.vocabulary.encode([run.tokenizer.separator])
     training, held_out = data.training.tolist(), data.held_out.tolist()
     cut = len(training) * 8 // 9
@@ -170,9 +170,9 @@ def _answer(worker: subprocess.Popen) -> Any:
 
 
 def _prepare(preset: str, corpus: str) -> None:
-    from rnnguard_models.preparing import Source, start_run
+    from rnnguard_models.preparing import CorpusFile, start_run
 
-    _, data = start_run(Source(corpus), {"preset": preset})
+    _, data = start_run(CorpusFile(corpus), {"preset": preset})
     # getrusage would count the peak of the parent too.
     peak = int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
     tokens = len(data.training) + len(data.held_out)
@@ -189,10 +189,10 @@ def _serve(loop: str, preset: str, corpus: str) -> None:
     if loop != "guarded":
         rnnguard.contract = lambda function: function  # before the trainer is imported
     from rnnguard_models.hardware import Worker
-    from rnnguard_models.preparing import Source, start_run
+    from rnnguard_models.preparing import CorpusFile, start_run
     from rnnguard_models.training import Trainer
 
-    run, data = start_run(Source(corpus), {"preset": preset})
+    run, data = start_run(CorpusFile(corpus), {"preset": preset})
     trainer = Trainer(run, Worker(torch.device("cpu")))
     if loop == "guarded":
         rnnguard.guard(run.model)

@@ -51,7 +51,7 @@ def claim(out: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-class Recorder:
+class FolderWriter:
     """Writes a run's files. Windows cannot replace one that another program has open, and training outlasts that."""
 
     def __init__(self, out: Path) -> None:

@@ -28,13 +28,13 @@ from .text import Vocabulary
 
 
 @dataclass(frozen=True)
-class Data:
+class TrainingData:
     training: Int[Tensor, "training"]
     held_out: Int[Tensor, "held_out"]
 
 
 @dataclass(frozen=True)
-class Source:
+class CorpusFile:
     """The corpus as the user named it. None stands for the preset's own text, and for a detected encoding."""
 
     path: str | None = None
@@ -43,8 +43,15 @@ class Source:
 
 @contextmanager
 def open_run(
-    out: Path, source: Source, chosen: dict[str, Any], worker: Worker, *, resume: bool, overwrite: bool, progress: bool
-) -> Iterator[tuple[Run, Data]]:
+    out: Path,
+    source: CorpusFile,
+    chosen: dict[str, Any],
+    worker: Worker,
+    *,
+    resume: bool,
+    overwrite: bool,
+    progress: bool,
+) -> Iterator[tuple[Run, TrainingData]]:
     """A run that has its folder to itself until the block ends."""
     with ExitStack() as held:
         worker.do_once(lambda: held.enter_context(claim(out)))
@@ -54,7 +61,7 @@ def open_run(
         yield resume_run(out, source, chosen, progress) if resume else start_run(source, chosen, progress)
 
 
-def start_run(source: Source, chosen: dict[str, Any], progress: bool = False) -> tuple[Run, Data]:
+def start_run(source: CorpusFile, chosen: dict[str, Any], progress: bool = False) -> tuple[Run, TrainingData]:
     settings = Settings.from_preset(**chosen)
     tokens, cut = _read_tokens(source, settings, progress)
     # From the training part alone: the held-out part has to bring unseen words, as new text would.
@@ -67,12 +74,12 @@ def start_run(source: Source, chosen: dict[str, Any], progress: bool = False) ->
     torch.manual_seed(settings.seed)
     model = settings.build_model(len(vocabulary))
     run = Run(settings, vocabulary, model, source.path, tokens.digest, encoding=source.encoding)
-    data = Data(*tokens.renumber(vocabulary).tensor_split([cut]))
+    data = TrainingData(*tokens.renumber(vocabulary).tensor_split([cut]))
     _start_from_frequencies(run.model, data.training)
     return run, data
 
 
-def resume_run(out: Path, source: Source, chosen: dict[str, Any], progress: bool) -> tuple[Run, Data]:
+def resume_run(out: Path, source: CorpusFile, chosen: dict[str, Any], progress: bool) -> tuple[Run, TrainingData]:
     check_names(chosen)
     run = load(out)
     for name, value in chosen.items():
@@ -85,17 +92,17 @@ def resume_run(out: Path, source: Source, chosen: dict[str, Any], progress: bool
     if source.path is None and run.corpus is not None and not os.path.exists(run.corpus):
         raise TrainerError(f"this run's corpus is not at {run.corpus}; say where it is with --corpus")
     if source.path in (None, run.corpus):  # another file may have been saved in another encoding
-        source = Source(run.corpus, source.encoding or run.encoding)
+        source = CorpusFile(run.corpus, source.encoding or run.encoding)
     run.corpus, run.encoding = source.path, source.encoding
     tokens, cut = _read_tokens(source, run.settings, progress)
     if tokens.digest != run.digest:
         raise TrainerError(
             "the corpus is not the text that this run began with; pass that one as --corpus, or name its --encoding"
         )
-    return run, Data(*tokens.renumber(run.vocabulary).tensor_split([cut]))
+    return run, TrainingData(*tokens.renumber(run.vocabulary).tensor_split([cut]))
 
 
-def _read_tokens(source: Source, settings: Settings, progress: bool) -> tuple[NumberedTokens, int]:
+def _read_tokens(source: CorpusFile, settings: Settings, progress: bool) -> tuple[NumberedTokens, int]:
     """The tokens, and where their held-out end begins. Held-out lines picked at random would repeat choruses."""
     if source.path is None and source.encoding:
         raise TrainerError("--encoding describes the file of --corpus, and there is none")

@@ -25,10 +25,10 @@ from .batches import Batches, random_starts, sequential_starts, words_to_hide
 from .checkpoint import Epoch, Run
 from .errors import TrainerError
 from .evaluation import CHUNK, score
-from .folder import Recorder
+from .folder import FolderWriter
 from .hardware import DTYPES, Worker, choose_precision, hardware_limits, join_workers, needs_loss_scaling
 from .model import detach
-from .preparing import Data, Source, open_run
+from .preparing import CorpusFile, TrainingData, open_run
 from .reporting import describe, progress_bar
 from .sampling import generate
 from .settings import Settings
@@ -53,7 +53,7 @@ def train(
     """
     if resume and overwrite:
         raise TrainerError("--resume continues a run and --overwrite discards it; pass only one")
-    out, source = Path(out), Source(None if corpus is None else str(corpus), encoding)
+    out, source = Path(out), CorpusFile(None if corpus is None else str(corpus), encoding)
     with (
         join_workers(device) as worker,
         hardware_limits(),
@@ -77,9 +77,9 @@ def _at_last_epoch(run: Run) -> Run:
     return replace(run, model=model)
 
 
-def _fit(run: Run, trainer: "Trainer", data: Data, out: Path, log: Callable[[str], object] | None) -> Run:
+def _fit(run: Run, trainer: "Trainer", data: TrainingData, out: Path, log: Callable[[str], object] | None) -> Run:
     worker, epochs = trainer.worker, run.settings.epochs
-    recorder = Recorder(out) if worker.rank == 0 else None
+    writer = FolderWriter(out) if worker.rank == 0 else None
     if log:
         log(
             f"{len(data.training):,} tokens to train on, {len(data.held_out):,} held out, "
@@ -95,21 +95,21 @@ def _fit(run: Run, trainer: "Trainer", data: Data, out: Path, log: Callable[[str
             speed = batches.starts.numel() * batches.steps * worker.count / (time.perf_counter() - started)
             measured = _measure(trainer.run, data, epoch, sum(losses) / len(losses), speed)
             advanced = _advance(run, trainer, measured)
-            if recorder:
-                recorder.after_epoch(advanced)
+            if writer:
+                writer.after_epoch(advanced)
             run = advanced  # only now, so that a save that fails is not reported as an epoch
             if log:
                 log(describe(measured, epochs))
     finally:
-        if recorder and run.history:
-            recorder.at_end(run)
+        if writer and run.history:
+            writer.at_end(run)
     if log:
         held_out = f" (held-out perplexity {run.best.perplexity:.3f})" if run.best and run.best.perplexity else ""
         log(f"finished: {out} holds the model of epoch {run.best_epoch}{held_out}")
     return run
 
 
-def _measure(live: Run, data: Data, epoch: int, loss: float, speed: float) -> Epoch:
+def _measure(live: Run, data: TrainingData, epoch: int, loss: float, speed: float) -> Epoch:
     held_out = score(live, data.held_out.split(CHUNK)) if len(data.held_out) else None
     return Epoch(
         epoch=epoch + 1,

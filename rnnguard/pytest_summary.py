@@ -20,8 +20,8 @@ _MOST_TESTS_LISTED = 10
 _UNFINISHED = Skipped(None, "the rest of the tests, which had not run when this was written")
 
 
-def plain_results(remarks: Iterable[Finding], coverage: Coverage) -> dict[str, Any]:
-    return {"remarks": list(map(to_dict, remarks)), "coverage": coverage_to_dict(coverage)}
+def plain_results(findings: Iterable[Finding], coverage: Coverage) -> dict[str, Any]:
+    return {"findings": list(map(to_dict, findings)), "coverage": coverage_to_dict(coverage)}
 
 
 def plain_failure(reason: str) -> dict[str, Any]:
@@ -42,8 +42,8 @@ class Summary:
             return
         collector = self.watched.setdefault(test, Collector())
         collector.cover(coverage_from_dict(plain["coverage"]))
-        for remark in map(from_dict, plain["remarks"]):
-            collector.add(remark)
+        for finding in map(from_dict, plain["findings"]):
+            collector.add(finding)
 
     def results(self) -> Results:
         if self.failure_to_start and not self.watched:
@@ -53,8 +53,8 @@ class Summary:
         for test in sorted(self.watched):
             results = self.watched[test].results()
             total.cover(results.coverage, test)
-            for remark in (*results.findings, *results.advice):
-                total.add(remark)
+            for finding in (*results.findings, *results.advice):
+                total.add(finding)
         results = total.results(by_place=True)
         skipped = sorted(results.coverage.skipped, key=lambda each: (each.path or "", each.reason))
         if self.failure_to_start:
@@ -78,9 +78,9 @@ class Summary:
     def json(self) -> str:
         results = self.results()
         document = json_document(results)
-        for key, remarks in (("findings", results.findings), ("advice", results.advice)):
-            for fields, remark in zip(document[key], remarks, strict=True):
-                fields["tests"] = self._tests_that_hit(remark)
+        for key, findings in (("findings", results.findings), ("advice", results.advice)):
+            for fields, finding in zip(document[key], findings, strict=True):
+                fields["tests"] = self._tests_that_hit(finding)
         return json.dumps(document, indent=2) + "\n"
 
     def _headline(self, results: Results) -> str:
@@ -89,5 +89,5 @@ class Summary:
         found = count(len(results.findings), "finding") if results.findings else "no findings"
         return f"{found} in {count(len(self.watched), 'watched test')}{results.headline().removeprefix(found)}"
 
-    def _tests_that_hit(self, remark: Finding) -> list[str]:
-        return sorted(test for test, collector in self.watched.items() if remark in collector)
+    def _tests_that_hit(self, finding: Finding) -> list[str]:
+        return sorted(test for test, collector in self.watched.items() if finding in collector)

@@ -15,8 +15,8 @@ FOLDER = ".rnnguard-trials"
 LARGE = bytes(range(256)) * 8
 COMMAND = """
 import sys
-from rnnguard.launch.files import copies, fanotify, keeper, listing
-keeper.LARGE_BYTES = 1000
+from rnnguard.launch.files import copies, fanotify, backups, listing
+backups.LARGE_BYTES = 1000
 {}
 from rnnguard.cli import main
 main()

@@ -34,7 +34,7 @@ class HandOver(BaseException):
         self.program = program
 
 
-class Commands(click.Group):
+class CommandGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -44,7 +44,7 @@ class Commands(click.Group):
         return getattr(import_module(f"rnnguard.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
+        with formatter.section("CommandGroup"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
@@ -64,7 +64,7 @@ class Commands(click.Group):
         sys.exit(2)  # 1 would mean findings
 
 
-@click.group(cls=Commands, name="rnnguard", context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=CommandGroup, name="rnnguard", context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rnnguard", message="rnnguard %(version)s")
 @click.pass_context
 def main(context: click.Context) -> None:

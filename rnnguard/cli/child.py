@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from rnnguard.cli import Commands, HandOver
+from rnnguard.cli import CommandGroup, HandOver
 from rnnguard.cli.supervisor import Supervisor
 
 
-@click.group(cls=Commands, invoke_without_command=True)
+@click.group(cls=CommandGroup, invoke_without_command=True)
 @click.argument("order", type=click.Path(path_type=Path))
 def child(order: Path) -> None:
     raise HandOver(Supervisor(pickle.loads(order.read_bytes())).run)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnnguard.cli.options import ReportOptions
-from rnnguard.launch import overlay, script
+from rnnguard.launch import replaced_sources, script
 from rnnguard.report.errors import UsageError
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
@@ -21,7 +21,7 @@ class Job:
     max_steps: int | None
     explain: bool
     draft: dict[Path, bytes] | None = None  # run with these contents, and put back every file however the run ends
-    outcome_file: Path | None = None  # for the process that waits for this one
+    result_file: Path | None = None  # for the process that waits for this one
 
     def settings(self) -> Settings:
         return self.options.settings(Path.cwd() if self.is_module else Path(self.target))
@@ -33,7 +33,7 @@ class Job:
 
     def load(self) -> script.Program:
         if self.draft:
-            overlay.install(self.draft)
+            replaced_sources.install(self.draft)
         if self.is_module:
             return script.load_module(self.target, self.arguments)
         content = (self.draft or {}).get(Path(os.path.realpath(self.target)))
@@ -57,7 +57,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     results: Results
     failure: str  # how the script ended, as in "RuntimeError", unless it ended well
     steps: int

@@ -72,13 +72,13 @@ def lint(
     results: Results = linter.lint(files, settings_for, gaps, named=named, read=read, axes_log=axes)
     if axes:
         echo(render_axes(axes.entries(), lambda place: _lines_around(place, read)))
-    account = ""
+    summary = ""
     if options.request and results.findings:
-        results, account = _change(options.request, results, files, settings_for, named)
+        results, summary = _change(options.request, results, files, settings_for, named)
     for each in dict.fromkeys((*gaps.unreadable, *gaps.faults)):
         click.echo(printable(f"error: {short_path(each.path or '')}: {each.reason}"), err=True)
     _write(options, results, statistics)
-    click.echo(account, err=True, nl=False)
+    click.echo(summary, err=True, nl=False)
     if gaps.faults:
         sys.exit(2)
     sys.exit(options.exit_status(results) or int(bool(gaps.unreadable) and not options.exit_zero))
@@ -97,7 +97,7 @@ def _change(
     )
     if request is Request.DIFF:
         echo(requests.diff(changes))
-    return results if request is Request.DIFF else changes.results, requests.as_text(requests.account(request, changes))
+    return results if request is Request.DIFF else changes.results, requests.as_text(requests.summary(request, changes))
 
 
 def _write(options: ReportOptions, results: Results, statistics: bool) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rnnguard import rules
 from rnnguard.cli.options import ReportOptions
-from rnnguard.launch.files.changes import as_ours
-from rnnguard.launch.ledger import Ledger
+from rnnguard.launch.files.intercepting import as_ours
+from rnnguard.launch.run_state import RunState
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
@@ -21,16 +21,16 @@ from rnnguard.report.terminal import printable, wants_colour
 class LiveReport:
     """Shows each finding as it is made, and keeps the report file current in case the process is killed."""
 
-    def __init__(self, options: ReportOptions, ledger: Ledger) -> None:
+    def __init__(self, options: ReportOptions, state: RunState) -> None:
         self.failed = False  # to write the report file
-        self._ledger = ledger
+        self._state = state
         self._format = options.output_format
         # The script may change directory, and replace, close or redirect its stderr.
         self.root = Path.cwd()
         stderr = os.dup(2) if sys.stderr else os.devnull
         encoding = getattr(sys.stderr, "encoding", None)
         self._stderr = open(stderr, "w", encoding=encoding, errors="backslashreplace")  # noqa: SIM115
-        self._file = _report_file(options.output_file, ledger.ranks.first) if options.output_file else None
+        self._file = _report_file(options.output_file, state.ranks.first) if options.output_file else None
         self.path = self._file.path if self._file else None
         self._quiet = options.is_quiet
         self._shown_as = self._format if self._file is None and not self._quiet else "text"
@@ -39,8 +39,8 @@ class LiveReport:
         self._rewrite()
 
     def add(self, finding: Finding) -> None:
-        with self.never_raising(), self._ledger.locked():
-            if self._ledger.add(finding):
+        with self.never_raising(), self._state.locked():
+            if self._state.add(finding):
                 self.say(render_finding(finding, self._shown_as, colour=wants_colour(self._stderr), root=self.root))
                 self._rewrite()
 
@@ -61,11 +61,11 @@ class LiveReport:
             self.say("".join(f"rnnguard: {printable(note)}\n" for note in notes))
 
     def summarise(self, notes: Sequence[str]) -> None:
-        """Call it once, with the ledger locked. `notes` are about the run and not about the code."""
+        """Call it once, with the run's state locked. `notes` are about the run and not about the code."""
         if self._quiet:
             self._write(with_notes(self._rendered(), self._format, [*self.unsaid, *notes]))
             return
-        summary = render_summary(self._ledger.results(), self._shown_as, root=self.root)
+        summary = render_summary(self._state.results(), self._shown_as, root=self.root)
         self.say(summary + "".join(f"  {printable(note)}\n" for note in notes))
         if self._file and not self._file.rewritable:
             with self.never_raising():
@@ -77,11 +77,11 @@ class LiveReport:
 
     def _rewrite(self) -> None:
         if self._file and self._file.rewritable:
-            with self._ledger.locked(), as_ours():
+            with self._state.locked(), as_ours():
                 self._file.write(self._rendered())
 
     def _rendered(self) -> str:
-        return render(self._ledger.results(), self._format, rules.catalogue(), root=self.root)
+        return render(self._state.results(), self._format, rules.catalogue(), root=self.root)
 
     def _write(self, text: str) -> None:
         flush_standard_streams(self.may_flush_script)  # so that a shared log keeps the order of events
@@ -107,7 +107,7 @@ def flush_standard_streams(replaced_too: bool = True) -> None:
 
 
 def _report_file(path: Path, first_rank: int) -> ReportFile:
-    """Ranks that cannot share a ledger with rank 0, such as those on another machine, get a file of their own."""
+    """Ranks that cannot share their state with rank 0, such as those on another machine, get a file of their own."""
     file = ReportFile(path)
     return ReportFile(path.with_stem(f"{path.stem}.rank{first_rank}")) if first_rank and file.rewritable else file
 

@@ -19,12 +19,12 @@ def restore(folder: str) -> None:
     Nothing is deleted: whatever is replaced goes to a folder in .rnnguard-trials.
     """
     try:
-        account = unfinished.restore(Path(os.path.realpath(folder)))
+        summary = unfinished.restore(Path(os.path.realpath(folder)))
     except OSError as error:
         raise UsageError(f"cannot restore: {error}") from None
-    if account is None:
+    if summary is None:
         lines = ["no trial was killed here, so there is nothing to restore"]
     else:
-        lines = [f"the killed trial is {'only partly ' if account.lost else ''}undone", *account.notes()]
+        lines = [f"the killed trial is {'only partly ' if summary.lost else ''}undone", *summary.notes()]
     click.echo("rnnguard: " + "\n  ".join(map(printable, lines)), err=True)
-    sys.exit(2 if account and account.lost else 0)
+    sys.exit(2 if summary and summary.lost else 0)

@@ -16,7 +16,7 @@ from rnnguard.cli.supervisor import Supervisor
     "--max-steps",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Make it a trial: stop after N updates of the weights, and leave your files as they were.",
+    help="Make it a trial: stop after N updates of the weights, and undo the script's changes to files where possible.",
 )
 @click.option("--explain", is_flag=True, help="Show each layer's axes in the first training step.")
 @report_options

@@ -1,34 +1,27 @@
-"""One process of `rnnguard run`, from the script's first line to the exit status."""
+"""One process of `rnnguard run`, from the script's first line to its end: watching it, and stopping it."""
 
-import linecache
 import os
-import pickle
 import signal
 import sys
 import threading
 import time
 import traceback
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from rnnguard.algebra.axes_log import AxesLog
-from rnnguard.cli.job import Job, Outcome
+from rnnguard.cli.job import Job
 from rnnguard.cli.live_report import LiveReport, flush_standard_streams
+from rnnguard.cli.run_summary import RunSummary
 from rnnguard.launch import children, script, termination
 from rnnguard.launch.files import unfinished
-from rnnguard.launch.files.changes import as_ours
 from rnnguard.launch.files.downloads import Ending
+from rnnguard.launch.files.intercepting import as_ours
 from rnnguard.launch.files.trial import Trial
 from rnnguard.launch.first_import import when_imported
-from rnnguard.launch.ledger import Ledger, Mark
 from rnnguard.launch.ranks import Ranks
-from rnnguard.report.annotated import render_axes
-from rnnguard.report.cells import filename_of
+from rnnguard.launch.run_state import RunFlag, RunState
 from rnnguard.report.finding import Finding
-from rnnguard.report.installed import is_installed
 from rnnguard.report.not_started import describe_failure
-from rnnguard.report.terminal import count
 
 if TYPE_CHECKING:
     from rnnguard.experiments.explain.layers import Recorder
@@ -41,19 +34,16 @@ _STOP_SIGNAL = getattr(signal, "SIGVTALRM", 0)  # Windows has neither it nor for
 class Supervisor:
     def __init__(self, job: Job) -> None:
         self._job, self._program, self._settings = job, job.load(), job.settings()
-        self._options, self._max_steps = job.options, job.max_steps
+        self._max_steps = job.max_steps
         self._pid = os.getpid()
-        self._script = Path(os.path.abspath(job.target))  # the script may change directory
         self._folder = job.working_folder()
-        self._ledger = Ledger(Ranks.from_environment())
-        self._output = LiveReport(job.options, self._ledger)
+        self._state = RunState(Ranks.from_environment())
+        self._output = LiveReport(job.options, self._state)
+        self._summary = RunSummary(job, self._settings, self._state, self._output)
         self._trial: Trial | None = None
         self._watch: Watch | None = None
         self._report: Report | None = None
         self._recorder: Recorder | None = None
-        self._axes = AxesLog() if job.options.show_axes and job.draft is None else None
-        self._failure = ""
-        self._step_of_last_finding = 0
         self._watching_main_thread = True
         self._ending = threading.Lock()  # taken for good by the one thread that ends the run
 
@@ -65,7 +55,7 @@ class Supervisor:
             if self._trial and os.getpid() == self._pid:
                 self._ending.acquire()
                 self._end_trial(Ending.CUT_OFF)
-                self._output.announce(self._ledger.take_file_notes())
+                self._output.announce(self._state.take_file_notes())
             raise
 
         if os.getpid() == self._pid:  # not a forked child that ran on to the script's last line
@@ -74,7 +64,7 @@ class Supervisor:
             if self._trial:
                 number = signal.SIGINT if isinstance(ending, KeyboardInterrupt) else None
                 self._exit_trial(status, self._kind_of(ending), number)
-            status = self._conclude(status)
+            status = self._summary.conclude(status)
         self._output.close()
         if isinstance(ending, KeyboardInterrupt):
             script.exit_interrupted()
@@ -93,15 +83,15 @@ class Supervisor:
     def _prepare(self) -> None:
         if self._max_steps:
             self._begin_trial()
-        elif self._ledger.mark(Mark.BEGUN):
+        elif self._state.set_flag(RunFlag.BEGUN):
             self._output.announce(unfinished.reminders(self._folder))
         script.hide_our_frames_in_threads()
         children.when_a_fork_ends(self._share)
-        children.when_one_is_spawned(lambda: self._ledger.skip("processes started by spawn or forkserver"))
+        children.when_one_is_spawned(lambda: self._state.skip("processes started by spawn or forkserver"))
         when_imported("torch", self._after_torch_import)
 
     def _begin_trial(self) -> None:
-        self._trial = Trial(self._folder, self._ledger.ranks, self._output.path, self._stop_before_changing)
+        self._trial = Trial(self._folder, self._state.ranks, self._output.path, self._stop_before_changing)
         self._trial.start()
         termination.when_terminated(self._on_termination)
         if _STOP_SIGNAL:
@@ -109,18 +99,18 @@ class Supervisor:
 
     def _on_termination(self, number: int) -> None:
         if self._ending.acquire(blocking=False):
-            self._failure = signal.Signals(number).name
+            self._summary.failure = signal.Signals(number).name
             self._share()
-            self._ledger.skip(f"the rest of the script, which was ended by {self._failure}")
-            self._ledger.mark(Mark.STOPPED)
+            self._state.skip(f"the rest of the script, which was ended by {self._summary.failure}")
+            self._state.set_flag(RunFlag.STOPPED)
             self._exit_trial(128 + number, Ending.CUT_OFF, number)
 
     def _after_torch_import(self, _: ModuleType) -> None:
-        self._ledger.mark(Mark.TORCH_IMPORTED)
+        self._state.set_flag(RunFlag.TORCH_IMPORTED)
         try:
             self._start_watching()
         except Exception as error:  # it would come out of the script's own `import torch`
-            self._ledger.fail_to_start(describe_failure(error))
+            self._state.fail_to_start(describe_failure(error))
             self._output.refresh()
             if self._max_steps:  # with nothing to count its steps, it would train to the end
                 self._stop()
@@ -129,12 +119,13 @@ class Supervisor:
         from rnnguard.runtime.session import session
         from rnnguard.runtime.watching import Watch
 
-        session.axes_log = self._axes
+        session.axes_log = self._summary.axes
         watch = Watch(self._settings, on_finding=self._on_finding, on_step=self._after_step, contracts_raise=True)
         self._report, self._watch = watch.__enter__(), watch
+        self._summary.was_watched = True
         self._watching_main_thread = threading.current_thread() is threading.main_thread()
         if not self._watching_main_thread:
-            self._ledger.skip("the main thread, because another thread was the first to import torch")
+            self._state.skip("the main thread, because another thread was the first to import torch")
         if self._job.explain:
             from rnnguard.experiments.explain.layers import Recorder
 
@@ -152,27 +143,27 @@ class Supervisor:
 
     def _on_finding(self, finding: Finding) -> None:
         self._share()
-        self._step_of_last_finding = self._report.steps if self._report else 0
+        self._summary.step_of_last_finding = self._report.steps if self._report else 0
         self._output.add(finding)
 
     def _share(self) -> None:
         """Tell the other processes what this one has seen, besides its findings."""
         if self._report is None:
             return
-        with self._output.never_raising(), self._ledger.locked():
+        with self._output.never_raising(), self._state.locked():
             for advice in list(self._report.advice):
-                self._ledger.add(advice)
-            self._ledger.cover(self._report.coverage, os.getpid())
-            self._ledger.count_steps(self._report.steps)
+                self._state.add(advice)
+            self._state.cover(self._report.coverage, os.getpid())
+            self._state.count_steps(self._report.steps)
             if self._report.has_evaluated:
-                self._ledger.mark(Mark.EVALUATED)
+                self._state.set_flag(RunFlag.EVALUATED)
 
     def _after_step(self, steps: int) -> None:
         self._show_explanation()
         if self._trial:
             self._trial.after_step()
         if self._max_steps and steps >= self._max_steps:
-            self._ledger.mark(Mark.LIMIT_REACHED)
+            self._state.set_flag(RunFlag.LIMIT_REACHED)
             self._stop()
         if steps.bit_count() == 1:  # ever more rarely, in case this process is killed
             self._share()
@@ -182,16 +173,16 @@ class Supervisor:
         recorder, self._recorder = self._recorder, None
         if recorder is not None:
             recorder.__exit__(None, None, None)
-            if self._ledger.mark(Mark.EXPLAINED):
+            if self._state.set_flag(RunFlag.EXPLAINED):
                 self._output.say(f"{recorder.explanation()}\n\n")
 
     def _note_ending(self, ending: BaseException | None, status: int) -> None:
-        self._failure = f"exit status {status}" if status else ""
+        self._summary.failure = f"exit status {status}" if status else ""
         if ending is not None and not isinstance(ending, SystemExit):
-            self._failure = type(ending).__name__
-            self._ledger.skip(f"the rest of the script, which ended with {type(ending).__name__}")
+            self._summary.failure = type(ending).__name__
+            self._state.skip(f"the rest of the script, which ended with {type(ending).__name__}")
         if isinstance(ending, KeyboardInterrupt):
-            self._ledger.mark(Mark.STOPPED)
+            self._state.set_flag(RunFlag.STOPPED)
 
     def _kind_of(self, ending: BaseException | None) -> Ending:
         """Once a layer has run, the data is ready."""
@@ -200,33 +191,33 @@ class Supervisor:
         return Ending.CUT_OFF if isinstance(ending, KeyboardInterrupt | OSError) else Ending.FAILED
 
     def _stop_before_changing(self, what: str) -> NoReturn:
-        self._ledger.skip(f"the rest of the script, which was stopped since we could not keep the original of {what}")
-        self._ledger.mark(Mark.FILE_AT_RISK)
-        self._failure = f"a change to a file whose original could not be kept: {what}"
+        self._state.skip(f"the rest of the script, which was stopped since we could not keep the original of {what}")
+        self._state.set_flag(RunFlag.FILE_AT_RISK)
+        self._summary.failure = f"a change to a file whose original could not be kept: {what}"
         self._stop()
 
     def _stop(self) -> NoReturn:
         """End the process here. Any exception would run `except`, `finally` and atexit code that saves the model."""
         try:
             self._share()
-            self._ledger.mark(Mark.STOPPED)
+            self._state.set_flag(RunFlag.STOPPED)
         finally:
             if os.getpid() != self._pid:
                 self._have_parent_stop()
             self._ending.acquire()
-            self._exit_trial(0, Ending.CLEAN if Mark.LIMIT_REACHED in self._ledger.marks else Ending.CUT_OFF)
+            self._exit_trial(0, Ending.CLEAN if RunFlag.LIMIT_REACHED in self._state.flags else Ending.CUT_OFF)
 
     def _exit_trial(self, script_status: int, ending: Ending, signal_number: int | None = None) -> NoReturn:
         """The interpreter is not left to shut down, because its finalizers would write to the restored files."""
         status = 2
         try:
             self._end_trial(ending)
-            status = self._conclude(script_status)
+            status = self._summary.conclude(script_status)
             if not script_status:  # a rank that left early would break the others' last collective
-                self._ledger.wait_until_all_finish()
+                self._state.wait_until_all_finish()
         except Exception:
             fault = [*traceback.format_exc().splitlines(), "this is a fault in rnnguard, not in your code"]
-            self._output.announce([*self._ledger.take_file_notes(), *fault])
+            self._output.announce([*self._state.take_file_notes(), *fault])
         finally:
             flush_standard_streams(replaced_too=False)
             if signal_number:
@@ -240,11 +231,11 @@ class Supervisor:
             flush_standard_streams()
         self._output.may_flush_script = False
         self._trial.freeze()
-        account = self._trial.end(ending)
-        if account:
-            self._ledger.add_file_notes(account.notes())
-        if account and account.lost:
-            self._ledger.mark(Mark.FILE_LOST)
+        files = self._trial.end(ending)
+        if files:
+            self._state.add_file_notes(files.notes())
+        if files and files.lost:
+            self._state.set_flag(RunFlag.FILE_LOST)
 
     def _have_parent_stop(self) -> NoReturn:
         """Were this forked child just to exit, its parent would go on to save the model."""
@@ -253,79 +244,3 @@ class Supervisor:
         while os.getppid() == self._pid:
             time.sleep(0.05)
         os._exit(0)
-
-    def _conclude(self, script_status: int) -> int:
-        ledger = self._ledger
-        with ledger.locked():
-            ledger.finish()
-            is_last = ledger.all_finished
-            if is_last or script_status:
-                self._summarise()
-            results = ledger.results()
-        # torchrun kills every rank once one fails, so only the last may fail on our account.
-        if Mark.FILE_LOST in ledger.marks and (script_status or is_last):
-            return 2
-        if script_status or not is_last:
-            return script_status
-        has_failed = self._output.failed or ledger.failure_to_start or Mark.FILE_AT_RISK in ledger.marks
-        status = 2 if has_failed else self._options.exit_status(results)
-        if status:
-            ledger.wait_until_others_exit()
-        return status
-
-    def _summarise(self) -> None:
-        marks = self._ledger.marks
-        file_notes = self._ledger.take_file_notes()
-        self._read_source()
-        if Mark.LIMIT_REACHED in marks and Mark.EVALUATED not in marks:
-            self._ledger.skip("evaluation, which the script had not reached when --max-steps stopped it")
-        notes = [*self._notes_on_progress(), *file_notes]
-        if not self._ledger.mark(Mark.SUMMARISED):
-            self._output.announce(file_notes)
-        elif not (self._job.outcome_file and self._options.is_quiet):  # or the parent writes the one document
-            self._show_axes()
-            self._output.summarise(notes)
-        self._output.refresh()
-        self._tell_parent(notes, file_notes)
-
-    def _read_source(self) -> None:
-        ran = self._ledger.results()
-        if ran.findings or self._failure or not self._script.is_file() or not self._report:
-            return
-        from rnnguard.cli.source_reading import read_source  # a run that has findings does not pay for the linter
-
-        with as_ours():
-            read = read_source(self._job, self._script, self._settings, ran.coverage)
-        for finding in read.findings:
-            self._output.add(finding)
-        self._ledger.cover(read.coverage)
-
-    def _show_axes(self) -> None:
-        if self._axes:
-            own = {place: axes for place, axes in self._axes.entries().items() if not is_installed(place.path)}
-            self._output.say(render_axes(own, lambda place: linecache.getlines(filename_of(place)), self._output.root))
-
-    def _tell_parent(self, notes: list[str], file_notes: list[str]) -> None:
-        if self._job.outcome_file is None or self._ledger.failure_to_start:
-            return
-        outcome = Outcome(
-            self._ledger.results(),
-            self._failure,
-            self._ledger.steps,
-            self._step_of_last_finding,
-            [*self._output.unsaid, *notes],
-            file_notes,
-            Mark.FILE_LOST in self._ledger.marks,
-        )
-        with as_ours():
-            self._job.outcome_file.write_bytes(pickle.dumps(outcome))
-
-    def _notes_on_progress(self) -> list[str]:
-        marks = self._ledger.marks
-        if Mark.TORCH_IMPORTED not in marks:
-            return ["the script never imported torch"]
-        if self._max_steps and Mark.LIMIT_REACHED in marks:
-            return [f"stopped after {count(self._max_steps, 'step')}, as --max-steps asks"]
-        if self._max_steps and Mark.STOPPED not in marks:
-            return [f"--max-steps was not reached: the script made {count(self._ledger.steps, 'step')}"]
-        return []

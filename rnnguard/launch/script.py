@@ -15,7 +15,7 @@ from importlib.util import MAGIC_NUMBER, decode_source
 from types import ModuleType
 from typing import NoReturn
 
-from rnnguard.launch import overlay
+from rnnguard.launch import replaced_sources
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.tracebacks import hide_our_frames
 
@@ -34,7 +34,7 @@ def load_script(script: str, arguments: Sequence[str], draft: bytes | None = Non
     if pkgutil.get_importer(path) is not None:
         return lambda: _run_module("__main__", [script, *arguments], path)
     if draft:
-        overlay.remember(path, decode_source(draft))
+        replaced_sources.remember(path, decode_source(draft))
     try:
         with open(path, "rb") as file:
             content = draft or file.read()

@@ -62,13 +62,13 @@ def _ignored_by_line(source: str) -> dict[int, set[str]]:
     return ignored
 
 
-class _Statement(NamedTuple):
+class _LogicalLine(NamedTuple):
     lines: range
     comments: list[str]
     open_ends: list[int]  # the lines that end neither inside a string nor with a backslash
 
 
-def _statements(source: str) -> Iterator[_Statement]:
+def _statements(source: str) -> Iterator[_LogicalLine]:
     stream = io.StringIO(source.removeprefix("\ufeff"), newline=None)
     first: int | None = None
     comments: list[str] = []
@@ -84,7 +84,7 @@ def _statements(source: str) -> Iterator[_Statement]:
         for token in tokenize.generate_tokens(next_line):
             last = token.end[0]
             if token.type == tokenize.NEWLINE and first is not None:
-                yield _Statement(range(first, last + 1), comments, [*open_ends, last])
+                yield _LogicalLine(range(first, last + 1), comments, [*open_ends, last])
                 first, comments, open_ends = None, [], []
             elif first is None and token.type not in _BETWEEN_STATEMENTS:
                 first = token.start[0]
@@ -93,4 +93,4 @@ def _statements(source: str) -> Iterator[_Statement]:
             elif first is not None and token.type == tokenize.NL:
                 open_ends.append(last)
     if first is not None:  # the text ended inside a statement
-        yield _Statement(range(first, last + 1), comments, open_ends)
+        yield _LogicalLine(range(first, last + 1), comments, open_ends)

@@ -139,7 +139,7 @@ def check_random_trial(project, seed, ending, changes, setting):
     changes = [each for each in changes if "copytree" not in each]  # which may never end, inside its own source
     first, second = (attempts((draw.choice(changes), *draw.sample(NAMES, 2)) for _ in range(25)) for _ in range(2))
     script = "import h5py\n" * (HDF5[0] in changes) + f"{first}pause()\n{second}"
-    if ending == "killed":  # what the system had to tell is read at each step and each change that we hear
+    if ending == "killed":  # what the system had to tell is read at each step and each change that is intercepted
         script += "open('last', 'w')"
     add_results(project.folder)
     project.write("notes.md", "before")

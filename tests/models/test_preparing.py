@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rnnguard_models import Tokenizer, TrainerError, Vocabulary, decoding, evaluate, load, numbering, read_text
-from rnnguard_models.preparing import Source, start_run
+from rnnguard_models.preparing import CorpusFile, start_run
 
 SPACES = [" ", "  ", "\t", "\n", "\r", "\r\n", "\n\n", "\x0c", "\x1f", "\x85", "\u2000", "\u2028", "\u3000"]
 COMPOSING = ["e", "\u0301", "\u0323", "\u1100", "\u1161", "\u11a8", "İ", "Σ", "\u212a"]
@@ -48,7 +48,7 @@ def test_tokens_vocabulary_and_digest_do_not_depend_on_the_cuts(
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(decoding, "PIECE", piece)
         patch.setattr(numbering, "CHUNK", chunk)
-        run, data = start_run(Source(path, encoding), chosen | {"hidden": 1, "steps": 1, "holdout": 0.25})
+        run, data = start_run(CorpusFile(path, encoding), chosen | {"hidden": 1, "steps": 1, "holdout": 0.25})
 
     tokens = read_whole(run.tokenizer, text)[: max_tokens or None]
     cut = int(len(tokens) * 0.75)
@@ -93,12 +93,14 @@ def test_max_tokens_stops_the_tokenizer(tmp_path, monkeypatch):
     (path := tmp_path / "long.txt").write_text("one two\n" * 100_000)
     lines = []
     monkeypatch.setattr(Tokenizer, "_cut", lambda self, line: lines.append(line) or line.split())
-    _, data = start_run(Source(path), {"max_tokens": 99, "holdout": 0})
+    _, data = start_run(CorpusFile(path), {"max_tokens": 99, "holdout": 0})
     assert (len(data.training), len(lines)) == (99, 33)
 
 
 def test_max_tokens_may_exceed_any_length(corpus):
-    assert len(start_run(Source(corpus), {"tokenizer": "word", "max_tokens": 10**30, "holdout": 0})[1].training) == 210
+    assert (
+        len(start_run(CorpusFile(corpus), {"tokenizer": "word", "max_tokens": 10**30, "holdout": 0})[1].training) == 210
+    )
 
 
 @pytest.mark.parametrize("end", ["\n", "\r", " "], ids=["lines", "old line ends", "one line"])
@@ -107,7 +109,7 @@ def test_a_corpus_is_held_only_as_its_bytes_and_its_numbers(tmp_path, monkeypatc
     (path := tmp_path / "long.txt").write_bytes(content)
     for limit, value in {"corpus.MAX_BYTES": len(content), "decoding.PIECE": 999, "numbering.CHUNK": 999}.items():
         monkeypatch.setattr(f"rnnguard_models.{limit}", value)
-    source, chosen = Source(path), {"tokenizer": "char", "hidden": 1}
+    source, chosen = CorpusFile(path), {"tokenizer": "char", "hidden": 1}
     start_run(source, chosen | {"max_tokens": 99})  # for its imports
     tracemalloc.start()
     try:

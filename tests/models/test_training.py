@@ -6,7 +6,7 @@ import pytest
 import torch
 from rnnguard_models import LanguageModel, Settings, TrainerError, evaluate, load, training
 from rnnguard_models.hardware import Worker, choose_precision
-from rnnguard_models.preparing import Source, start_run
+from rnnguard_models.preparing import CorpusFile, start_run
 
 
 def same_weights(one, other):
@@ -200,7 +200,7 @@ def test_state_is_carried_only_between_sequential_batches(train, monkeypatch, ba
 
 def test_clipping_bounds_an_update(tiny):
     chosen = {"tokenizer": "word", "optimizer": "sgd", "schedule": "constant", "clip": 0.001, "precision": "fp32"}
-    run, data = start_run(Source(tiny["corpus"]), chosen)
+    run, data = start_run(CorpusFile(tiny["corpus"]), chosen)
     before = torch.nn.utils.parameters_to_vector(run.model.parameters())
     trainer = training.Trainer(run, Worker(torch.device("cpu")))
     next(trainer.train_epoch(trainer.batches(data.training, 0), 0))
@@ -229,7 +229,7 @@ def test_half_precision_is_chosen_only_where_the_processor_has_it(monkeypatch, f
 
 
 def test_the_trainer_puts_model_and_batches_on_its_device(tiny, monkeypatch):
-    run, data = start_run(Source(tiny["corpus"]), {"tokenizer": "word", "cell": "gru", "precision": "fp32"})
+    run, data = start_run(CorpusFile(tiny["corpus"]), {"tokenizer": "word", "cell": "gru", "precision": "fp32"})
     trainer, seen = training.Trainer(run, Worker(torch.device("meta"))), []
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # it has none for this device
     run.model.register_forward_pre_hook(lambda model, inputs: seen.extend([model.device, inputs[0].device]))

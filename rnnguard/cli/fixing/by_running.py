@@ -17,7 +17,7 @@ from rnnguard.cli.fixing import requests
 from rnnguard.cli.fixing.draft import Draft
 from rnnguard.cli.fixing.elsewhere import Elsewhere
 from rnnguard.cli.fixing.trying import Changes, Checked
-from rnnguard.cli.job import Job, Outcome
+from rnnguard.cli.job import Job, JobResult
 from rnnguard.cli.live_report import with_notes
 from rnnguard.cli.options import Request
 from rnnguard.launch.files import unfinished
@@ -41,7 +41,7 @@ def run_and_change(job: Job, request: Request) -> int:
     # A short run does not reach evaluation or generation, which may use the same layer.
     script = [] if job.is_module else [Path(os.path.realpath(job.target))]
     changes = requests.settle(request, first.results, check, Elsewhere(script, lambda _: job.settings(), script))
-    notes = [*requests.account(request, changes), *check.notes]
+    notes = [*requests.summary(request, changes), *check.notes]
     is_changed = bool(changes.made) and request is not Request.DIFF
     results = _remaining(first, changes) if is_changed else first.results
     report = render(results, options.output_format, rules.catalogue())
@@ -57,13 +57,13 @@ def run_and_change(job: Job, request: Request) -> int:
     return status if has_failed or not is_changed else options.exit_status(results)
 
 
-def _remaining(first: Outcome, changes: Changes) -> Results:
+def _remaining(first: JobResult, changes: Changes) -> Results:
     """The short run went past every finding. The first may have covered more, unless a mistake ended it."""
     return changes.results if first.failure else replace(changes.results, coverage=first.results.coverage)
 
 
 class _RunCheck:
-    def __init__(self, job: Job, first: Outcome) -> None:
+    def __init__(self, job: Job, first: JobResult) -> None:
         self._job, self._first = job, first
         self.notes: dict[str, None] = {}
         self.has_lost_files = first.has_lost_files
@@ -81,8 +81,8 @@ class _RunCheck:
         options = replace(job.options, output_format="text", output_file=None)
         _, after = _run(replace(job, options=options, max_steps=steps, explain=False, draft=dict(draft.contents)))
         if after is None:
-            if account := unfinished.restore(folder):
-                self._note_files(account.notes(), bool(account.lost))
+            if summary := unfinished.restore(folder):
+                self._note_files(summary.notes(), bool(summary.lost))
             return Checked(Results(), "with the edit, the program was killed")
         self._note_files(after.file_notes, after.has_lost_files)
         return Checked(after.results, self._objection(after))
@@ -91,7 +91,7 @@ class _RunCheck:
         self.notes |= dict.fromkeys(f"in the trial of the change: {note}" for note in notes)
         self.has_lost_files |= has_lost_files
 
-    def _objection(self, after: Outcome) -> str:
+    def _objection(self, after: JobResult) -> str:
         first = self._first
         # Another mistake may still end the program. Whether that one is the edit's doing is judged by its finding.
         if after.failure and not (first.failure and any(each.torch_raises for each in after.results.findings)):
@@ -103,13 +103,13 @@ class _RunCheck:
         return ""
 
 
-def _run(job: Job) -> tuple[int, Outcome | None]:
+def _run(job: Job) -> tuple[int, JobResult | None]:
     with tempfile.TemporaryDirectory(prefix="rnnguard-") as folder:
-        order, answer = Path(folder, "job"), Path(folder, "outcome")
-        order.write_bytes(pickle.dumps(replace(job, outcome_file=answer)))
+        order, answer = Path(folder, "job"), Path(folder, "result")
+        order.write_bytes(pickle.dumps(replace(job, result_file=answer)))
         status = _wait_for([sys.executable, "-m", "rnnguard.cli.child", str(order)], is_shown=job.draft is None)
-        outcome = pickle.loads(answer.read_bytes()) if answer.exists() else None
-    return (128 - status if status < 0 else status), outcome
+        result = pickle.loads(answer.read_bytes()) if answer.exists() else None
+    return (128 - status if status < 0 else status), result
 
 
 def _wait_for(command: list[str], is_shown: bool) -> int:

@@ -9,7 +9,7 @@ from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import line_place, short_path
 
 
-def settle(request: Request, results: Results, check: trying.Check, elsewhere: Elsewhere) -> trying.Changes:
+def settle(request: Request, results: Results, check: trying.DraftCheck, elsewhere: Elsewhere) -> trying.Changes:
     """Find the changes, and unless they are only to be shown, write them."""
     is_ignoring = request is Request.ADD_IGNORE
     changes = trying.ignores(results, check) if is_ignoring else trying.repairs(results, check, elsewhere)
@@ -22,7 +22,7 @@ def diff(changes: trying.Changes) -> str:
     return "".join("\t".join(map(printable, line.split("\t"))) + "\n" for line in changes.draft.diff())
 
 
-def account(request: Request, changes: trying.Changes) -> list[str]:
+def summary(request: Request, changes: trying.Changes) -> list[str]:
     """A headline, and the lines under it."""
     done, undone = {
         Request.FIX: ("fixed", "not fixed"),

@@ -24,7 +24,7 @@ class Checked:
     objection: str = ""  # besides any finding
 
 
-Check = Callable[[Draft], Checked]
+DraftCheck = Callable[[Draft], Checked]
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Changes:
     advice: list[Finding] = field(default_factory=list)  # that came with a repair
 
 
-def repairs(results: Results, check: Check, elsewhere: Elsewhere) -> Changes:
+def repairs(results: Results, check: DraftCheck, elsewhere: Elsewhere) -> Changes:
     """Causes first, since repairing one may cure other findings, whose own edits would then do harm."""
     changes, tried = Changes(results), set[Hashable]()
     while left := [each for each in changes.results.findings if each.fix and identity(each) not in tried]:
@@ -61,7 +61,7 @@ def _possible_cause(finding: Finding, results: Results) -> Finding | None:
     return next((each for each in earlier if may_cause(each.code, finding.code) and is_connected(each)), None)
 
 
-def _together_or_singly(changes: Changes, offered: list[Finding], check: Check, elsewhere: Elsewhere) -> Changes:
+def _together_or_singly(changes: Changes, offered: list[Finding], check: DraftCheck, elsewhere: Elsewhere) -> Changes:
     if len(offered) > 1:
         with suppress(Refused):
             return _repaired(changes, offered, check, elsewhere)
@@ -75,7 +75,7 @@ def _together_or_singly(changes: Changes, offered: list[Finding], check: Check, 
     return changes
 
 
-def _repaired(before: Changes, findings: Sequence[Finding], check: Check, elsewhere: Elsewhere) -> Changes:
+def _repaired(before: Changes, findings: Sequence[Finding], check: DraftCheck, elsewhere: Elsewhere) -> Changes:
     """What a repair brings to light must be repaired too, if the repair may as well have caused it."""
     known = _identities(before.results)
     draft, made = before.draft, list[Finding]()
@@ -124,7 +124,7 @@ def _led_to(finding: Finding) -> str:
     return f"with the edit, {line_place(finding.location)} got {finding.code}: {finding.message}"
 
 
-def ignores(results: Results, check: Check) -> Changes:
+def ignores(results: Results, check: DraftCheck) -> Changes:
     """A finding that is ignored no longer hides others, so they get their comments in a further round."""
     changes = Changes(results)
     for _ in range(_MOST_ROUNDS):

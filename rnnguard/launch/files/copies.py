@@ -1,4 +1,4 @@
-"""Copying the working folder's results before the trial, in case something that we cannot hear changes them."""
+"""Copying the working folder's results before the trial, in case a writer that is not intercepted changes them."""
 
 import heapq
 import os

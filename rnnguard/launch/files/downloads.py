@@ -10,7 +10,7 @@ from traceback import walk_stack
 from urllib.parse import unquote
 
 from rnnguard.launch.files import open_files
-from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files.journal import Tag, TrialJournal
 from rnnguard.launch.files.original import status_of
 from rnnguard.report.installed import is_installed
 
@@ -29,7 +29,7 @@ class Ending(Enum):
 
 
 class Downloads:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: TrialJournal) -> None:
         self._journal = journal
         self._waiting: set[int] = set()  # threads that have made a request, and no file since
         self._found: set[str] = set()  # requested names that have had their file
@@ -65,8 +65,8 @@ class Downloads:
     def before_moving(self, old: Path, new: Path) -> None:
         journal = self._journal
         self.before_writing(new)
-        is_unheard = not journal.has(Tag.NEW, old) and journal.listing.lacks(str(old))
-        if is_unheard and self._take_name(old):  # a command fetched it
+        was_not_intercepted = not journal.has(Tag.NEW, old) and journal.listing.lacks(str(old))
+        if was_not_intercepted and self._take_name(old):  # a command fetched it
             journal.untag(Tag.FOREIGN, old)
             journal.tag(Tag.NEW, old)
             journal.tag(Tag.DOWNLOADED, old)
@@ -95,13 +95,13 @@ class Downloads:
         return Tag.PREPARED if fetching or follows_request or is_unpacked else None
 
 
-class Staying:
+class KeptDownloads:
     """A script that finds its download may skip preparing it too. So what it prepared stays with it, or neither does.
 
     `unfinished` files were still open at the end.
     """
 
-    def __init__(self, journal: Journal, unfinished: set[Path], ending: Ending) -> None:
+    def __init__(self, journal: TrialJournal, unfinished: set[Path], ending: Ending) -> None:
         self._journal, self._unfinished = journal, unfinished
         folders = {Path(path).parent for path in journal.tagged[Tag.DOWNLOADED]}
         self._folders = {folder for folder in folders if not journal.project.is_relative_to(folder)}

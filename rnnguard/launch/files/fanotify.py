@@ -27,7 +27,7 @@ _HANDLE = struct.Struct("Ii")  # the part of file_handle before its bytes
 
 
 @dataclass(frozen=True)
-class Event:
+class FileEvent:
     path: Path
     process: int  # 0 if we may not know
     is_certain: bool  # otherwise it was only open for writing, which is all that shows of a mapped file
@@ -57,7 +57,7 @@ class Fanotify:
         flags = _MARK_ADD | _MARK_DONT_FOLLOW | _MARK_ONLYDIR
         self._library.fanotify_mark(self._descriptor, flags, mask, _AT_FDCWD, name)
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator[FileEvent]:
         """Those since the last call. A forked child gets none, since it would take them from its parent."""
         while self._descriptor >= 0 and os.getpid() == self._owner:
             try:
@@ -68,7 +68,7 @@ class Fanotify:
                 return
             yield from self._parse(data)
 
-    def _parse(self, data: bytes) -> Iterator[Event]:
+    def _parse(self, data: bytes) -> Iterator[FileEvent]:
         while data:
             length, _, _, start, mask, _, process = _EVENT.unpack_from(data)
             record, data = data[start + _RECORD.size : length], data[length:]
@@ -78,7 +78,7 @@ class Fanotify:
             if folder := self._folders.get(record[:end]):
                 path = folder / os.fsdecode(record[end:].partition(b"\0")[0])
                 is_new_folder = bool(mask & _ONDIR and mask & (_CREATE | _MOVED_TO))
-                yield Event(path, process, bool(mask & _CHANGES), is_new_folder)
+                yield FileEvent(path, process, bool(mask & _CHANGES), is_new_folder)
 
     def _handle_of(self, name: bytes) -> bytes | None:
         for flags in (_AT_HANDLE_FID, 0):  # the first is newer, and works on more kinds of disk

@@ -4,9 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from rnnguard.launch.files.changes import Listener
-from rnnguard.launch.files.commands import Commands
-from rnnguard.launch.files.journal import Journal
+from rnnguard.launch.files.intercepting import Interceptor
+from rnnguard.launch.files.journal import TrialJournal
+from rnnguard.launch.files.subprocesses import Subprocesses
 
 
 def join(name: str) -> None:
@@ -15,10 +15,10 @@ def join(name: str) -> None:
         raise RuntimeError(f"rnnguard could not keep the original of {path}: {error}")
 
     with suppress(OSError):  # the trial has ended, or this is another user
-        journal = Journal(Path(name.partition(":")[2]))
+        journal = TrialJournal(Path(name.partition(":")[2]))
         with journal.locked():
             if journal.name != name or journal.is_over:
                 return
-        listener = Listener(journal, give_up, catch_up=lambda: None)
-        listener.start(is_child=True)
-        Commands(journal, listener).start()
+        interceptor = Interceptor(journal, give_up, catch_up=lambda: None)
+        interceptor.start(is_child=True)
+        Subprocesses(journal, interceptor).start()

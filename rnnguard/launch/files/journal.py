@@ -14,6 +14,7 @@ from rnnguard.launch.files.original import Inode, Original, inode
 from rnnguard.launch.shared_log import SharedLog
 
 FILE_NAME = "journal"  # with no extension, for the script may search its folder
+# A later release may restore a killed trial, so the names of the records and tags must stay as they are.
 
 
 class Tag(StrEnum):
@@ -22,7 +23,7 @@ class Tag(StrEnum):
     NEW = auto()  # nothing was there before the trial wrote there
     MADE = auto()  # the trial made this folder, perhaps in place of one that it had removed
     FOREIGN = auto()  # a process that is not known to be the trial's has written there
-    SHARED = auto()  # a Python child of the script writes there, which the system may not tell from a stranger
+    SHARED = auto()  # a Python child of the script writes there, which the system may not tell from another program
     EXPECTED = auto()  # a command that is running is to write there, through processes that we do not know
     OUTPUT = auto()  # the user's own redirection, or our report
     TEMPORARY = auto()
@@ -32,7 +33,7 @@ class Tag(StrEnum):
     STORAGE = auto()  # one of our own folders
 
 
-class Journal:
+class TrialJournal:
     """Use it only inside `locked()`. Paths are absolute, with no link above them."""
 
     def __init__(self, project: Path) -> None:

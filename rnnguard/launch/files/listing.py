@@ -18,7 +18,7 @@ from rnnguard.report.installed import SIGNS_OF_AN_ENVIRONMENT
 
 MOST_NAMES = 250_000
 MOST_SECONDS = 5  # which only a network disk needs
-_CROWD, _SECONDS_FOR_A_CROWD = 1000, 0.8
+_MANY_FOLDERS, _SECONDS_FOR_MANY = 1000, 0.8
 # Folders that other tools look after, known by their names or by a file in them.
 _TOOLS = {FOLDER_NAME, ".git", ".hg", ".svn", ".ipynb_checkpoints", "node_modules", *caches.FOLDER_NAMES}
 _MARKERS = {*SIGNS_OF_AN_ENVIRONMENT, "CACHEDIR.TAG"}
@@ -26,7 +26,7 @@ _MARKERS = {*SIGNS_OF_AN_ENVIRONMENT, "CACHEDIR.TAG"}
 
 @dataclass
 class Listing:
-    folders: dict[str, dict[str, Facts]] = field(default_factory=dict)  # the least crowded first
+    folders: dict[str, dict[str, Facts]] = field(default_factory=dict)  # those with few siblings first
     unlisted: list[str] = field(default_factory=list)  # folders past the limits
     copies: dict[str, str] = field(default_factory=dict)  # where the copy of a file is
 
@@ -36,7 +36,7 @@ class Listing:
         listing, skipped, start = cls(), caches.cache_folders(), time.monotonic()
         waiting, count = [(1, str(project))], 0
         while waiting and count < MOST_NAMES and time.monotonic() - start < _seconds_for(waiting[0][0]):
-            crowd, folder = heapq.heappop(waiting)
+            alike, folder = heapq.heappop(waiting)
             names = _names_in(folder)
             if names is None or (folder != str(project) and not _MARKERS.isdisjoint(names)):
                 continue
@@ -48,7 +48,7 @@ class Listing:
             count += len(names)
             children = [os.path.join(folder, name) for name, facts in entries.items() if stat.S_ISDIR(facts[0])]
             for child in set(children) - skipped:
-                heapq.heappush(waiting, (crowd * len(children), child))
+                heapq.heappush(waiting, (alike * len(children), child))
         listing.unlisted += sorted(folder for _, folder in waiting)
         return listing
 
@@ -112,9 +112,9 @@ class Listing:
                     yield os.path.join(folder, name)
 
 
-def _seconds_for(crowd: int) -> float:
-    """`crowd` estimates how many folders like this one there are. Data sets have thousands, and get less time."""
-    return _SECONDS_FOR_A_CROWD if crowd > _CROWD else MOST_SECONDS
+def _seconds_for(alike: int) -> float:
+    """`alike` estimates how many folders like this one there are. Data sets have thousands, and get less time."""
+    return _SECONDS_FOR_MANY if alike > _MANY_FOLDERS else MOST_SECONDS
 
 
 def _content(facts: Facts | None) -> object:

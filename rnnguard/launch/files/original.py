@@ -55,7 +55,7 @@ class Original:
         return status is not None and status.st_size == self.size and self.is_whole_in(status)
 
     def is_whole_in(self, status: os.stat_result) -> bool:
-        """Whether that is this very file, with no sign of a write but an append that we heard."""
+        """Whether that is this very file, with no sign of a write but an append that was intercepted."""
         if inode(status) != self.inode:
             return False
         if self.only_grew and status.st_size > self.size:

@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rnnguard.launch.files import keeper, storage
-from rnnguard.launch.files.account import Account
+from rnnguard.launch.files import backups, storage
 from rnnguard.launch.files.caches import is_cache
-from rnnguard.launch.files.downloads import Staying
-from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files.downloads import KeptDownloads
+from rnnguard.launch.files.journal import Tag, TrialJournal
 from rnnguard.launch.files.original import Original, inode_at, is_folder, tree
+from rnnguard.launch.files.summary import FileSummary
 from rnnguard.launch.files.writers import SQLITE_SUFFIXES
 
 NO_COPY = "it is past the limit for copies"
@@ -25,16 +25,16 @@ _SUFFIXES = {"written": storage.WRITTEN, "originals": storage.ORIGINAL}
 class Restoration:
     """It can be run again if it is cut short. `in_use` are the files that other programs have open for writing."""
 
-    def __init__(self, journal: Journal, in_use: Collection[Path], downloads: Staying) -> None:
+    def __init__(self, journal: TrialJournal, in_use: Collection[Path], downloads: KeptDownloads) -> None:
         self._journal, self._downloads = journal, downloads
         self._folder = journal.folder.with_name(f"{time.strftime('%Y-%m-%d_%H.%M.%S')}_{os.getpid()}")
-        self._account = Account(journal.project, unlisted=journal.listing.unlisted)
+        self._summary = FileSummary(journal.project, unlisted=journal.listing.unlisted)
         self._dealt_with: set[str] = set()
         self._in_use = set(map(str, in_use))
         others = {*journal.tagged[Tag.FOREIGN], *self._in_use}
         self._others = {name for path in others if not is_folder(path) for name in _with_companions(path)}
 
-    def run(self) -> Account:
+    def run(self) -> FileSummary:
         journal = self._journal
         written = sorted({*journal.tagged[Tag.NEW], *journal.tagged[Tag.MADE]})
         self._find_moved_originals([*written, *journal.originals])
@@ -45,10 +45,10 @@ class Restoration:
                 self._restore(original)
         self._name_what_is_left()
         self._restore_times_of_folders([*written, *journal.originals])
-        return self._account
+        return self._summary
 
     def _find_moved_originals(self, paths: list[str]) -> None:
-        """A file that was renamed unheard may have no copy, but it is still whole under its new name."""
+        """A file whose renaming was not intercepted may have no copy, but it is still whole under its new name."""
         journal = self._journal
         if all(
             each.kept or not each.is_file or inode_at(each.path) == each.inode for each in journal.originals.values()
@@ -59,7 +59,7 @@ class Restoration:
                 status = path.lstat()
                 for original in journal.originals_of(status):
                     if original.is_whole_in(status) and inode_at(original.path) != original.inode:
-                        keeper.Keeper(journal).keep(original, path)
+                        backups.Backups(journal).keep(original, path)
 
     def _take_away_new(self, path: Path) -> None:
         """What is in a folder that the trial made is the trial's, unless something shows otherwise."""
@@ -74,12 +74,12 @@ class Restoration:
             elif str(path) in journal.originals:
                 pass  # which is dealt with when it is put back
             elif self._downloads.includes(path):
-                self._account.downloads.add(str(path))
+                self._summary.downloads.add(str(path))
             elif str(path) in self._others:
-                self._account.left[str(path)] = None
+                self._summary.left[str(path)] = None
             else:
                 self._move_out(path)
-                self._account.moved.add(str(path))
+                self._summary.moved.add(str(path))
 
     def _take_away_folder(self, path: Path) -> None:
         journal = self._journal
@@ -88,12 +88,12 @@ class Restoration:
             path.chmod(path.stat().st_mode | stat.S_IRWXU)
         for child in sorted(path.iterdir()):
             is_claimed = journal.has(Tag.NEW, child) or str(child) in journal.originals or child.name == "__pycache__"
-            # We would have heard the script make a folder, where it made the one above.
-            is_unheard_folder = is_folder(child) and journal.has(Tag.MADE, path)
-            if is_claimed or (is_own and not is_unheard_folder):
+            # The script's making of a folder would have been intercepted, as that of the one above was.
+            is_others_folder = is_folder(child) and journal.has(Tag.MADE, path)
+            if is_claimed or (is_own and not is_others_folder):
                 self._take_away_new(child)
             elif not (is_cache(child, journal.project) or self._is_not_results(child)):
-                self._account.left[str(child)] = None
+                self._summary.left[str(child)] = None
         if is_own and not any(path.iterdir()) and not (original and original.is_folder):
             path.rmdir()
 
@@ -113,12 +113,12 @@ class Restoration:
             self._clear(path)
             path.mkdir() if original.target is None else path.symlink_to(original.target)
         if (original.target is None and _restore_attributes(original)) or has_changed:
-            self._account.restored.add(original.path)
+            self._summary.restored.add(original.path)
 
     def _restore_content(self, original: Original) -> bool:
         path, source = Path(original.path), self._content_of(original)
         # A time can be too coarse to show a write, or have been set back, so compare where that is cheap or needed.
-        needs_comparing = original.was_touched or original.size <= keeper.LARGE_BYTES
+        needs_comparing = original.was_touched or original.size <= backups.LARGE_BYTES
         if original.is_intact_at(path) and not (source and needs_comparing and not _are_equal(source, path)):
             return False
         if source is None:
@@ -148,7 +148,9 @@ class Restoration:
         """In place, for the sake of its other names and of whoever has it open. A large file is quicker swapped."""
         path = Path(original.path)
         is_same_file = inode_at(path) == original.inode and path.is_file() and not path.is_symlink()
-        return is_same_file and os.access(path, os.W_OK) and (original.names > 1 or original.size <= keeper.LARGE_BYTES)
+        return (
+            is_same_file and os.access(path, os.W_OK) and (original.names > 1 or original.size <= backups.LARGE_BYTES)
+        )
 
     def _rewrite(self, file: Path, source: str, name: Path) -> bool:
         """It is never empty on the way, since it may be mapped."""
@@ -191,20 +193,20 @@ class Restoration:
 
     def _place_for(self, path: Path, kind: str, content: Path | None = None) -> Path:
         """A large file stays on its own disk."""
-        is_large = content is not None and content.lstat().st_size > keeper.LARGE_BYTES
+        is_large = content is not None and content.lstat().st_size > backups.LARGE_BYTES
         folder = storage.beside(self._folder, content) if content and is_large else self._folder
         storage.make(folder)
         if kind == "written":
-            self._account.folders.add(folder / kind)
-        self._account.folder = self._folder
+            self._summary.folders.add(folder / kind)
+        self._summary.folder = self._folder
         return storage.place_like(folder / kind, path, self._journal.project, _SUFFIXES[kind])
 
     def _name_what_is_left(self) -> None:
-        journal, account = self._journal, self._account
+        journal, summary = self._journal, self._summary
         for original in journal.superseded.values():
             with self._noting_failure(original.path):
                 self._leave(original)
-        named = {*account.left, *account.lost, *account.downloads, *self._in_use}  # such as the file of `| tee`
+        named = {*summary.left, *summary.lost, *summary.downloads, *self._in_use}  # such as the file of `| tee`
         holding = {str(parent) for path in (*named, *journal.tagged[Tag.OUTPUT]) for parent in Path(path).parents}
         for path in journal.listing.differences():
             if path in named or is_cache(Path(path), journal.project) or self._is_not_results(Path(path)):
@@ -214,21 +216,21 @@ class Restoration:
                 if listed and listed.is_file:
                     self._leave(listed)
                 elif listed and listed.target is not None:
-                    account.left[path] = self._keep_link(listed.path, listed.target)
+                    summary.left[path] = self._keep_link(listed.path, listed.target)
                 elif path not in holding:
-                    account.left[path] = None
+                    summary.left[path] = None
 
     def _leave(self, original: Original) -> None:
         """Someone else may have written it, so it stays as it is, and the old copy is kept."""
         journal, path, source = self._journal, original.path, self._content_of(original)
-        if not original.is_file or (source and _are_equal(source, path)) or path in self._account.left:
+        if not original.is_file or (source and _are_equal(source, path)) or path in self._summary.left:
             return
         if source:
-            self._account.left[path] = self._keep(original, source)
+            self._summary.left[path] = self._keep(original, source)
         elif not original.is_intact_at(path):
             if path not in self._in_use and (journal.has_children or not journal.is_foreign(path)):
                 raise OSError(0, NO_COPY)
-            self._account.left[path] = None
+            self._summary.left[path] = None
 
     def _keep_link(self, path: str, target: str) -> Path:
         place = self._place_for(Path(path), "originals")
@@ -245,14 +247,14 @@ class Restoration:
         try:
             yield
         except OSError as error:
-            self._account.lost[path] = error.strerror or str(error)
+            self._summary.lost[path] = error.strerror or str(error)
             if original and (source := self._content_of(original)):
-                self._account.stranded[path] = source
+                self._summary.stranded[path] = source
 
     def _restore_times_of_folders(self, paths: list[str]) -> None:
         """Scripts resume from the newest folder."""
-        account = self._account
-        changed = {os.path.dirname(path) for path in (*account.left, *account.lost, *account.downloads)}
+        summary = self._summary
+        changed = {os.path.dirname(path) for path in (*summary.left, *summary.lost, *summary.downloads)}
         for folder in {*paths, *map(os.path.dirname, paths)} - changed:
             original = self._journal.listing.original(folder) or self._journal.originals.get(folder)
             if original and original.is_folder and is_folder(folder):

@@ -35,7 +35,7 @@ class Effect(Enum):
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     effect: Effect
     path: Path
     destination: Path | None = None  # of a move
@@ -69,7 +69,7 @@ def goes_on_in_background(words: Sequence[str]) -> bool:
     return any(map(_BACKGROUND.search, words))
 
 
-def changes_by_words(words: Sequence[str], place: Place) -> Iterator[Change]:
+def changes_by_words(words: Sequence[str], place: Place) -> Iterator[FileChange]:
     """A change that then does not happen does no harm."""
     program = os.path.basename(words[0]) if words else ""
     flags = {flag for word in words[1:] if re.fullmatch(r"-\w+", word) for flag in word[1:]}
@@ -80,7 +80,7 @@ def changes_by_words(words: Sequence[str], place: Place) -> Iterator[Change]:
         yield from _changes_by(program, flags, [os.path.join(place.folder, each) for each in operands])
 
 
-def _changes_by_line(line: str, place: Place) -> Iterator[Change]:
+def _changes_by_line(line: str, place: Place) -> Iterator[FileChange]:
     lexer = shlex.shlex(line, posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
     words: list[str] = []
@@ -97,7 +97,7 @@ def _changes_by_line(line: str, place: Place) -> Iterator[Change]:
                 words.append(token)
 
 
-def _changes_by_statement(words: list[str], place: Place) -> Iterator[Change]:
+def _changes_by_statement(words: list[str], place: Place) -> Iterator[FileChange]:
     while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
         place.variables[assignment[1]], words = place.expand(assignment[2]), words[1:]
     match words:
@@ -111,16 +111,16 @@ def _changes_by_statement(words: list[str], place: Place) -> Iterator[Change]:
             yield from changes_by_words([program, *(name for word in rest for name in place.expand(word))], place)
 
 
-def _changes_by(program: str, flags: set[str], names: list[str]) -> Iterator[Change]:
+def _changes_by(program: str, flags: set[str], names: list[str]) -> Iterator[FileChange]:
     match program:
         case "rm" | "rmdir" | "unlink":
-            yield from (Change(Effect.REMOVE, each) for name in names for each in tree(entry(name)))
+            yield from (FileChange(Effect.REMOVE, each) for name in names for each in tree(entry(name)))
         case "mkdir":
             for path in map(entry, names):
                 missing = (each for each in (*reversed(path.parents), path) if not os.path.lexists(each))
-                yield from (Change(Effect.MAKE_FOLDER, each) for each in missing)
+                yield from (FileChange(Effect.MAKE_FOLDER, each) for each in missing)
         case "touch":
-            yield from (Change(Effect.TOUCH, resolved(name)) for name in names)
+            yield from (FileChange(Effect.TOUCH, resolved(name)) for name in names)
         case "tee":
             yield from _redirected(">>" if "a" in flags else ">", names)
         case _ if len(names) > 1:
@@ -132,15 +132,15 @@ def _changes_by(program: str, flags: set[str], names: list[str]) -> Iterator[Cha
                 yield from _transferred(program, entry(source), place)
 
 
-def _transferred(program: str, source: Path, destination: Path) -> Iterator[Change]:
-    yield Change(Effect.REMOVE, destination)  # which `-f` and `mv` may do first
+def _transferred(program: str, source: Path, destination: Path) -> Iterator[FileChange]:
+    yield FileChange(Effect.REMOVE, destination)  # which `-f` and `mv` may do first
     if program == "mv":
-        yield Change(Effect.MOVE, source, destination)
+        yield FileChange(Effect.MOVE, source, destination)
     elif program == "cp":
-        yield from (Change(Effect.WRITE, resolved(destination / each.relative_to(source))) for each in tree(source))
-    yield Change(Effect.TOUCH, destination)
+        yield from (FileChange(Effect.WRITE, resolved(destination / each.relative_to(source))) for each in tree(source))
+    yield FileChange(Effect.TOUCH, destination)
 
 
-def _redirected(operator: str, names: list[str]) -> Iterator[Change]:
+def _redirected(operator: str, names: list[str]) -> Iterator[FileChange]:
     if ">" in operator and not operator.endswith("&"):
-        yield from (Change(Effect.APPEND if ">>" in operator else Effect.WRITE, resolved(name)) for name in names)
+        yield from (FileChange(Effect.APPEND if ">>" in operator else Effect.WRITE, resolved(name)) for name in names)

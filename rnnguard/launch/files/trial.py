@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import NoReturn
 
 from rnnguard.launch import children
-from rnnguard.launch.files import copies, neighbours, open_files, storage, unfinished
-from rnnguard.launch.files.account import Account
-from rnnguard.launch.files.changes import Listener, as_ours
-from rnnguard.launch.files.commands import VARIABLE, Commands
+from rnnguard.launch.files import copies, open_files, other_trials, storage, unfinished
+from rnnguard.launch.files.attribution import Attribution
 from rnnguard.launch.files.downloads import Ending
-from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files.intercepting import Interceptor, as_ours
+from rnnguard.launch.files.journal import Tag, TrialJournal
 from rnnguard.launch.files.listing import Listing
 from rnnguard.launch.files.original import inode_at
 from rnnguard.launch.files.paths import resolved
-from rnnguard.launch.files.unheard import Unheard
+from rnnguard.launch.files.subprocesses import VARIABLE, Subprocesses
+from rnnguard.launch.files.summary import FileSummary
 from rnnguard.launch.ranks import Ranks
 from rnnguard.report.errors import UsageError
 from rnnguard.report.text import short_path
@@ -30,17 +30,17 @@ class Trial:
     def __init__(self, project: Path, ranks: Ranks, report: Path | None, stop: Callable[[str], NoReturn]) -> None:
         self._project, self._ranks, self._stop = project, ranks, stop
         self._still_open: set[Path] = set()
-        self._strangers = children.descendants()  # such as the `tee` of `> >(tee log)`
+        self._earlier_children = children.descendants()  # such as the `tee` of `> >(tee log)`
         outputs = open_files.written_here() | ({resolved(report)} if report else set())
         try:
             storage.make(storage.unfinished_folder(project))
-            self._journal = Journal(project)
+            self._journal = TrialJournal(project)
             self._lock = unfinished.lock_for(self._journal.folder, f"rank-{ranks.own}")
             with self._journal.locked():
                 self._begin(outputs)
         except OSError as error:
             raise UsageError(f"cannot keep copies of your files for the trial: {_reason(error)}") from None
-        self._listener = Listener(self._journal, self._give_up, self._unheard.catch_up)
+        self._interceptor = Interceptor(self._journal, self._give_up, self._attribution.catch_up)
 
     def _begin(self, outputs: set[Path]) -> None:
         journal, ranks = self._journal, self._ranks
@@ -56,7 +56,7 @@ class Trial:
             if is_first:
                 journal.append("start", [time.time_ns(), ranks.job])
                 journal.tag(Tag.STORAGE, journal.folder)
-                neighbours.register(journal.file)
+                other_trials.register(journal.file)
                 journal.listing = Listing.of(self._project)
                 copies.make_copies(journal.listing, self._project, journal.folder)
                 journal.listing.save(journal.listing_file)
@@ -64,32 +64,32 @@ class Trial:
             journal.append("process", os.getpid())
             for path in outputs:
                 journal.tag(Tag.OUTPUT, path)
-            self._unheard = Unheard(journal, is_only_rank=ranks.job is None)
+            self._attribution = Attribution(journal, is_only_rank=ranks.job is None)
         except BaseException:
             if is_first:
                 storage.remove(journal.folder)
             raise
 
     def start(self) -> None:
-        self._listener.start()
-        Commands(self._journal, self._listener).start()
+        self._interceptor.start()
+        Subprocesses(self._journal, self._interceptor).start()
 
     def after_step(self) -> None:
         """Keeps the journal current, in case this process is killed."""
         with suppress(OSError), as_ours(), self._journal.locked():
             if not self._journal.first_step_ns:
                 self._journal.append("first step", time.time_ns())
-            self._unheard.catch_up()
+            self._attribution.catch_up()
 
     def freeze(self) -> None:
         """Neither this process nor those that it started change a file any more."""
-        self._listener.hold_other_threads()
+        self._interceptor.hold_other_threads()
         gc.disable()  # a finalizer could write
         journal = self._journal
         with as_ours():
             self._still_open = open_files.written_here()
             open_files.flush()
-            started = children.descendants() - self._strangers
+            started = children.descendants() - self._earlier_children
             if self._ranks.job is None:  # or they could be another rank's
                 started |= children.started_with(VARIABLE, journal.name)
             in_children = open_files.written_by(started)
@@ -97,14 +97,14 @@ class Trial:
             with suppress(OSError), journal.locked():
                 for path in in_children:
                     journal.tag(Tag.EXPECTED, path)
-                self._unheard.catch_up()
-                self._unheard.claim(self._still_open | in_children)
+                self._attribution.catch_up()
+                self._attribution.claim(self._still_open | in_children)
             files = [each for each in journal.originals.values() if each.is_file]
             places = [*(each.path for each in files), *journal.tagged[Tag.NEW] - journal.tagged[Tag.OUTPUT]]
             open_files.disconnect({*(each.inode for each in files), *filter(None, map(inode_at, places))})
             self._still_open |= in_children
 
-    def end(self, ending: Ending) -> Account | None:
+    def end(self, ending: Ending) -> FileSummary | None:
         """The last rank to end puts the files back."""
         journal = self._journal
         with as_ours():
@@ -112,10 +112,10 @@ class Trial:
                 if unfinished.is_running(self._project, besides=f"rank-{self._ranks.own}"):
                     self._lock.release()
                     return None
-                account = unfinished.undo(journal, self._still_open, ending)
+                summary = unfinished.undo(journal, self._still_open, ending)
             self._lock.release()
-            unfinished.clear_away(journal, account)
-        return account
+            unfinished.clear_away(journal, summary)
+        return summary
 
     def _give_up(self, path: Path, error: Exception) -> NoReturn:
         self._stop(f"{short_path(str(path), self._project)}: {_reason(error)}")

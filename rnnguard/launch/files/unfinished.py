@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from rnnguard.launch import children
 from rnnguard.launch.files import journal as journals
-from rnnguard.launch.files import neighbours, open_files, storage
-from rnnguard.launch.files.account import LIST_NAME, Account
-from rnnguard.launch.files.commands import VARIABLE
-from rnnguard.launch.files.downloads import Ending, Staying
-from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files import open_files, other_trials, storage
+from rnnguard.launch.files.downloads import Ending, KeptDownloads
+from rnnguard.launch.files.journal import Tag, TrialJournal
 from rnnguard.launch.files.restoring import Restoration
+from rnnguard.launch.files.subprocesses import VARIABLE
+from rnnguard.launch.files.summary import LIST_NAME, FileSummary
 from rnnguard.report.errors import UsageError
 from rnnguard.report.terminal import printable
 
@@ -60,23 +60,23 @@ def what_to_type(project: Path) -> str:
     return f"a trial was killed before it could put your files back; to do that, type `rnnguard restore{where}`"
 
 
-def restore(project: Path) -> Account | None:
+def restore(project: Path) -> FileSummary | None:
     """Undo the trial that was killed in `project`, if there is one."""
     if not _exists(project):
         if os.path.lexists(folder := storage.unfinished_folder(project)) and not os.access(folder, os.R_OK):
             raise UsageError("the trial in this folder is another user's")
         return None
-    journal = Journal(project)
+    journal = TrialJournal(project)
     with journal.locked():
         if is_running(project):
             raise UsageError("the trial in this folder is still going, and will put your files back when it ends")
         children.kill(children.started_with(VARIABLE, journal.name))
-        account = undo(journal, set(), Ending.CUT_OFF)
-    clear_away(journal, account)
-    return account
+        summary = undo(journal, set(), Ending.CUT_OFF)
+    clear_away(journal, summary)
+    return summary
 
 
-def undo(journal: Journal, unfinished: set[Path], ending: Ending) -> Account:
+def undo(journal: TrialJournal, unfinished: set[Path], ending: Ending) -> FileSummary:
     """`unfinished` files were still open."""
     import psutil
 
@@ -84,20 +84,20 @@ def undo(journal: Journal, unfinished: set[Path], ending: Ending) -> Account:
     with suppress(OSError):  # a full disk must not stop us
         journal.append("over", None)
     in_use = open_files.written_by(set(psutil.pids()) - journal.processes - {os.getpid()})
-    account = Restoration(journal, in_use, Staying(journal, unfinished, ending)).run()
-    if account.folder:
+    summary = Restoration(journal, in_use, KeptDownloads(journal, unfinished, ending)).run()
+    if summary.folder:
         with suppress(OSError):
-            storage.make(account.folder)
-            lines = "".join(f"{printable(note)}\n" for note in account.notes(most=None))
-            (account.folder / LIST_NAME).write_text(lines, encoding="utf-8")
-    return account
+            storage.make(summary.folder)
+            lines = "".join(f"{printable(note)}\n" for note in summary.notes(most=None))
+            (summary.folder / LIST_NAME).write_text(lines, encoding="utf-8")
+    return summary
 
 
-def clear_away(journal: Journal, account: Account) -> None:
+def clear_away(journal: TrialJournal, summary: FileSummary) -> None:
     """An original that could not be put back stays, so that `rnnguard restore` can try again."""
     journal.close()
-    if not account.stranded:
-        neighbours.unregister(journal.file)
+    if not summary.stranded:
+        other_trials.unregister(journal.file)
         for folder in (*map(Path, journal.tagged[Tag.STORAGE]), journal.folder):
             storage.remove(folder)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from rnnguard.launch.files.keeper import Write
+from rnnguard.launch.files.backups import Write
 
 # SQLite keeps these beside a database. One of another moment than its database's can ruin it.
 SQLITE_SUFFIXES = ("-wal", "-shm", "-journal")

@@ -1,4 +1,4 @@
-"""Runs first in each Python that a trial starts, so that its changes to files are heard too.
+"""Runs first in each Python that a trial starts, so that its changes to files are intercepted too.
 
 It may be any version of Python. Afterwards the path and the environment are as they would have been.
 """

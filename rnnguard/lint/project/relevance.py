@@ -12,8 +12,8 @@ from rnnguard.lint.project.layer_names import LayerNames, may_name_layer
 from rnnguard.lint.project.modules import Project
 
 MAX_IMPORT_HOPS = 6  # from a file with a recurrent layer to the script that trains it
-MAX_DISTANCE = 5
-MAX_IMPORTED_DISTANCE = 3
+MAX_DISTANCE = 5  # in definitions between a name and a layer
+MAX_IMPORTED_DISTANCE = 3  # the same, for a name that another file imports
 MAX_PACKAGE_CHARACTERS = 500_000  # in the files that can lead to a layer
 
 Distances = dict[str, int]  # for each name, how many definitions lie between it and a layer
@@ -22,7 +22,7 @@ _DEFINITION = re.compile(r"^(?:class|def)\s+(\w+)", re.MULTILINE)
 _MAIN_BLOCK = re.compile(r"if\b.*\b__name__\b")
 
 
-class _Import(NamedTuple):
+class _ResolvedImport(NamedTuple):
     file: Path
     name: str  # empty for the module itself
     alias: str
@@ -158,7 +158,7 @@ class Relevance:
                 mentions_layer = layers is not None and layers.are_in(code, words)
                 yield _Statement(code, words, mentions_layer, definition[1] if definition else "")
 
-    def _resolved(self, path: Path, imports: list[tokens.Import]) -> Iterator[_Import]:
+    def _resolved(self, path: Path, imports: list[tokens.Import]) -> Iterator[_ResolvedImport]:
         project = self._project
         for level, package, name, alias in imports:
             base = project.resolve(path, package, level) if level or package else ""
@@ -166,6 +166,6 @@ class Relevance:
                 continue
             module = f"{base}/{name}" if base else project.resolve(path, name)
             if module and (file := project.file_of(module)):
-                yield _Import(file, "", alias)
+                yield _ResolvedImport(file, "", alias)
             if file := project.file_of(base):
-                yield _Import(file, name, alias)
+                yield _ResolvedImport(file, name, alias)

@@ -17,11 +17,11 @@ from rnnguard.report.not_started import NotStarted
 from rnnguard.report.results import Results
 from rnnguard.report.serialising import coverage_from_dict, coverage_to_dict, from_dict, to_dict
 
-_PATIENCE_SECONDS = 10
+_MOST_SECONDS_OF_WAITING = 10  # for the other ranks
 _UNFINISHED = Coverage(skipped=(Skipped(None, "the rest of the run, which had not ended when this was written"),))
 
 
-class Mark(StrEnum):
+class RunFlag(StrEnum):
     """Something that has happened in at least one process."""
 
     BEGUN = auto()
@@ -35,13 +35,13 @@ class Mark(StrEnum):
     SUMMARISED = auto()
 
 
-class Ledger:
+class RunState:
     """Read it only inside `locked()`."""
 
     def __init__(self, ranks: Ranks) -> None:
         self.ranks = ranks
         self.steps = 0  # the most that one process made
-        self.marks: set[Mark] = set()
+        self.flags: set[RunFlag] = set()
         self._collector = Collector()
         self.failure_to_start: str | None = None
         self._file_notes: list[str] = []
@@ -57,8 +57,8 @@ class Ledger:
                 self._collector.cover(coverage_from_dict(value), value["source"])
             case "steps":
                 self.steps = max(self.steps, value)
-            case "mark":
-                self.marks.add(Mark(value))
+            case "flag":
+                self.flags.add(RunFlag(value))
             case "not started":
                 self.failure_to_start = value
             case "file notes":
@@ -95,12 +95,12 @@ class Ledger:
     def fail_to_start(self, reason: str) -> None:
         self._log.append("not started", reason)
 
-    def mark(self, mark: Mark) -> bool:
+    def set_flag(self, flag: RunFlag) -> bool:
         """Record that something has happened. True for the first process to do so."""
         with self.locked():
-            is_first = mark not in self.marks
+            is_first = flag not in self.flags
             if is_first:
-                self._log.append("mark", mark)
+                self._log.append("flag", flag)
             return is_first
 
     def add_file_notes(self, notes: list[str]) -> None:
@@ -133,7 +133,7 @@ class Ledger:
 def _file_for(ranks: Ranks) -> IO[bytes]:
     """The ranks that torchrun starts on one machine meet in its log folder."""
     if ranks.folder:
-        return (ranks.folder / "rnnguard-ledger.jsonl").open("a+b", buffering=0)
+        return (ranks.folder / "rnnguard-run-state.jsonl").open("a+b", buffering=0)
     remembered = tempfile.tempdir
     try:
         return tempfile.TemporaryFile(buffering=0)
@@ -142,7 +142,7 @@ def _file_for(ranks: Ranks) -> IO[bytes]:
 
 
 def _wait_for(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _MOST_SECONDS_OF_WAITING
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.05)
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
 
-from rnnguard.launch.files import copies, neighbours, storage
-from rnnguard.launch.files.journal import Journal, Tag
+from rnnguard.launch.files import copies, other_trials, storage
+from rnnguard.launch.files.journal import Tag, TrialJournal
 from rnnguard.launch.files.original import Original, facts_of, inode, inode_at, is_folder, status_of, tree
 
 # A smaller file is simply copied. It then stays the same file to whoever has it open or locked.
@@ -22,10 +22,10 @@ class Write(Enum):
     MAYBE = auto()  # as a database is opened, which is as likely to be a data set
 
 
-class Keeper:
+class Backups:
     """Use it only inside `journal.locked()`."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: TrialJournal) -> None:
         self._journal = journal
         self._bytes_for_databases = copies.MOST_BYTES
 
@@ -59,7 +59,7 @@ class Keeper:
         for name in [each.path for each in self._journal.originals_of(status)]:
             original = self._journal.originals[name]
             if not original.is_whole_in(status):
-                continue  # it has been copied already, or was changed unheard
+                continue  # it has been copied already, or its change was not intercepted
             if how is Write.APPEND and is_large:
                 self._let_grow(original)
             elif how is not Write.MAYBE or self._can_afford(original):
@@ -134,11 +134,11 @@ class Keeper:
         if original.is_special:
             return None
         if original.is_file and not path.is_relative_to(journal.project):
-            neighbours.require_unchanged(path, status, journal.file)
+            other_trials.require_unchanged(path, status, journal.file)
         journal.record(original)
         return original
 
-    def after_unheard_change(self, path: Path) -> None:
+    def after_attributed_change(self, path: Path) -> None:
         """The trial has changed this path, so only the listing can say what was there."""
         journal = self._journal
         for listed in journal.listing.tree(str(path)):
@@ -153,7 +153,7 @@ class Keeper:
             journal.tag(Tag.NEW, path)
 
     def _is_fresh(self, path: Path) -> bool:
-        """Whether it was made during the run by something that we cannot hear, as a draft of what it is to replace."""
+        """Whether it was made during the run by a writer that is not intercepted, to replace another file."""
         journal, status = self._journal, status_of(path)
         if status is None or is_folder(path) or str(path) in journal.originals or journal.originals_of(status):
             return False

@@ -13,11 +13,11 @@ from typing import Any
 from rnnguard.launch import startup
 from rnnguard.launch.children import FRESH_INTERPRETERS
 from rnnguard.launch.files import open_files, shell
-from rnnguard.launch.files.changes import Listener
-from rnnguard.launch.files.journal import Journal, Tag
-from rnnguard.launch.files.keeper import Write
+from rnnguard.launch.files.backups import Write
+from rnnguard.launch.files.intercepting import Interceptor
+from rnnguard.launch.files.journal import Tag, TrialJournal
 from rnnguard.launch.files.paths import resolved
-from rnnguard.launch.files.shell import Change, Effect
+from rnnguard.launch.files.shell import Effect, FileChange
 from rnnguard.launch.first_import import when_imported
 from rnnguard.launch.wrapping import surround
 
@@ -25,33 +25,33 @@ VARIABLE = "RNNGUARD_TRIAL"  # also marks the processes that have lost their par
 _STARTUP = os.path.dirname(startup.__file__)
 
 
-class Commands:
-    def __init__(self, journal: Journal, listener: Listener) -> None:
-        self._journal, self._listener = journal, listener
+class Subprocesses:
+    def __init__(self, journal: TrialJournal, interceptor: Interceptor) -> None:
+        self._journal, self._interceptor = journal, interceptor
         self._thread = threading.local()
         self._running: dict[int, set[Path]] = {}  # by process, the files that it is expected to change
 
     def start(self) -> None:
-        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
             if event == "subprocess.Popen":
                 self._thread.paths = self._before(*arguments[1:])
             elif event == "os.fork":
-                self._listener.tell(lambda _: self._share_open_files(), self._journal.project)
+                self._interceptor.record(self._share_open_files)
 
-        def listen_to_subprocess(module: ModuleType) -> None:
+        def intercept_subprocess(module: ModuleType) -> None:
             surround(module.Popen, "__init__", self._starting)
             surround(module.Popen, "wait", self._waiting)
 
-        sys.addaudithook(hear)
+        sys.addaudithook(on_audit_event)
         surround(os, "system", self.running_line)
-        when_imported("subprocess", listen_to_subprocess)
-        when_imported("IPython.core.interactiveshell", self._listen_to_ipython)
+        when_imported("subprocess", intercept_subprocess)
+        when_imported("IPython.core.interactiveshell", self._intercept_ipython)
         for name in FRESH_INTERPRETERS:
             when_imported(f"multiprocessing.{name}", lambda module: surround(module.Popen, "__init__", self._spawning))
         when_imported("joblib.externals.loky.backend.fork_exec", lambda loky: surround(loky, "fork_exec", self._loky))
         self._export()
 
-    def _listen_to_ipython(self, module: ModuleType) -> None:
+    def _intercept_ipython(self, module: ModuleType) -> None:
         surround(module, "system", self.running_line)  # for `!rm -r out`
 
     @contextmanager
@@ -69,7 +69,7 @@ class Commands:
         yield {"env": {**given, **self._variables(given)}} if isinstance(given, Mapping) else {}
         self._running[process.pid] = self._thread.paths
         if not self._thread.is_download:
-            self._listener.tell(lambda _: self._journal.append("process", process.pid), self._journal.project)
+            self._interceptor.record(partial(self._journal.append, "process", process.pid))
 
     @contextmanager
     def _waiting(self, process: Any, /, *_: object, **__: object) -> Iterator[None]:
@@ -79,7 +79,7 @@ class Commands:
     @contextmanager
     def _spawning(self, *_: object, **__: object) -> Iterator[None]:
         self._export()
-        self._listener.tell(lambda _: None, self._journal.project)  # once the trial is ending, a pool must not refill
+        self._interceptor.record()  # once the trial is ending, a pool must not refill
         yield
 
     @contextmanager
@@ -107,16 +107,16 @@ class Commands:
         with suppress(OSError, ValueError, TypeError):  # the call itself is about to reject it
             words = [os.fsdecode(word) for word in ([command] if isinstance(command, str | bytes) else command)]
             place = shell.Place(resolved(folder or "."), dict(os.environ if environment is None else environment))
-            self._listener.tell(lambda _: self._expect_known_files(words, place.folder, paths), self._journal.project)
+            self._interceptor.record(partial(self._expect_known_files, words, place.folder, paths))
             for change in shell.changes_by_words(words, place):
-                self._listener.tell(partial(self._expect, change, paths), change.path)
+                self._interceptor.record_at(partial(self._expect, change, paths), change.path)
             if shell.goes_on_in_background(words):
                 return set()
         return paths
 
     def _expect_known_files(self, words: list[str], folder: Path, paths: set[Path]) -> None:
         """Those that it inherits, and those of the trial's that it names."""
-        journal, downloads = self._journal, self._listener.downloads
+        journal, downloads = self._journal, self._interceptor.downloads
         parts = [part.strip("'\"") for word in words for part in word.split() if "\0" not in part]
         for address in filter(lambda part: "://" in part, parts):
             downloads.note_address(address)
@@ -128,27 +128,27 @@ class Commands:
         for path in paths:
             journal.tag(Tag.EXPECTED, path)
 
-    def _expect(self, change: Change, paths: set[Path], path: Path) -> None:
-        keeper = self._listener.keeper
+    def _expect(self, change: FileChange, paths: set[Path], path: Path) -> None:
+        backups = self._interceptor.backups
         match change.effect:
             case Effect.WRITE | Effect.APPEND:
-                self._listener.write(path, Write.EDIT if change.effect is Effect.WRITE else Write.APPEND)
+                self._interceptor.write(path, Write.EDIT if change.effect is Effect.WRITE else Write.APPEND)
             case Effect.REMOVE:
-                keeper.before_removing(path)
+                backups.before_removing(path)
             case Effect.MAKE_FOLDER:
-                keeper.before_creating(path)
+                backups.before_creating(path)
             case Effect.TOUCH:
-                keeper.before_creating(path)
-                keeper.before_touching(path)
+                backups.before_creating(path)
+                backups.before_touching(path)
             case Effect.MOVE if change.destination:
-                self._listener.rename(path, change.destination)
+                self._interceptor.rename(path, change.destination)
         self._journal.tag(Tag.EXPECTED, path)
         paths.add(path)
 
     def _after(self, paths: set[Path]) -> None:
-        def expect_no_more(_: Path) -> None:
+        def expect_no_more() -> None:
             for path in paths.difference(*self._running.values()):
                 self._journal.untag(Tag.EXPECTED, path)
 
-        if paths and not self._listener.is_child:  # only the first process learns who wrote, and it may not have yet
-            self._listener.tell(expect_no_more, self._journal.project)
+        if paths and not self._interceptor.is_child:  # only the first process learns who wrote, and it may not have yet
+            self._interceptor.record(expect_no_more)

@@ -1,24 +1,24 @@
-"""Working out who made the changes that raise no audit event."""
+"""Working out who made the changes that were not intercepted."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from rnnguard.launch.files.backups import Backups
 from rnnguard.launch.files.caches import is_cache
-from rnnguard.launch.files.fanotify import Event, Fanotify
-from rnnguard.launch.files.journal import Journal, Tag
-from rnnguard.launch.files.keeper import Keeper
+from rnnguard.launch.files.fanotify import Fanotify, FileEvent
+from rnnguard.launch.files.journal import Tag, TrialJournal
 from rnnguard.launch.files.original import is_folder, tree
 
 _MOST_FOLDERS = 4000  # Linux lets each user follow at least twice as many
 
 
-class Unheard:
+class Attribution:
     """Use it only inside `journal.locked()`. With several ranks, another process is most likely one of them."""
 
-    def __init__(self, journal: Journal, is_only_rank: bool) -> None:
-        self._journal, self._keeper, self._is_only_rank = journal, Keeper(journal), is_only_rank
+    def __init__(self, journal: TrialJournal, is_only_rank: bool) -> None:
+        self._journal, self._backups, self._is_only_rank = journal, Backups(journal), is_only_rank
         self._fanotify = Fanotify(journal.project)
         self._folders_left = _MOST_FOLDERS
         self._follow(map(Path, journal.listing.folders))
@@ -36,7 +36,7 @@ class Unheard:
                 with suppress(OSError):  # it has gone again
                     self._follow(filter(is_folder, tree(path)))
 
-    def _may_be_ours(self, event: Event) -> bool:
+    def _may_be_ours(self, event: FileEvent) -> bool:
         journal = self._journal
         return journal.has(Tag.EXPECTED, event.path) or (not event.process and journal.has(Tag.SHARED, event.path))
 
@@ -46,7 +46,7 @@ class Unheard:
         for path in paths:
             is_known = journal.has(Tag.NEW, path) or journal.has(Tag.OUTPUT, path)
             if not (is_known or path.is_relative_to(journal.folder.parent) or is_cache(path, journal.project)):
-                self._keeper.after_unheard_change(path)
+                self._backups.after_attributed_change(path)
 
     def _follow(self, folders: Iterable[Path]) -> None:
         for folder in islice(folders, self._folders_left):

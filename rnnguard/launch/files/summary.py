@@ -12,7 +12,7 @@ LIST_NAME = "files.txt"
 
 
 @dataclass
-class Account:
+class FileSummary:
     project: Path
     unlisted: list[str]  # folders that were too large to compare
     restored: set[str] = field(default_factory=set)
