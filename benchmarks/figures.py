@@ -58,10 +58,10 @@ def loops_table(pythons: list[str]) -> str:
     runs = [json.loads(subprocess.check_output([python, *command])) for python in pythons]
     versions = (f"Python {run['python']}, torch {run['torch']}" for run in runs)
     rows = (
-        [f"`{name}`", *(f"{run['loops'][name]['watched']:.2f}x" for run in runs), f"{first['floor']:.2f}x"]
-        for name, first in runs[0]["loops"].items()
+        [f"`{name}`", *("{steady:.2f}x, and {once:.2f} s once".format(**run["loops"][name]) for run in runs)]
+        for name in runs[0]["loops"]
     )
-    return table(" | ".join(["loop", *versions, "an empty mode"]), rows)
+    return table(" | ".join(["loop", *versions]), rows)
 
 
 def page(corpora: dict[str, Path], tree: Path, repositories: Path, pythons: list[str]) -> str:
@@ -73,6 +73,7 @@ def page(corpora: dict[str, Path], tree: Path, repositories: Path, pythons: list
         trainer_rows(corpora),
     )
     speed, (idle, _) = lint.figures(tree, repositories=repositories), plugin.idle_cost()
+    short = table("model and steps | time", ((name, f"{ratio:.1f}x") for name, ratio in plugin.short_tests().items()))
     compared = table(
         "mistake | PyTorch | jaxtyping | rnnguard", ((name, *row) for name, row in comparison.measure().items())
     )
@@ -113,7 +114,7 @@ tensor that enters the layer or the loss is annotated with its intended shape. F
 {costs}
 
 Time with `guard` over time without, for embedding, layer, linear head, loss and Adam, in alternating blocks
-(`benchmarks/overhead.py`). A figure over 1,000 steps includes the steps before the tracer sleeps, and is the median of
+(`benchmarks/overhead.py`). A figure over 1,000 steps includes the steps that are traced, and is the median of
 five runs; it varies by about 0.02 for the large model, and more for the small ones.
 The idle pytest plugin changes pytest's start by {idle:+.0f} ms, where the noise is about 30 ms \
 (`benchmarks/plugin.py`).
@@ -122,10 +123,18 @@ The idle pytest plugin changes pytest's start by {idle:+.0f} ms, where the noise
 
 {loops}
 
-CPU time with `watch` over time without, on one thread (`benchmarks/workloads.py`). The models are tiny, and each
-loop lasts only a second or so, including the first steps, which are traced. Larger models and longer runs cost less.
-The figures vary by about 0.1. The last column is what a `TorchFunctionMode` that does nothing costs, on the first
-Python. From Python 3.12, rnnguard [needs no mode](tracing.md#cost) while it sleeps.
+CPU time with `watch` over time without, on one thread (`benchmarks/workloads.py`). Each loop lasts a second or two, and
+runs twice under one watch. The second run gives the ratio. What the first takes beyond that is paid once, for the first
+[traced steps](tracing.md#cost) and the experiments; `long_cell_loop` records and replays a step of 2,000 turns.
+The models are tiny, so larger ones cost less. The ratios vary by about 0.02.
+
+### Short tests under the plugin
+
+{short}
+
+CPU time of a test with `--rnnguard` over its time without (`benchmarks/plugin.py`). Each builds a tiny model, trains it
+for a few steps and calls it once more. The first steps of every test are traced and get their experiments, so the
+shorter the test, the higher the ratio.
 
 ## Lint speed
 

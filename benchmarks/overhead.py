@@ -14,8 +14,10 @@ from jaxtyping import Float, Int, jaxtyped
 from torch import Tensor, nn
 
 import rnnguard
-from rnnguard.runtime.hooks import patches, presence
+from rnnguard.runtime.hooks import mode_stack, patches
+from rnnguard.runtime.hooks.mode import MODE
 from rnnguard.runtime.session import session
+from rnnguard.runtime.torch_private import take_out
 
 VOCABULARY = 28
 
@@ -66,26 +68,26 @@ def training(model: nn.Module, batch_size: int, steps: int, device: str) -> Call
     return train
 
 
-def ratio(model: nn.Module, train: Callable[[int], float], steps: int, block: int, awake: bool = False) -> float:
+def ratio(model: nn.Module, train: Callable[[int], float], steps: int, block: int, traced: bool = False) -> float:
     """Blocks with and without one guard alternate, so that a drift in the machine's speed hits both alike.
 
-    The guarded total includes `guard()` and the steps before the tracer sleeps.
+    The guarded total includes `guard()` and the steps that are traced.
     """
     start = time.perf_counter()
     rnnguard.guard(model)
     guarded, plain = [time.perf_counter() - start], []
     for _ in range(steps // block):
-        if awake:
-            session.vigil.wake()
+        if traced:
+            session.policy.start()
         guarded.append(train(block))
         # Take the patches and the mode out without ending the guard, which would make the tracer start again.
-        presence.leave()
+        take_out(MODE)
         patches.uninstall()
         plain.append(train(block))
         patches.install()
-        presence.join(None)
+        mode_stack.update(None)
     rnnguard.unguard(model)
-    if awake:
+    if traced:
         return statistics.median(a / b for a, b in zip(guarded[1:], plain, strict=True))
     return sum(guarded) / sum(plain)
 
@@ -121,7 +123,7 @@ def measure(device: str = "cpu") -> dict[str, float]:
     train_large = training(large, 32, 35, device)
     return {
         "LSTM 256, batch 32, 35 steps: over 1,000 steps": median_ratio(large, train_large, 5),
-        "LSTM 256, batch 32, 35 steps: while tracing": ratio(large, train_large, 200, 2, awake=True),
+        "LSTM 256, batch 32, 35 steps: while tracing": ratio(large, train_large, 200, 2, traced=True),
         "LSTM 32, batch 4, 7 steps: over 1,000 steps": median_ratio(small, training(small, 4, 7, device)),
         "LSTMCell 32 loop, batch 4, 7 steps: over 1,000 steps": median_ratio(cell, training(cell, 4, 7, device)),
         "a repeated `@contract` call, against `@jaxtyped(typechecker=beartype)`": contract_ratio(),

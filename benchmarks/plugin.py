@@ -1,15 +1,18 @@
-"""What the idle pytest plugin adds to pytest's start.
+"""What the idle pytest plugin adds to pytest's start, and what it costs short tests when it is on.
 
 python benchmarks/plugin.py
 """
 
 import os
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
+from xml.etree import ElementTree
 
 
 def _cpu_seconds(folder: str, *options: str) -> float:
@@ -32,6 +35,23 @@ def idle_cost(pairs: int = 40) -> tuple[float, float]:
     return 1000 * added, statistics.median(loaded / blocked for loaded, blocked in times)
 
 
+def short_tests(pairs: int = 3) -> dict[str, float]:
+    """For each kind of test in `short_tests.py`, the median time with the plugin over that without."""
+    seconds: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(Path(__file__).with_name("short_tests.py"), Path(folder, "test_short.py"))
+        for option in ("--rnnguard", "-q") * pairs:
+            _cpu_seconds(folder, option, "--junitxml=times.xml", "-o", "junit_family=legacy")
+            for case in ElementTree.parse(Path(folder, "times.xml")).iter("testcase"):
+                name = ", ".join(case.attrib["name"].partition("[")[2].split("-")[:2])
+                seconds[name][option] += [float(each.attrib["value"]) for each in case.iter("property")]
+    return {
+        name: statistics.median(each["--rnnguard"]) / statistics.median(each["-q"]) for name, each in seconds.items()
+    }
+
+
 if __name__ == "__main__":
     milliseconds, ratio = idle_cost()
     print(f"idle plugin: {milliseconds:+.1f} ms, {ratio:.3f}x the time of pytest without it")
+    for name, ratio in short_tests().items():
+        print(f"{ratio:.1f}x  {name}")

@@ -100,9 +100,9 @@ def speed(preset: str, corpus: str | Path, launches: int = 3, updates: int = 400
 
     `unguarded` is the same loop with no guard and no contracts. `batch_of_one` trains the same model, also unchecked,
     the way tutorials do: fp32, a shuffling DataLoader with one window in a batch, and plain Adam.
-    A guard listens to all of torch, so each loop has a process of its own. They take turns of one update on one core,
+    A guard hooks into all of torch, so each loop has a process of its own. They take turns of one update on one core,
     so that noise hits all alike. `median` and `range` are over the launches, and count every update, the traced ones
-    too. `typical_turn` is the median over all turns, in most of which the tracer sleeps.
+    too. `typical_turn` is the median over all turns, most of which are not traced.
     """
     setups, launched = zip(*(_take_turns(preset, corpus, updates) for _ in range(launches)), strict=True)
     rates = {name: [statistics.harmonic_mean(turns[name]) for turns in launched] for name in LOOPS}

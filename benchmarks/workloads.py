@@ -20,7 +20,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
-from torch.overrides import TorchFunctionMode
 from torch.utils.data import DataLoader, TensorDataset
 from turns import in_turns
 
@@ -29,7 +28,7 @@ import rnnguard
 Workload = Callable[[int], Tensor]  # takes how many times as long it is to be
 Kind = Callable[[], AbstractContextManager[Any]]
 WORKLOADS: dict[str, Workload] = {}
-SECONDS = 7  # for each kind of run
+SECONDS = 10  # for each kind of run
 
 
 def workload(function: Workload) -> Workload:
@@ -151,22 +150,17 @@ def data_preparation(scale: int) -> Tensor:
     return torch.stack([(series[i : i + 20] - series[i]).unsqueeze(-1) for i in range(59_000 * scale)]).sum()
 
 
-class EmptyMode(TorchFunctionMode):
-    """The least that it can cost to see every torch call."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return func(*args, **(kwargs or {}))
-
-
-def run(function: Workload, kind: Kind, scale: int) -> tuple[float, Any]:
-    """The seconds that it takes, and its outcome."""
+def run_twice(function: Workload, kind: Kind, scale: int) -> tuple[float, float, Any]:
+    """The seconds of a first and a second run in one watch, and the outcome."""
     torch.manual_seed(0)
     random.seed(0)
+    seconds = []
     with kind() as report:
-        start = time.process_time()
-        result = function(scale)
-        seconds = time.process_time() - start
-    return seconds, (result.tolist(), torch.rand(1).item(), getattr(report, "findings", []))
+        for _ in range(2):
+            start = time.process_time()
+            result = function(scale)
+            seconds.append(time.process_time() - start)
+    return seconds[0], seconds[1], (result.tolist(), torch.rand(1).item(), getattr(report, "findings", []))
 
 
 def blocks_held(function: Workload, scale: int) -> int:
@@ -180,19 +174,23 @@ def blocks_held(function: Workload, scale: int) -> int:
 
 
 def compare(function: Workload, scale: int) -> dict[str, float]:
-    """Plain, watched and under an empty mode, each over and over in a process of its own."""
+    """Plain and watched, each over and over in a process of its own. The second run gives the steady ratio."""
 
-    def repeat(kind: Kind) -> Iterator[tuple[float, Any]]:
+    def repeat(kind: Kind) -> Iterator[tuple[float, float, Any]]:
         while True:
-            yield run(function, kind, scale)
+            yield run_twice(function, kind, scale)
 
-    run(function, rnnguard.watch, 1)  # imports, and torch's own caches
+    with rnnguard.watch():
+        function(1)  # imports, and torch's own caches
     blocks = blocks_held(function, scale)
-    plain, watched, empty = in_turns(map(repeat, (nullcontext, rnnguard.watch, EmptyMode)), SECONDS)
-    if any(outcome != plain[0][1] for _, outcome in watched):
+    plain, watched = in_turns(map(repeat, (nullcontext, rnnguard.watch)), SECONDS)
+    if any(outcome != plain[0][2] for *_, outcome in watched):
         raise SystemExit(f"{function.__name__} gave a finding, or another result, when it was watched")
-    base, cost, floor = (statistics.mean(seconds for seconds, _ in runs) for runs in (plain, watched, empty))
-    return {"seconds": base, "watched": cost / base, "floor": floor / base, "blocks": blocks}
+    (plain_first, plain_second), (first, second) = (
+        [statistics.mean(run[at] for run in runs) for at in (0, 1)] for runs in (plain, watched)
+    )
+    steady = second / plain_second
+    return {"seconds": plain_second, "steady": steady, "once": first - steady * plain_first, "blocks": blocks}
 
 
 def measure(names: Iterable[str] = WORKLOADS, scale: int = 1) -> dict[str, Any]:
@@ -211,6 +209,6 @@ if __name__ == "__main__":
     if unknown := set(options.names) - WORKLOADS.keys():
         parser.error(f"there is no loop called {unknown.pop()}")
     figures = measure(options.names or WORKLOADS, options.scale)
-    line = "{:24} {watched:.2f}x of {seconds:.2f} s, floor {floor:.2f}x, {blocks:,} blocks"
+    line = "{:24} {steady:.2f}x of {seconds:.2f} s, {once:.2f} s once, {blocks:,} blocks"
     lines = (line.format(name, **row) for name, row in figures["loops"].items())
     print(json.dumps(figures) if options.json else "\n".join(lines))

@@ -12,7 +12,7 @@ from rnnguard.report.not_started import describe_failure
 from rnnguard.report.results import Results
 from rnnguard.report.settings import load_settings
 from rnnguard.report.text import render_concise, render_text
-from rnnguard.runtime.standing import NotebookSymptomFilter
+from rnnguard.runtime.notebook_findings import NotebookSymptomFilter
 from rnnguard.runtime.tracebacks import hide_our_frames
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rnnguard.report.collector import Collector
-from rnnguard.report.coverage import Coverage, Skipped
+from rnnguard.report.coverage import Coverage, Skipped, StepCount
 from rnnguard.report.finding import Finding
 from rnnguard.report.formats import json_document
 from rnnguard.report.not_started import NotStarted
@@ -49,10 +49,11 @@ class Summary:
         if self.failure_to_start and not self.watched:
             return NotStarted.because(self.failure_to_start)
         # Sorted throughout, so that the order in which xdist's workers answer does not show.
-        total = Collector()
+        total, steps = Collector(), StepCount()
         for test in sorted(self.watched):
             results = self.watched[test].results()
             total.cover(results.coverage, test)
+            steps += results.coverage.steps
             for finding in (*results.findings, *results.advice):
                 total.add(finding)
         results = total.results(by_place=True)
@@ -61,7 +62,7 @@ class Summary:
             skipped.append(Skipped(None, f"tests in which rnnguard could not start: {self.failure_to_start}"))
         if not self.is_complete:
             skipped.append(_UNFINISHED)
-        coverage = Coverage(tuple(sorted(results.coverage.layers)), tuple(skipped), results.coverage.checks)
+        coverage = Coverage(tuple(sorted(results.coverage.layers)), tuple(skipped), results.coverage.checks, steps)
         return replace(results, coverage=coverage)
 
     def text(self, colour: bool, root: Path) -> str:

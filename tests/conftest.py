@@ -15,4 +15,4 @@ def no_guard_outlives_its_test():
     yield
     if patches := sys.modules.get("rnnguard.runtime.hooks.patches"):
         patches.session.guards.clear()
-        patches.stop_if_unheard()
+        patches.stop_if_unused()

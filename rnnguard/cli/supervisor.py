@@ -24,7 +24,7 @@ from rnnguard.report.finding import Finding
 from rnnguard.report.not_started import describe_failure
 
 if TYPE_CHECKING:
-    from rnnguard.experiments.explain.layers import Recorder
+    from rnnguard.experiments.explain.layers import LayerLog
     from rnnguard.runtime.watching import Report, Watch
 
 # How a forked child stops the run. Not SIGUSR1 or SIGUSR2, on which cluster jobs save a checkpoint.
@@ -43,7 +43,7 @@ class Supervisor:
         self._trial: Trial | None = None
         self._watch: Watch | None = None
         self._report: Report | None = None
-        self._recorder: Recorder | None = None
+        self._recorder: LayerLog | None = None
         self._watching_main_thread = True
         self._ending = threading.Lock()  # taken for good by the one thread that ends the run
 
@@ -127,9 +127,9 @@ class Supervisor:
         if not self._watching_main_thread:
             self._state.skip("the main thread, because another thread was the first to import torch")
         if self._job.explain:
-            from rnnguard.experiments.explain.layers import Recorder
+            from rnnguard.experiments.explain.layers import LayerLog
 
-            self._recorder = Recorder().__enter__()
+            self._recorder = LayerLog().__enter__()
 
     def _stop_watching(self, error: Exception | None) -> None:
         self._show_explanation()

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rnnguard.experiments.movement import Baseline, noticeable
-from rnnguard.experiments.recording.slots import Call, Skip, Slot
+from rnnguard.experiments.recording.slots import RecordedCall, Skip, Slot
 from rnnguard.experiments.runners.replay import DOUBLE, MOST_NUMBERS, SINGLE, Change, Replay, Step, Widening
 
 Seen = TypeVar("Seen")
@@ -74,10 +74,10 @@ class Trail:
     """The values in which the change is astray, and through which it gets to the end, in the order of their making."""
 
     slots: list[Slot]
-    calls: list[Call]
+    calls: list[RecordedCall]
 
     @property
-    def culprit(self) -> Call:
+    def culprit(self) -> RecordedCall:
         return self.calls[0]
 
     def only(self, is_kept: Callable[[Slot], bool]) -> "Trail | None":

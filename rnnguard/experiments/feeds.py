@@ -11,7 +11,7 @@ from torch import Tensor
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.values import Value
 from rnnguard.experiments.recording.calls import named_arguments
-from rnnguard.experiments.recording.slots import Call, Slot
+from rnnguard.experiments.recording.slots import RecordedCall, Slot
 from rnnguard.experiments.runners.replay import Change, Step
 
 _READERS = (Action.RECURRENCE, Action.ATTENTION, Action.LINEAR, Action.CONVOLUTION, Action.PACK)
@@ -19,7 +19,7 @@ LEAST_TURNS = 3  # of a loop over steps. Two are as likely two passes
 
 
 @dataclass(frozen=True)
-class Reading:
+class Orientation:
     """Which of a feed's axes are taken for the samples and the steps."""
 
     batch: int
@@ -30,7 +30,7 @@ class Reading:
 class Feed:
     """A batch of sequences. Of ids, the vectors that they look up are changed, so that no id can become invalid."""
 
-    call: Call
+    call: RecordedCall
     slots: list[Slot]  # what is changed: the whole, or one part for each turn of a loop
     data: Tensor  # with three axes or more; ids have a last one of size 1
     value: Value | None
@@ -47,21 +47,21 @@ class Feed:
         return not self.symbols.is_floating_point()
 
     @property
-    def readings(self) -> list[Reading]:
+    def orientations(self) -> list[Orientation]:
         if self.data.dim() > 3:  # such as patches or channels, of which we cannot tell the steps
             return []
         if self.call.action is Action.PACK:
-            return [Reading(0, 1) if self.call.args[2] else Reading(1, 0)]
-        return [Reading(0, 2)] if self.call.action is Action.CONVOLUTION else [Reading(0, 1), Reading(1, 0)]
+            return [Orientation(0, 1) if self.call.args[2] else Orientation(1, 0)]
+        return [Orientation(0, 2)] if self.call.action is Action.CONVOLUTION else [Orientation(0, 1), Orientation(1, 0)]
 
-    def rows(self, reading: Reading) -> Tensor:
+    def rows(self, orientation: Orientation) -> Tensor:
         """As (batch, time, the rest)."""
-        symbols = self.data if reading.time == 2 else self.symbols
-        return symbols.movedim((reading.batch, reading.time), (0, 1))
+        symbols = self.data if orientation.time == 2 else self.symbols
+        return symbols.movedim((orientation.batch, orientation.time), (0, 1))
 
-    def change(self, reading: Reading, where: Tensor) -> Change:
+    def change(self, orientation: Orientation, where: Tensor) -> Change:
         """`where` is (batch, time)."""
-        mask = where.unsqueeze(-1).movedim((0, 1), (reading.batch, reading.time))
+        mask = where.unsqueeze(-1).movedim((0, 1), (orientation.batch, orientation.time))
         return self.change_at(mask)
 
     def change_at(self, mask: Tensor) -> Change:
@@ -95,10 +95,11 @@ def feeds_of(step: Step) -> list[Feed]:
         elif call.first.whole and sizes.numel() > 1:
             turns[call.site, call.function, call.first.whole.base, feed.data.shape].setdefault(call.first, feed)
     joined = (_joined(list(parts.values())) for parts in turns.values() if len(parts) >= LEAST_TURNS)
-    return sorted([*found.values(), *joined], key=lambda feed: step.calls.index(feed.call))
+    feeds = {feed.call: feed for feed in (*found.values(), *joined)}
+    return [feeds[call] for call in step.calls if call in feeds]
 
 
-def _feed_of(call: Call) -> Feed | None:
+def _feed_of(call: RecordedCall) -> Feed | None:
     slot, data = call.first, call.first.constant
     if data is None or slot.is_weight or not data.numel():
         return None

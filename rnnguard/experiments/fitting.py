@@ -12,7 +12,7 @@ _MOST_ROWS = 8
 
 def fitted(step: Step) -> Step:
     """The step itself, or the same for as many of its first rows as fit."""
-    if step.most_numbers <= replay.MOST_NUMBERS:
+    if step.holds_at_most(replay.MOST_NUMBERS):
         return step
     feeds = [feed for feed in feeds_of(step) if len(feed.slots) == 1]
     too_large = f"a replay would hold more than {replay.MOST_NUMBERS >> 18} MB at once"

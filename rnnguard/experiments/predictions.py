@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.specs.losses import LOSSES
-from rnnguard.experiments.recording.slots import Call, Slot
+from rnnguard.experiments.recording.slots import RecordedCall, Slot
 from rnnguard.experiments.runners.replay import Step
 
 _KEPT_CLASSES = 32  # of each prediction, besides the mean and the largest of them all
@@ -18,13 +18,13 @@ _KEPT_CLASSES = 32  # of each prediction, besides the mean and the largest of th
 class Score:
     """Predictions, with the call that takes or makes them."""
 
-    call: Call
+    call: RecordedCall
     prediction: Slot
     target: Tensor | None  # with one entry for each prediction
     class_axis: int | None = None
 
     @classmethod
-    def of_rows(cls, call: Call, prediction: Slot) -> "Score":
+    def of_rows(cls, call: RecordedCall, prediction: Slot) -> "Score":
         rank = len(prediction.shape)
         return cls(call, prediction, None, rank - 1 if rank > 1 else None)
 
@@ -59,7 +59,7 @@ def scores_of(step: Step) -> list[Score]:
     return losses or _comparisons(step) or _terms(step)
 
 
-def _of_torchs_loss(call: Call, step: Step) -> Score | None:
+def _of_torchs_loss(call: RecordedCall, step: Step) -> Score | None:
     loss = LOSSES[call.name]
     given = dict(zip(loss.parameters, call.args, strict=False)) | call.kwargs
     prediction, target = (given.get(side) for side in loss.sides)
@@ -97,7 +97,7 @@ def _comparisons(step: Step) -> list[Score]:
     return scores
 
 
-def _comparison(call: Call, step: Step) -> Score | None:
+def _comparison(call: RecordedCall, step: Step) -> Score | None:
     result = call.results.get(0)
     if result is None or result.shape.numel() < 2 or result not in step.of_data:
         return None

@@ -1,5 +1,6 @@
 """The experiments on a watched step, once its `backward()` has freed the activations or its result has been used."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from types import FrameType
@@ -10,7 +11,6 @@ from torch import Tensor, nn
 from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import Value, derive
-from rnnguard.experiments.bench import Bench
 from rnnguard.experiments.checks.conclusion import Conclusion
 from rnnguard.experiments.checks.future import check_future
 from rnnguard.experiments.checks.padding import check_padding
@@ -21,13 +21,16 @@ from rnnguard.experiments.fitting import fitted
 from rnnguard.experiments.places import is_bidirectional, module_of
 from rnnguard.experiments.predictions import scores_of
 from rnnguard.experiments.recording.schedule import Progress
-from rnnguard.experiments.recording.slots import Call, Skip, Slot
-from rnnguard.experiments.recording.tape import Tape, tensors_of
+from rnnguard.experiments.recording.slots import RecordedCall, Skip, Slot
+from rnnguard.experiments.recording.tape import Tape
+from rnnguard.experiments.replayer import Replayer
 from rnnguard.experiments.runners.replay import Step, quietly, reason_for
 from rnnguard.report.coverage import CheckName
 from rnnguard.rules.rg401_future_leak import RULE as FUTURE_LEAK
 from rnnguard.runtime import judging
+from rnnguard.runtime.nested import tensors_in
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.loops import MODEL_TURNS
 from rnnguard.runtime.torch_private import module_key
 
 _AFTER_A_FINDING = "the step has a finding, which comes first"
@@ -42,25 +45,27 @@ class _Occasion:
 
 
 def end_step(frame: FrameType, losses: Any) -> None:
-    schedule, vigil, site = session.schedule, session.vigil, session.sites.user_site(frame)
+    schedule, policy, site = session.schedule, session.policy, session.sites.user_site(frame)
     tape, skip = schedule.tape, schedule.skip
     schedule.tape, schedule.has_trained, schedule.has_evaluated_batch = None, True, False
     is_recorded = tape is not None and bool(tape.calls) and not tape.is_late
     try:
         for listener in session.listeners if is_recorded or skip else ():
-            listener.tally.note_next_step(site, is_recorded)
+            listener.coverage_log.note_next_step(site, is_recorded)
         if tape is not None and is_recorded:
-            schedule.ends.add(site)
-            _examine_training(tape, list(tensors_of(losses)), site)
-        elif skip and site not in schedule.ends:
+            schedule.note_end(site)
+            _examine_training(tape, list(tensors_in(losses)), site)
+        elif skip and (site not in schedule.ends or schedule.has_new_weights):
             # What ran before the step may have filled the tape, so the next one gets a chance.
-            schedule.ends.add(site)
+            schedule.note_end(site)
             schedule.is_due = True
             _conclude(site, Conclusion("reach", "not tried", skip, is_due=True))
     finally:
-        is_due = schedule.is_due or (vigil.is_stirred and not (is_recorded and vigil.was_whole))
-        vigil.is_stirred = False
+        is_due = schedule.is_due or (policy.has_news and not (is_recorded and policy.was_whole))
+        policy.has_news = False
         schedule.start(Tape(session.table) if is_due and session.is_active else None)
+        if is_due:
+            policy.trace_next_step()
 
 
 def end_evaluation() -> None:
@@ -95,21 +100,22 @@ def _examine(tape: Tape, step: Step, real: dict[Slot, float], end: Value | None,
         return
     if not is_training and real and all(score.target is None for score in scores):
         return  # one number that no comparison gave is a statistic for a log
-    gap, feeds = tape.gap or step.gap, quietly(lambda: feeds_of(Step(step.calls, (each.prediction for each in scores))))
+    replayer = Replayer(step, scores, real)
+    gap, feeds = tape.gap or step.gap, quietly(lambda: feeds_of(replayer.step))
     if end and end.has(Reported):  # whatever an experiment showed could be its consequence
         conclusions = [Conclusion("reach", "not tried", _AFTER_A_FINDING)] * bool(feeds)
     else:
         has_loss = is_training or all(slot.shape.numel() == 1 for slot in step.ends)
         # What generation feeds itself is padded where a row has ended, and that row's result is dropped.
         occasion = _Occasion(progress, gap, has_loss, is_generating=tape.has_chosen and not has_loss)
-        conclusions = quietly(lambda: _conclusions(step, real, occasion, bool(feeds)))
+        conclusions = quietly(lambda: _conclusions(step, replayer, feeds, occasion))
     progress.note(conclusions, awaits_padding=bool(feeds) and not gap)
     is_padding_likely = bool(schedule.fills) or any(feed.padding_id is not None for feed in feeds)
-    if progress.wants_next_step(is_padding_likely, is_loop=all(len(feed.slots) > 1 for feed in feeds)):
+    if progress.wants_next_step(is_padding_likely, is_loop=not feeds or _is_loop(step)):
         schedule.ask_again(is_training)
-        session.vigil.stay_for_a_step()
+        session.policy.trace_next_step()
     # Not by all of its lines: the first step may also make a state, and the next is still its retry.
-    weighted = frozenset(_trait(call) for call in step.calls if any(slot.is_weight for slot in call.inputs))
+    weighted = frozenset(_trait(call) for call in step.calls if call.has_weights)
     for conclusion in conclusions:
         # Training has told more of the model than an evaluation that cannot be replayed.
         if is_training or not schedule.has_trained or conclusion.result != "not tried":
@@ -120,26 +126,33 @@ def _examine(tape: Tape, step: Step, real: dict[Slot, float], end: Value | None,
             break
 
 
-def _conclusions(whole: Step, real: dict[Slot, float], occasion: _Occasion, has_feeds: bool) -> list[Conclusion]:
+def _is_loop(step: Step) -> bool:
+    uses = Counter(slot for call in step.calls if call.has_weights for slot in call.inputs if slot.is_weight)
+    return max(uses.values(), default=0) > MODEL_TURNS
+
+
+def _conclusions(whole: Step, replayer: Replayer, feeds: list[Feed], occasion: _Occasion) -> list[Conclusion]:
     try:
         step = fitted(whole)
     except Skip as reason:
         occasion.progress.done.add("padding")  # the next step will be as large
-        return [Conclusion("reach", "not tried", str(reason))] * has_feeds
-    bench = Bench(step, scores_of(step), real if step is whole else {})
-    return list(_checks(bench, feeds_of(bench.step), occasion))
+        return [Conclusion("reach", "not tried", str(reason))] * bool(feeds)
+    if step is not whole:
+        replayer = Replayer(step, scores_of(step))
+        feeds = feeds_of(replayer.step)
+    return list(_checks(replayer, feeds, occasion))
 
 
-def _checks(bench: Bench, feeds: list[Feed], occasion: _Occasion) -> Iterator[Conclusion]:
+def _checks(replayer: Replayer, feeds: list[Feed], occasion: _Occasion) -> Iterator[Conclusion]:
     """Causes come before their symptoms: where samples mix, so does their padding."""
     gap, padded = occasion.gap, [] if occasion.is_generating else feeds
     checks: dict[CheckName, Callable[[], Conclusion | None]] = {
-        "samples": lambda: check_samples(bench, feeds),
-        "future": lambda: check_future(bench, feeds),
-        "padding": lambda: check_padding(bench, padded, session.schedule.fills, occasion.has_loss),
-        "reach": lambda: check_reach(bench, feeds) if feeds or gap else None,
+        "samples": lambda: check_samples(replayer, feeds),
+        "future": lambda: check_future(replayer, feeds),
+        "padding": lambda: check_padding(replayer, padded, session.schedule.fills, occasion.has_loss),
+        "reach": lambda: check_reach(replayer, feeds) if feeds or gap else None,
     }
-    is_blocked = occasion.progress.is_early and has_weight_at_zero(bench.step)
+    is_blocked = occasion.progress.is_early and has_weight_at_zero(replayer.step)
     for name, check in checks.items():
         conclusion = None if name in occasion.progress.done else _attempt(name, check)
         if conclusion is None:
@@ -148,8 +161,8 @@ def _checks(bench: Bench, feeds: list[Feed], occasion: _Occasion) -> Iterator[Co
             conclusion = Conclusion(name, "not tried", gap)
         elif is_blocked and conclusion.result == "held":
             conclusion = Conclusion(name, "not tried", "a weight that is still zero could hide a leak", is_due=True)
-        if name == "future" and conclusion.result == "held" and len(bench.scores) == 1:
-            _drop_suspected_leaks(bench.step)
+        if name == "future" and conclusion.result == "held" and len(replayer.scores) == 1:
+            _drop_suspected_leaks(replayer.step)
         yield conclusion
         if name == "samples" and conclusion.outcome:
             return
@@ -166,13 +179,14 @@ def _attempt(name: CheckName, check: Callable[[], Conclusion | None]) -> Conclus
 
 def _conclude(site: Site, conclusion: Conclusion, subject: Hashable = None) -> None:
     for listener in session.listeners:
-        listener.tally.add_check(
+        listener.coverage_log.add_check(
             conclusion.name, conclusion.result, conclusion.reason, site, subject, conclusion.is_due
         )
 
 
-def _trait(call: Call) -> Hashable:
-    return call.site, call.name, len(call.inputs), tuple(slot.shape for slot in call.inputs if slot.is_weight)
+def _trait(call: RecordedCall) -> Hashable:
+    weights = tuple(slot.shape for slot in call.inputs if slot.is_weight) if call.has_weights else ()
+    return call.site, call.name, len(call.inputs), weights
 
 
 def _model_of(step: Step) -> Hashable:
@@ -182,7 +196,7 @@ def _model_of(step: Step) -> Hashable:
 
 
 def _guarded(modules: list[nn.Module]) -> nn.Module | None:
-    guards = session.listening_guards
+    guards = session.active_guards
     keys = {module_key(module): module for module in modules}
     covering = [guard for guard in guards if guard.covers(set(), set(keys))]
     return next((module for key, module in keys.items() if covering and covering[0].covers(set(), {key})), None)
@@ -196,4 +210,5 @@ def _drop_suspected_leaks(step: Step) -> None:
 
 def _owners(step: Step) -> list[nn.Module]:
     """The modules that took part, by which a guard can tell that the step concerns it."""
-    return list({id(module): module for module in map(module_of, step.calls) if module is not None}.values())
+    calls = {id(call.module): call for call in step.calls}.values()
+    return list({id(module): module for module in map(module_of, calls) if module is not None}.values())

@@ -10,6 +10,7 @@ from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import short_path
 
 _MOST_LISTED = 20
+_IN_OTHER_STEPS = "in the others, only the sizes at layers and losses were checked"
 
 CheckName = Literal["samples", "future", "padding", "reach"]
 CheckResult = Literal["held", "broken", "not tried"]
@@ -71,14 +72,29 @@ class Skipped:
     reason: str
 
 
+@dataclass(frozen=True, order=True)
+class StepCount:
+    """How many steps ran, and how many of them were traced from their start."""
+
+    total: int = 0
+    traced: int = 0
+
+    def __add__(self, other: "StepCount") -> "StepCount":
+        return StepCount(self.total + other.total, self.traced + other.traced)
+
+    def __sub__(self, other: "StepCount") -> "StepCount":
+        return StepCount(self.total - other.total, self.traced - other.traced)
+
+
 @dataclass(frozen=True)
 class Coverage:
     layers: tuple[CheckedLayer, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     checks: tuple[Check, ...] = ()
+    steps: StepCount = StepCount()
 
     def __or__(self, other: "Coverage") -> "Coverage":
-        """What two processes or tests covered together. A layout that either knew is known.
+        """What two processes or tests covered together. A layout that either knew is known; the longer run counts.
 
         A check that held for one model or pass says nothing of another on the same line, so "not tried" stays.
         """
@@ -93,7 +109,8 @@ class Coverage:
         tried = {each.key: each for each in every if each.result != "not tried"}  # "broken" outweighs "held"
         untried = dict.fromkeys(each for each in every if each.result == "not tried")
         checks = sorted((*tried.values(), *untried), key=lambda check: check.key)
-        return Coverage(tuple(layers.values()), tuple(dict.fromkeys((*self.skipped, *other.skipped))), tuple(checks))
+        skipped = dict.fromkeys((*self.skipped, *other.skipped))
+        return Coverage(tuple(layers.values()), tuple(skipped), tuple(checks), max(self.steps, other.steps))
 
     @property
     def has_checked(self) -> bool:
@@ -126,6 +143,8 @@ class Coverage:
             lines += [f"sizes checked, but nothing showed the layout: {layer}" for layer in unknown]
             lines.append('to show a layout, name the input\'s axes: `x = rnnguard.axes(x, "batch time feature")`')
         lines += _shortened(self._lines_on_checks(root))
+        if self.steps.traced < self.steps.total:
+            lines.append(f"traced {self.steps.traced} of {count(self.steps.total, 'step')}; {_IN_OTHER_STEPS}")
         skipped = [
             f"{short_path(each.path, root)}: {each.reason}" if each.path else each.reason for each in self.skipped
         ]

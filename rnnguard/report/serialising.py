@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from rnnguard.report.coverage import Check, CheckedLayer, Coverage, Skipped
+from rnnguard.report.coverage import Check, CheckedLayer, Coverage, Skipped, StepCount
 from rnnguard.report.finding import Edit, Finding, Location, Related
 
 
@@ -59,7 +59,8 @@ def _location(fields: Mapping[str, Any]) -> Location:
 
 
 def coverage_to_dict(coverage: Coverage) -> dict[str, Any]:
-    return {name: list(map(asdict, getattr(coverage, name))) for name in ("layers", "skipped", "checks")}
+    lists = {name: list(map(asdict, getattr(coverage, name))) for name in ("layers", "skipped", "checks")}
+    return lists | {"steps": asdict(coverage.steps)}
 
 
 def coverage_to_entry(coverage: Coverage) -> dict[str, Any]:
@@ -73,4 +74,4 @@ def coverage_to_entry(coverage: Coverage) -> dict[str, Any]:
 def coverage_from_dict(fields: Mapping[str, Any]) -> Coverage:
     layers = tuple(CheckedLayer(**each) for each in fields["layers"])
     skipped = tuple(Skipped(**each) for each in fields["skipped"])
-    return Coverage(layers, skipped, tuple(Check(**each) for each in fields["checks"]))
+    return Coverage(layers, skipped, tuple(Check(**each) for each in fields["checks"]), StepCount(**fields["steps"]))

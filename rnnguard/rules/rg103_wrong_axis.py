@@ -104,7 +104,7 @@ def at_loss(loss: LossCall) -> Iterator[Diagnosis]:
 @RULE.on(LossCall, Depth.REST)
 def first_step(loss: LossCall) -> Iterator[Diagnosis]:
     for first in loss.input.all(FirstStep):
-        is_own_target = any(pick.index == 0 for pick in loss.target.all(Pick))
+        is_own_target = any(not differ(pick.index, 0) for pick in loss.target.all(Pick))
         if not is_own_target and not loss.is_supposed and first.source.start is Start.BLANK:
             at = next(at for at, dim in enumerate(first.layout) if dim[0].used_as is Role.TIME)
             yield Diagnosis(
@@ -196,7 +196,8 @@ def _is_one_sample(hit: BatchHit, loss: LossCall) -> bool:
     steps = [axis for axis in factors(loss.input.dims) if axis.track is hit.spared.track]
     if hit.spared.used_as is Role.TIME and any(axis.size != hit.spared.size for axis in steps) and hit.index != -1:
         return True
-    return any(pick.index == hit.index and not differ(pick.axis.size, hit.hit.size) for pick in loss.target.all(Pick))
+    picks = loss.target.all(Pick)
+    return any(not differ(pick.index, hit.index) and not differ(pick.axis.size, hit.hit.size) for pick in picks)
 
 
 def _position(layout: Layout, axis: object) -> int:

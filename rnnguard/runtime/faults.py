@@ -28,7 +28,10 @@ def isolated(work: Callable[[*Arguments], T], *args: *Arguments) -> T | None:
 
     A fault gives None; with RNNGUARD_STRICT set, as in our tests, it is raised instead.
     """
+    thread = session.thread
+    was_untraced = thread.is_untraced
     try:
+        thread.is_untraced = True
         with UnseenByModes(), UnseenByDispatch():
             return undoing(lambda: show_to_profiler(True), _unprofiled, work, args) if is_profiling() else work(*args)
     except (ShapeError, ShapeWarning, AcceleratorError):
@@ -42,6 +45,8 @@ def isolated(work: Callable[[*Arguments], T], *args: *Arguments) -> T | None:
             raise
         if not isinstance(error, RecursionError):  # the program is about to meet its own
             _admit(error)
+    finally:
+        thread.is_untraced = was_untraced
     return None
 
 

@@ -16,7 +16,7 @@ from rnnguard.report.catalogue import Selectors
 from rnnguard.report.errors import ShapeWarning, UsageError
 from rnnguard.report.finding import Finding
 from rnnguard.report.settings import Settings
-from rnnguard.runtime.hooks.patches import start_listening, stop_if_unheard
+from rnnguard.runtime.hooks.patches import start_checking, stop_if_unused
 from rnnguard.runtime.session import session, settings_here
 from rnnguard.runtime.state.layer_records import LAYER_CLASSES
 from rnnguard.runtime.state.listener import Guard
@@ -32,6 +32,7 @@ class _Guard(Guard):
         self._model, self._pid = weakref.ref(model), os.getpid()
         self._is_model = any(isinstance(each, LAYER_CLASSES) or own_parameters(each) for each in modules_in(model))
         self._has_spoken = False
+        self.coverage_log.count_steps_of(session.step_counter)
         when_module_is_gone(model, _end, module_key(model))  # or at exit
 
     def covers(self, layers: set[Hashable], running: set[int]) -> bool:
@@ -51,7 +52,7 @@ class _Guard(Guard):
         """Say once what went unchecked. It is no warning, because `-W error` would make that an exception."""
         if self._has_spoken or session.watches or os.getpid() != self._pid:  # a watch has a summary of its own
             return
-        results = self.collector.results(self.tally.coverage())
+        results = self.collector.results(self.coverage_log.coverage())
         has_gaps = results.coverage.gaps() and self._is_model and (results.coverage.has_checked or is_ending)
         if (has_gaps or results.advice) and sys.stderr:
             self._has_spoken = True
@@ -87,7 +88,7 @@ def guard(
         raise UsageError(f'`on_finding` is "raise" or "warn", not {on_finding!r}')
     words = None if inputs is None else parse_axes(inputs)
     session.guards[module_key(model)] = _Guard(model, settings_here(select, ignore), on_finding == "raise", words)
-    start_listening()
+    start_checking()
     return model
 
 
@@ -96,7 +97,7 @@ def unguard(model: M) -> M:
     if not isinstance(model, nn.Module):
         raise UsageError(f"`unguard` takes an `nn.Module`, not a `{type(model).__name__}`")
     _end(module_key(model))
-    stop_if_unheard()
+    stop_if_unused()
     return model
 
 

@@ -28,9 +28,9 @@ def judge(event: Event, rejection: Exception | None = None, about: nn.Module | N
     """True if the event is faulty. `rejection` is the error with which PyTorch answered the call."""
     if layers := {mark.layer.identity for mark in event.passes()}:
         session.layers_at[event.site] = layers
-    is_faulty, heard = False, dict[Listener, list[Finding]]()
+    is_faulty, received = False, dict[Listener, list[Finding]]()
     for listener in session.listeners:
-        judgement = listener.symptom_filter.judge(event, session.vigil.missed_start or session.vigil.patience <= 0)
+        judgement = listener.symptom_filter.judge(event, session.policy.missed_start or not session.policy.is_tracing)
         is_faulty |= judgement.is_faulty
         # Of independent mistakes, those of a layout come first, and PyTorch lets them pass.
         last = next((verdict for verdict, _ in reversed(judgement.remarks) if not verdict.is_advice), None)
@@ -40,11 +40,11 @@ def judge(event: Event, rejection: Exception | None = None, about: nn.Module | N
                     finding = replace(
                         finding, severity="error" if verdict is last else finding.severity, torch_raises=True
                     )
-                heard.setdefault(listener, []).append(finding)
-    fatal = _fatal(heard) or (_broken_declaration(event, about) if isinstance(event, Declaration) else None)
-    _deliver(heard, fatal)
+                received.setdefault(listener, []).append(finding)
+    fatal = _fatal(received) or (_broken_declaration(event, about) if isinstance(event, Declaration) else None)
+    _deliver(received, fatal)
     if fatal:
-        session.vigil.wake()  # a retry must fail again
+        session.policy.start()  # a retry must fail again
         raise ShapeError.replacing(rejection, replace(fatal, torch_raises=True))
     return is_faulty
 
@@ -66,8 +66,10 @@ def running_modules(about: nn.Module | None = None) -> set[int]:
     return keys
 
 
-def _fatal(heard: dict[Listener, list[Finding]]) -> Finding | None:
-    raising = (findings[-1] for listener, findings in heard.items() if isinstance(listener, Guard) and listener.raises)
+def _fatal(received: dict[Listener, list[Finding]]) -> Finding | None:
+    raising = (
+        findings[-1] for listener, findings in received.items() if isinstance(listener, Guard) and listener.raises
+    )
     return next((finding for finding in raising if finding.severity == "error"), None)
 
 
@@ -77,16 +79,16 @@ def _broken_declaration(event: Declaration, about: nn.Module | None) -> Finding 
         return None
     remarks = SymptomFilter(lambda verdict: settings_here().reported(verdict.finding())).judge(event).remarks
     if not remarks or any(
-        guard.covers(_layers(event, None), running_modules(about)) for guard in session.listening_guards
+        guard.covers(_layers(event, None), running_modules(about)) for guard in session.active_guards
     ):
         return None
     return next((finding for _, finding in remarks if finding.severity == "error"), None)
 
 
-def _deliver(heard: dict[Listener, list[Finding]], fatal: Finding | None) -> None:
+def _deliver(received: dict[Listener, list[Finding]], fatal: Finding | None) -> None:
     for watch in list(session.watches):
-        for finding in heard.get(watch, ()):
+        for finding in received.get(watch, ()):
             watch.record(replace(finding, torch_raises=True) if finding == fatal else finding)
     said: set[Finding] = set()
-    for guard in () if fatal else session.listening_guards:
-        said |= {finding for finding in heard.get(guard, ()) if guard.warn(finding, aloud=finding not in said)}
+    for guard in () if fatal else session.active_guards:
+        said |= {finding for finding in received.get(guard, ()) if guard.warn(finding, aloud=finding not in said)}

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
@@ -18,26 +18,24 @@ from rnnguard.experiments.recording.schedule import Schedule
 from rnnguard.experiments.recording.tape import Tape
 from rnnguard.report.catalogue import Selectors
 from rnnguard.report.settings import Settings, load_settings
-from rnnguard.runtime.hooks.lookout import Lookout
 from rnnguard.runtime.state.callers import Callers
 from rnnguard.runtime.state.layer_records import LayerRecords, Passed
 from rnnguard.runtime.state.listener import Guard, Listener, Watcher
 from rnnguard.runtime.state.loops import Loops
+from rnnguard.runtime.state.module_kinds import ModuleKinds
+from rnnguard.runtime.state.policy import Policy, StepCounter
 from rnnguard.runtime.state.provenance import Provenance
 from rnnguard.runtime.state.sites import Sites
 from rnnguard.runtime.state.table import Table
 from rnnguard.runtime.state.updates import Updates
-from rnnguard.runtime.state.vigil import Vigil
-from rnnguard.runtime.torch_private import LoaderIterator
+from rnnguard.runtime.torch_private import LoaderIterator, compiled_graphs, is_in_backward
 
 
 class _PerThread(threading.local):
     only_watch: list[Watcher] | None = None
-    has_joined = False  # the mode belongs on this thread's stack
-    at_end: object = None  # takes it out when the thread ends
+    at_end: object = None  # takes the mode off the stack when the thread ends
     is_attending = False  # inside one of torch's attention layers
-    is_dozing = False  # the mode is off the stack, and the lookout will put it back
-    suspended_at = 0  # the mode's place on the stack, while it is out
+    is_untraced = False  # inside our own work, or inside a call that is one event
 
 
 class Session:
@@ -47,7 +45,8 @@ class Session:
         self.thread = _PerThread()
         self.lock = threading.RLock()
         self.is_patched = False  # all of our changes to torch are in place
-        self.lookout: Lookout | None = None
+        self.step_counter = StepCounter()
+        self.on_unused: Callable[[], None] = lambda: None  # undoes them
         self.fault: str | None = None  # the first of our own
         self.axes_log: AxesLog | None = None
         self.sites = Sites()
@@ -65,29 +64,30 @@ class Session:
     def start_afresh(self, is_active: bool) -> None:
         """Whatever runs next is traced as if for the first time."""
         self.is_active = is_active
-        self.vigil = Vigil(is_active)
+        self.policy = Policy(is_active, self.step_counter, self._on_cut)
         self.callers = Callers()
-        self.loops = Loops(self.table)
+        self.module_kinds = ModuleKinds()
+        self.forget_loops()
         self.updates = Updates()
         self.schedule = Schedule(Tape(self.table) if is_active else None)
         self.passed = Passed()  # calls of layers and losses
         self.reads: Counter[Site] = Counter()  # of tensor values
-        self.layers_at: dict[Site, set[Hashable]] = {}  # for when a contract fails there while the tracer sleeps
+        self.layers_at: dict[Site, set[Hashable]] = {}  # for when a contract fails there in a step that is not traced
 
     @property
     def watches(self) -> list[Watcher]:
         return self.thread.only_watch or self._watches
 
     @property
-    def listening_guards(self) -> list[Guard]:
+    def active_guards(self) -> list[Guard]:
         return [] if self.thread.only_watch else list(self.guards.values())
 
     @property
     def listeners(self) -> list[Listener]:
-        return [*self.watches, *self.listening_guards]
+        return [*self.watches, *self.active_guards]
 
     @contextmanager
-    def heard_only_by(self, watch: Watcher) -> Iterator[None]:
+    def reporting_only_to(self, watch: Watcher) -> Iterator[None]:
         """Set the guards and the other watches aside, while this thread runs a model for an experiment."""
         before, self.thread.only_watch = self.thread.only_watch, [watch]
         try:
@@ -102,13 +102,28 @@ class Session:
             site = site if frame is None or self.sites.is_users(frame) else site.indirect
             self.axes_log.note(site, list(map(self.table.known, tensors)))
 
-    def note_untraced_call(self) -> None:
-        """For the first few after the tracer has fallen asleep, or after new code has run."""
+    def is_checking(self) -> bool:
+        """Whether a call that this thread makes now is one to check."""
+        return self.is_active and not self.thread.is_untraced and not is_in_backward()
+
+    def needs_mode(self) -> bool:
+        """Dynamo would compile again for each state of the stack, so once it has compiled, the mode stays."""
+        is_useful = self.policy.is_tracing or (self.updates.is_awaited and self._watches) or compiled_graphs()
+        return bool(is_useful) and self.is_active and not self.thread.is_untraced
+
+    def meet(self, call: Hashable, has_gradients: bool) -> None:
+        """For a call of a module, a loss or `backward()` that may be new."""
+        self.policy.meet(call, is_training=has_gradients)
+        if not has_gradients:
+            self.expect_evaluation()
+
+    def forget_loops(self) -> None:
+        self.loops = Loops(self.table)
+
+    def _on_cut(self) -> None:
+        self.forget_loops()
         if self.schedule.tape and self.schedule.tape.calls:
-            self.schedule.give_up("it is longer than tracing stays awake")
-        self.vigil.listening -= 1
-        if self.vigil.listening == 0 and self.lookout:
-            self.lookout.ask_for_pause()  # torch puts a mode back after each call that it handles
+            self.schedule.give_up("it is too long to trace")
 
     def expect_evaluation(self) -> None:
         """New code runs without gradients."""
@@ -123,7 +138,7 @@ class Session:
 
     def note_blind_spot(self, what: str) -> None:
         for listener in self.listeners:
-            listener.tally.blind_spots[what] = None
+            listener.coverage_log.blind_spots[what] = None
 
 
 session = Session()

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device
@@ -54,12 +53,11 @@ UnseenByDispatch: Any = torch._C._DisableTorchDispatch if _CAN_HIDE_CALLEES else
 # An older torch keeps the default device on top of the modes, and pops whatever is there to change it.
 _IS_DEVICE_LOWEST = hasattr(_device, "_len_torch_function_stack")
 
-ARGUMENT_CHECKS = Distribution.__init__, Distribution._validate_sample
 LIST_WRITERS = {torch._foreach_add_, torch._foreach_sub_, torch._foreach_addcdiv_}
 
 _push_mode = torch._C._push_on_torch_function_stack
 _pop_mode = torch._C._pop_torch_function_stack
-_mode_count = torch._C._len_torch_function_stack
+mode_count = torch._C._len_torch_function_stack
 _mode_at = torch._C._get_function_stack_at
 
 _GLOBAL_HOOKS: tuple[dict[int, Any], ...] = (
@@ -84,7 +82,7 @@ _HOOKED_CALL = next((code for code in _CALL.co_consts if getattr(code, "co_name"
 
 def take_out(mode: object) -> int:
     """Remove a mode from this thread's stack. Returns its place, counted from 1 at the top, or 0 if it was absent."""
-    count = _mode_count()
+    count = mode_count()
     if count and _mode_at(count - 1) is mode:
         _pop_mode()
         return 1
@@ -99,11 +97,16 @@ def take_out(mode: object) -> int:
     return place and place + 1
 
 
+def has_mode(mode: object) -> bool:
+    count = mode_count()
+    return count > 0 and (_mode_at(count - 1) is mode or any(each is mode for each in mode_stack()))
+
+
 def put_back(mode: object, place: int) -> None:
-    if place <= 1 or not _mode_count():
+    if place <= 1 or not mode_count():
         _push_mode(mode)
         return
-    top = _mode_at(_mode_count() - 1)
+    top = _mode_at(mode_count() - 1)
     try:
         _pop_mode()
         put_back(mode, place - 1)
@@ -119,11 +122,11 @@ class OwnMode(TorchFunctionMode):
 
 
 def mode_stack() -> list[object]:
-    return [_mode_at(at) for at in range(_mode_count())]
+    return [_mode_at(at) for at in range(mode_count())]
 
 
 def set_mode_stack(modes: list[object]) -> None:
-    while _mode_count():
+    while mode_count():
         _pop_mode()
     for mode in modes:
         _push_mode(mode)
@@ -137,14 +140,14 @@ def _default_device() -> object:
 def can_insert_mode() -> bool:
     """Not while torch is about to put things back: after `backward()` the stack, or after a call the default device."""
     device = _default_device()
-    return not is_in_backward() and (device is None or (_mode_count() > 0 and _mode_at(0) is device))
+    return not is_in_backward() and (device is None or (mode_count() > 0 and _mode_at(0) is device))
 
 
 def insert_mode(mode: object) -> None:
     """Go under the modes of open `with` blocks, which pop whatever is on top. The default device must stay lowest."""
     while take_out(mode):
         pass
-    count = _mode_count()
+    count = mode_count()
     put_back(mode, count + (not count or _mode_at(0) is not _default_device()))
 
 
@@ -267,6 +270,10 @@ def when_module_is_gone(module: nn.Module, callback: Callable[..., Any], *args: 
     return weakref.finalize(module._non_persistent_buffers_set, callback, *args)
 
 
+def has_buffers(module: nn.Module) -> bool:
+    return bool(module._buffers)
+
+
 def own_parameters(module: nn.Module) -> dict[str, Tensor]:
     """Like the next function, this calls no method that a subclass could override."""
     return {name: each for name, each in module._parameters.items() if each is not None}
@@ -292,6 +299,12 @@ def frame_notes(frame: FrameType) -> dict[str, Any]:
 def is_module_call(frame: FrameType) -> bool:
     """Whether this is the frame that calls a module's `forward`."""
     return frame.f_code is _CALL or frame.f_code is _HOOKED_CALL
+
+
+def is_inside_a_module(frame: FrameType | None) -> bool:
+    while frame and not is_module_call(frame):
+        frame = frame.f_back
+    return frame is not None
 
 
 def module_call(frame: FrameType) -> tuple[nn.Module, tuple[Any, ...], dict[str, Any]]:

@@ -12,30 +12,31 @@ from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
 from rnnguard.report.text import render_text
 from rnnguard.runtime.faults import isolated
-from rnnguard.runtime.hooks.patches import start_listening, stop_if_unheard
+from rnnguard.runtime.hooks.patches import start_checking, stop_if_unused
 from rnnguard.runtime.misuse import diagnose
 from rnnguard.runtime.session import session, settings_here
+from rnnguard.runtime.state.coverage_log import CoverageLog
 from rnnguard.runtime.state.listener import Watcher
-from rnnguard.runtime.state.tally import Tally
+from rnnguard.runtime.state.policy import StepCounter
 
 
 class Report:
     """What a watch has found so far. Printing it shows the findings and the summary."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, coverage_log: CoverageLog) -> None:
         self.findings: list[Finding] = []  # one for each rule and line
         self.advice: list[Finding] = []
         self.steps = 0  # updates of the weights
-        self._tally = tally
+        self._coverage_log = coverage_log
 
     @property
     def has_evaluated(self) -> bool:
         """Whether a layer ran in `eval()` mode or without gradients."""
-        return self._tally.has_evaluated
+        return self._coverage_log.has_evaluated
 
     @property
     def coverage(self) -> Coverage:
-        return self._tally.coverage()
+        return self._coverage_log.coverage()
 
     def summary(self) -> str:
         """The headline, the advice, which layers ran, and what went unchecked."""
@@ -60,14 +61,15 @@ class Watch(Watcher):
         super().__init__(settings)
         self._on_finding, self._on_step = on_finding, on_step
         self.contracts_raise = contracts_raise
-        self._report = Report(self.tally)
+        self._report = Report(self.coverage_log)
 
     def __enter__(self) -> Report:
         if self in session.watches:
             raise UsageError("this watch is already open: call `rnnguard.watch()` again for an inner block")
         try:
             session.watches.append(self)
-            start_listening()
+            self.coverage_log.count_steps_of(session.step_counter)
+            start_checking()
         except BaseException:
             self._close()
             raise
@@ -87,7 +89,8 @@ class Watch(Watcher):
     def _close(self) -> None:
         if self in session.watches:
             session.watches.remove(self)
-        stop_if_unheard()
+        self.coverage_log.count_steps_of(StepCounter())
+        stop_if_unused()
 
     def record(self, finding: Finding) -> None:
         self.collector.add(finding, self._announce)

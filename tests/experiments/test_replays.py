@@ -128,7 +128,7 @@ def test_a_kind_of_step_is_replayed_once(replays):
         train(model, steps=12)
         assert len(replays) == first > 0
         model.between = lambda model, x: x.tanh()
-        train(model, steps=3)
+        train(model, steps=20)
     assert len(replays) == 2 * first
 
 

@@ -352,25 +352,25 @@ def test_a_model_without_forward_gets_a_way_out():
 PADDED = torch.tensor([[1, 2, 3, 4, 5, 6], [5, 6, 0, 0, 0, 0], [8, 7, 3, 0, 0, 0]])
 
 
-def reading(pick):
+def orientation(pick):
     return Lambda(lambda table, rnn, x: pick(rnn(table(x))[0], x != 0), nn.Embedding(9, 6, padding_idx=0), lstm())
 
 
 def test_a_result_that_is_read_in_the_padding_is_rejected():
-    finding = finding_of(reading(lambda out, real: out[:, -1]), PADDED)
+    finding = finding_of(orientation(lambda out, real: out[:, -1]), PADDED)
     assert (finding.code, finding.notes[0]) == ("RG601", "changing the padding moved 2 of 3 predictions")
     assert finding.location.source[finding.column - 1 :].startswith("out[:, -1]")
-    assert not verify(reading(lambda out, real: out[:, -1]), PADDED.flip(1)).padding_is_inert
+    assert not verify(orientation(lambda out, real: out[:, -1]), PADDED.flip(1)).padding_is_inert
 
 
 @pytest.mark.parametrize("pick", [lambda out, real: out[range(3), real.sum(1) - 1], lambda out, real: out])
 def test_inert_padding_is_said_to_be(pick):
-    assert str(verify(reading(pick), PADDED, inputs="batch time")) == "samples stay apart; padding changes nothing"
-    assert not verify(reading(pick), PADDED.clamp(min=torch.arange(6) + 1)).padding_is_inert
+    assert str(verify(orientation(pick), PADDED, inputs="batch time")) == "samples stay apart; padding changes nothing"
+    assert not verify(orientation(pick), PADDED.clamp(min=torch.arange(6) + 1)).padding_is_inert
 
 
 def test_padding_that_is_pooled_passes_with_advice():
-    result = verify(reading(lambda out, real: out.mean(1)), PADDED)
+    result = verify(orientation(lambda out, real: out.mean(1)), PADDED)
     assert [each.code for each in result.advice] == ["RG602"] and not result.padding_is_inert
     assert "advice: `mean` takes in padding" in str(result)
 
@@ -384,7 +384,10 @@ def test_scores_that_a_mask_puts_right_are_not_blamed():
 
 
 def test_inference_mode_hides_neither_the_line_nor_the_padding():
-    swapped, padded = around(lambda rnn, x: rnn(x)[0], lstm(batch_first=False)), reading(lambda out, real: out[:, -1])
+    swapped, padded = (
+        around(lambda rnn, x: rnn(x)[0], lstm(batch_first=False)),
+        orientation(lambda out, real: out[:, -1]),
+    )
     with torch.inference_mode():
         assert finding_of(swapped, torch.randn(3, 5, 6)).code == "RG101"
         assert finding_of(padded, PADDED.clone()).code == "RG601"

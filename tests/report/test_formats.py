@@ -41,6 +41,7 @@ def test_json_has_the_documented_keys_and_reads_back(make_finding, catalogue):
             "layers": [{"name": "GRU", "path": "model.py", "line": 1, "layout_known": True, "cell": None}],
             "skipped": [],
             "checks": [],
+            "steps": {"total": 0, "traced": 0},
         },
         "findings": [
             {

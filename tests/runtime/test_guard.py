@@ -18,7 +18,7 @@ from torch.overrides import has_torch_function
 import rnnguard
 from rnnguard import ShapeError, ShapeWarning
 from rnnguard.report.errors import InternalWarning, UsageError
-from rnnguard.runtime.hooks.patches import DIVERSIONS
+from rnnguard.runtime.hooks.patches import HANDLERS, HOOKS
 
 
 def torch_state():
@@ -26,7 +26,7 @@ def torch_state():
     hooks = sys.modules["torch.optim.optimizer"]
     return (
         [dict(vars(each)) for each in (*classes, type(iter(loader())).__mro__[1], torch.jit.ScriptModule)],
-        [(each.__code__, each.__kwdefaults__, dict(vars(each))) for each in map(inspect.unwrap, DIVERSIONS)],
+        [(each.__code__, each.__kwdefaults__, dict(vars(each))) for each in map(inspect.unwrap, HANDLERS | HOOKS)],
         has_torch_function((torch.ones(1),)),
         threading.getprofile(),
         len(hooks._global_optimizer_pre_hooks) + len(hooks._global_optimizer_post_hooks),
@@ -237,7 +237,7 @@ def test_a_rule_that_is_off_for_one_watch_hides_nothing_from_it_or_another():
     assert [[each.code for each in report.findings] for report in (everything, rest)] == [["RG101"], ["RG303"]]
 
 
-@pytest.mark.parametrize("steps", [1, 40], ids=["when it ends", "when the tracer first sleeps"])
+@pytest.mark.parametrize("steps", [1, 40], ids=["when it ends", "when tracing first pauses"])
 def test_a_guard_says_once_what_it_could_not_check(steps, capsys):
     layer = rnnguard.guard(nn.GRU(3, 5))
     with warnings.catch_warnings(action="error"):

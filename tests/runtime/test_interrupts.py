@@ -103,24 +103,24 @@ def swap():
 
 def is_still_checked():
     """Without a new watch, which would set much right by itself."""
-    heard = session.watches[-1]
-    heard.collector = Collector()
-    heard._report.findings.clear()
+    received = session.watches[-1]
+    received.collector = Collector()
+    received._report.findings.clear()
     session.start_afresh(is_active=True)
     GRU(torch.ones(1, 5, 3))
     swap()
-    return [finding.code for finding in heard._report.findings] == ["RG101"]
+    return [finding.code for finding in received._report.findings] == ["RG101"]
 
 
 def test_checking_goes_on():
     interrupter = Interrupter()
     with rnnguard.watch():
         before = settings()
-        for work, is_asleep in product((attend_and_pack, step), (True, False)):
+        for work, is_untraced in product((attend_and_pack, step), (True, False)):
             while True:
-                if is_asleep:
+                if is_untraced:
                     work()
-                    session.vigil.patience = session.vigil.listening = 0
+                    session.policy._give_up_step()
                     GRU(torch.ones(1, 5, 3))
                 if not interrupter.interrupts(work):
                     break
@@ -217,9 +217,8 @@ def watched_block(watch):
 
 def test_torch_is_restored_however_far_a_watch_has_got():
     def changes():
-        tools = [sys.monitoring.get_tool(tool) for tool in (3, 4)] if sys.version_info >= (3, 12) else []
-        codes = [function.__code__ for function in patches.DIVERSIONS]
-        return settings(), tools, codes, threading.getprofile(), torch_private.mode_stack(), [*session.watches]
+        codes = [function.__code__ for function in patches.HANDLERS | patches.HOOKS]
+        return settings(), sys.gettrace(), codes, threading.getprofile(), torch_private.mode_stack(), [*session.watches]
 
     interrupter, before, watch = Interrupter(), changes(), rnnguard.watch()
     while interrupter.interrupts(lambda: watched_block(watch)):

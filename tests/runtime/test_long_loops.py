@@ -9,11 +9,10 @@ from torch.utils.data import DataLoader
 
 import rnnguard
 from rnnguard.algebra import ops
-from rnnguard.runtime.state.loops import JUDGED_TURNS
-from rnnguard.runtime.state.vigil import FAMILIAR
+from rnnguard.runtime.state.loops import DATA_TURNS, MODEL_TURNS
 from rnnguard.runtime.tracing import layers
 
-LONG = 3 * FAMILIAR
+LONG = 3 * DATA_TURNS
 
 
 def counting(monkeypatch, module, name):
@@ -42,7 +41,7 @@ def test_what_follows_a_long_loop_is_judged(layer, axis, codes, monkeypatch):
         for x in DataLoader(torch.rand(4, LONG, 2), 4, shuffle=True):
             stepping(layer, x).softmax(axis).sum().backward()
     assert [finding.code for finding in report.findings] == codes and not report.coverage.gaps()
-    assert len(judged) == 1 + JUDGED_TURNS
+    assert len(judged) == MODEL_TURNS
 
 
 @pytest.mark.parametrize(("detaches", "code"), [(False, "RG207"), (True, "RG208")])
@@ -79,7 +78,7 @@ def test_the_first_windows_stand_for_all(count, batch_first, found, monkeypatch)
     with rnnguard.watch() as report:
         model(windows(text, count)[:6]).sum().backward()
     assert places(report) == found and not report.coverage.gaps(with_experiments=not found)
-    assert len(followed) < FAMILIAR + 20
+    assert len(followed) < DATA_TURNS + 20
 
 
 JOINS = {

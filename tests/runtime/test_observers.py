@@ -106,7 +106,7 @@ def test_an_observer_sees_the_same(observer):
         torch.manual_seed(0)
         seen = Counter()
         with context() as report, observer(seen):
-            weights = train(12 if observer in (python_profiler, debugger) else 1)  # these go on into its sleep
+            weights = train(12 if observer in (python_profiler, debugger) else 1)  # these go on into untraced steps
         outcomes.append((seen, weights, torch.rand(1).item()))
     assert outcomes[1] == outcomes[0]
     assert (seen or observer is forbidden_saved_tensor_hooks) and TRAMPOLINE not in seen

@@ -21,7 +21,7 @@ from torch.utils.data import DataLoader
 
 import rnnguard
 from rnnguard.runtime import torch_private
-from rnnguard.runtime.hooks.patches import DIVERSIONS
+from rnnguard.runtime.hooks.patches import HANDLERS, HOOKS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -35,8 +35,8 @@ def plain_and_watched(program):
     return outcomes
 
 
-@pytest.mark.parametrize("function", DIVERSIONS, ids=lambda function: function.__qualname__)
-def test_a_diverted_function_is_still_itself(function):
+@pytest.mark.parametrize("function", HANDLERS | HOOKS, ids=lambda function: function.__qualname__)
+def test_an_intercepted_function_is_still_itself(function):
     def traits():
         return pickle.dumps(function), inspect.signature(function), inspect.getsource(function), function.__doc__
 

@@ -65,7 +65,7 @@ def test_each_update_counts_once(name):
     (update, share), layer = UPDATES[name], nn.GRU(2, 2)
     optimizer = torch.optim.SGD(layer.parameters())
     with rnnguard.watch() as report:
-        for _ in range(60):  # the tracer falls asleep
+        for _ in range(60):  # until steps are no longer traced
             for _ in range(2):  # accumulating
                 layer(torch.ones(3, 2))[0].sum().backward()
             update(list(layer.parameters()), optimizer)

@@ -9,7 +9,6 @@ from programs import SWAP_LINE, Tagger, loader, places, train
 from torch import nn
 
 import rnnguard
-from rnnguard.runtime.session import session
 
 
 class TwoDevices(nn.DataParallel):
@@ -58,8 +57,8 @@ def test_axes_come_back_to_the_loss():
 
 
 @pytest.mark.parametrize("batch_first", [True, False])
-def test_the_tracer_tires_of_new_replicas(batch_first):
+def test_new_replicas_are_not_traced_for_ever(batch_first):
     with rnnguard.watch() as report:
-        train(TwoDevices(Tagger(batch_first)), loader(rows=80))
-        assert session.vigil.patience <= 0
+        train(TwoDevices(Tagger(batch_first)), loader(rows=240))
+    assert report.coverage.steps.traced < 25
     assert places(report) == ([] if batch_first else [("RG101", SWAP_LINE)])

@@ -205,7 +205,7 @@ def test_compile_gives_no_false_error_and_no_recompile_loop(kind):
 
 
 @pytest.mark.parametrize("training", [True, False])
-def test_a_diverted_layer_still_compiles_into_one_graph(training):
+def test_an_intercepted_layer_still_compiles_into_one_graph(training):
     layer, x = nn.TransformerEncoderLayer(4, 2, 8, dropout=0.0).train(training), torch.randn(3, 2, 4)
     for context in (nullcontext, rnnguard.watch, nullcontext):
         torch.compiler.reset()

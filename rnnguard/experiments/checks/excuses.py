@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rnnguard.algebra.experiments import Action
-from rnnguard.experiments.recording.slots import Call, Slot
+from rnnguard.experiments.recording.slots import RecordedCall, Slot
 from rnnguard.experiments.runners.replay import Step
 
 _SUMMING_UP = (Action.INDEX, Action.POOLING, Action.SUM, Action.PRODUCT)
@@ -43,7 +43,7 @@ def _pieces(step: Step) -> set[Slot]:
     return pieces
 
 
-def _picks_rows(call: Call) -> bool:
+def _picks_rows(call: RecordedCall) -> bool:
     """As `out[mask]` does: a row for each step that counts."""
     masks = (each.constant for each in call.inputs if each.constant is not None)
     return call.action is Action.INDEX and any(not mask.is_floating_point() and mask.dim() > 1 for mask in masks)

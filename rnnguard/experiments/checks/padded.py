@@ -9,16 +9,16 @@ from torch import Tensor
 
 from rnnguard.algebra.evidence.claims import Kind
 from rnnguard.algebra.experiments import Action
-from rnnguard.experiments.bench import Bench
-from rnnguard.experiments.feeds import Feed, Reading
+from rnnguard.experiments.feeds import Feed, Orientation
+from rnnguard.experiments.replayer import Replayer
 
 # With nothing but the values to go by, a few rows can end alike by chance, and a flag can be set from some step on.
 _LEAST_LENGTHS, _LEAST_SYMBOLS, _LEAST_STEPS = 3, 3, 8
 
 
 @dataclass(frozen=True)
-class Padding:
-    reading: Reading
+class PaddedSteps:
+    orientation: Orientation
     mask: Tensor  # (batch, time)
     is_left: bool
     fill: float | None  # None if the padded steps are alike, but hold several numbers
@@ -65,11 +65,11 @@ def _keys(rows: Tensor) -> list[bytes]:
     ]
 
 
-def paddings_of(feed: Feed) -> Iterator[Padding]:
+def paddings_of(feed: Feed) -> Iterator[PaddedSteps]:
     """Runs of one value at one end of the rows. A value that also turns up inside a row is real, and no padding."""
-    for reading in feed.readings:
+    for orientation in feed.orientations:
         for is_left in (False, True):
-            rows = feed.rows(reading).flip(1) if is_left else feed.rows(reading)
+            rows = feed.rows(orientation).flip(1) if is_left else feed.rows(orientation)
             if rows.shape[1] < 3 or len(rows) < 2:
                 continue
             ends = rows[(rows[:, -1] == rows[:, -2]).all(-1), -1]
@@ -79,10 +79,10 @@ def paddings_of(feed: Feed) -> Iterator[Padding]:
             mask = (rows == fill).all(-1).cpu()
             if (mask[:, 1:] >= mask[:, :-1]).all() and not mask[:, 0].any() and len(mask.sum(1).unique()) > 1:
                 number = fill[0].item() if (fill == fill[0]).all() else None
-                yield Padding(reading, mask.flip(1) if is_left else mask, is_left, number)
+                yield PaddedSteps(orientation, mask.flip(1) if is_left else mask, is_left, number)
 
 
-def evidence_for(padding: Padding, feed: Feed, bench: Bench, fills: Collection[float]) -> str | None:
+def evidence_for(padding: PaddedSteps, feed: Feed, replayer: Replayer, fills: Collection[float]) -> str | None:
     """What, besides the values, says that this is padding."""
     if feed.padding_id is not None and padding.fill == feed.padding_id:
         if (lacking := feed.call.lacks_mask) and lacking.padding_id == feed.padding_id:
@@ -93,10 +93,10 @@ def evidence_for(padding: Padding, feed: Feed, bench: Bench, fills: Collection[f
         return f"the tokenizer at {claim.site} made the batch"
     if padding.fill in fills:
         return f"`pad_sequence` filled with {padding.fill:g}"
-    if feed.has_ids and (score := next((each for each in bench.scores if each.ignored == padding.fill), None)):
+    if feed.has_ids and (score := next((each for each in replayer.scores if each.ignored == padding.fill), None)):
         return f"the loss at {score.call.site} has `ignore_index={score.ignored}`"
     lengths = (~padding.mask).sum(1).sort().values
-    for call in bench.step.calls:
+    for call in replayer.step.calls:
         for given in (slot.constant for slot in call.inputs[1:] if slot.constant is not None):
             if call.action is Action.PACK and torch.equal(given.cpu().sort().values, lengths):
                 return f"the lengths given at {call.site} say so"
@@ -105,7 +105,7 @@ def evidence_for(padding: Padding, feed: Feed, bench: Bench, fills: Collection[f
     return None
 
 
-def is_beyond_chance(padding: Padding, feed: Feed) -> bool:
-    content = feed.rows(padding.reading)[~padding.mask.to(feed.data.device)]
+def is_beyond_chance(padding: PaddedSteps, feed: Feed) -> bool:
+    content = feed.rows(padding.orientation)[~padding.mask.to(feed.data.device)]
     has_lengths = len(padding.mask.sum(1).unique()) >= _LEAST_LENGTHS and int(padding.mask.sum()) >= _LEAST_STEPS
     return has_lengths and len(set(_keys(content[:256]))) >= _LEAST_SYMBOLS

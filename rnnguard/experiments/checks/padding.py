@@ -11,14 +11,14 @@ from torch import Tensor
 from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached
 from rnnguard.algebra.patterns.attention import WEIGHING, WrittenAttention
 from rnnguard.algebra.specs.attention import FUNCTION
-from rnnguard.experiments.bench import Bench
 from rnnguard.experiments.blame import Division, Trail, divisions, survey, trail
 from rnnguard.experiments.checks.conclusion import Conclusion
-from rnnguard.experiments.checks.padded import Padding, evidence_for, is_beyond_chance, paddings_of
+from rnnguard.experiments.checks.padded import PaddedSteps, evidence_for, is_beyond_chance, paddings_of
 from rnnguard.experiments.feeds import LEAST_TURNS, Feed
 from rnnguard.experiments.movement import noticeable
 from rnnguard.experiments.places import culprit, is_bidirectional
-from rnnguard.experiments.recording.slots import Call, Slot
+from rnnguard.experiments.recording.slots import RecordedCall, Slot
+from rnnguard.experiments.replayer import Replayer
 from rnnguard.experiments.runners.replay import Change, Step
 
 MOST_FEEDS = 4  # of one step
@@ -28,7 +28,7 @@ _ATTENDING = (Action.ATTENTION, Action.SOFTMAX, Action.PRODUCT)
 
 _ADVISED = (PaddingFault.TAKEN_IN, PaddingFault.SCORED)
 
-Fault = tuple[PaddingFault, Call]
+Fault = tuple[PaddingFault, RecordedCall]
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ class _Seen:
 _UNMOVED = _Seen(by_content=False, by_padding=False, is_mixed=False, is_zero=True)
 
 
-def check_padding(bench: Bench, feeds: list[Feed], fills: Collection[float], has_loss: bool) -> Conclusion | None:
+def check_padding(replayer: Replayer, feeds: list[Feed], fills: Collection[float], has_loss: bool) -> Conclusion | None:
     """Without a loss, no gradient says which predictions count."""
-    trials = list(padding_trials(bench, feeds, fills))
+    trials = list(padding_trials(replayer, feeds, fills))
     outcomes = [(outcome, trial) for trial in trials if (outcome := trial.outcome())]
     if sure := [outcome for outcome, trial in outcomes if has_loss or not trial.may_be_dropped]:
         return Conclusion.of("padding", max(sure, key=lambda each: each.fault not in _ADVISED))
@@ -67,24 +67,26 @@ def check_padding(bench: Bench, feeds: list[Feed], fills: Collection[float], has
     )
 
 
-def padding_trials(bench: Bench, feeds: list[Feed], fills: Collection[float]) -> Iterator["PaddingTrial"]:
-    found = ((feed, _find_padding(feed, bench, fills)) for feed in feeds[:MOST_FEEDS])
-    return (PaddingTrial(bench, feed, *padding) for feed, padding in found if padding)
+def padding_trials(replayer: Replayer, feeds: list[Feed], fills: Collection[float]) -> Iterator["PaddingTrial"]:
+    found = ((feed, _find_padding(feed, replayer, fills)) for feed in feeds[:MOST_FEEDS])
+    return (PaddingTrial(replayer, feed, *padding) for feed, padding in found if padding)
 
 
-def _find_padding(feed: Feed, bench: Bench, fills: Collection[float]) -> tuple[Padding, str | None] | None:
+def _find_padding(feed: Feed, replayer: Replayer, fills: Collection[float]) -> tuple[PaddedSteps, str | None] | None:
     """A feed's padding, and the evidence for it if there is more than the values."""
-    found = [(each, evidence_for(each, feed, bench, fills)) for each in paddings_of(feed)]
+    found = [(each, evidence_for(each, feed, replayer, fills)) for each in paddings_of(feed)]
     found = [(each, evidence) for each, evidence in found if evidence or is_beyond_chance(each, feed)]
-    if len({each.reading for each, _ in found}) > 1:  # rows that are sorted by length look padded both ways
-        found = [(each, evidence) for each, evidence in found if _rows_stay_apart(each, feed, bench)]
+    if len({each.orientation for each, _ in found}) > 1:  # rows that are sorted by length look padded both ways
+        found = [(each, evidence) for each, evidence in found if _rows_stay_apart(each, feed, replayer)]
         found = found if len(found) == 1 else []
     return found[0] if found else None
 
 
-def _rows_stay_apart(padding: Padding, feed: Feed, bench: Bench) -> bool:
+def _rows_stay_apart(padding: PaddedSteps, feed: Feed, replayer: Replayer) -> bool:
     is_odd = (torch.arange(len(padding.mask)) % 2 == 1).unsqueeze(1)
-    odd, even = (bench.movement(feed.change(padding.reading, ~padding.mask & rows)) for rows in (is_odd, ~is_odd))
+    odd, even = (
+        replayer.movement(feed.change(padding.orientation, ~padding.mask & rows)) for rows in (is_odd, ~is_odd)
+    )
     return bool(odd.any() and even.any()) and not (noticeable(odd, even) & noticeable(even, odd)).any()
 
 
@@ -98,13 +100,13 @@ class PaddingTrial:
     """`hidden` are the steps that are changed."""
 
     def __init__(
-        self, bench: Bench, feed: Feed, padding: Padding, evidence: str | None, hidden: Tensor | None = None
+        self, replayer: Replayer, feed: Feed, padding: PaddedSteps, evidence: str | None, hidden: Tensor | None = None
     ) -> None:
-        self._bench, self.feed, self.padding, self._evidence = bench, feed, padding, evidence
-        self._step, self._hidden = bench.step, padding.beyond_first if hidden is None else hidden
+        self._bench, self.feed, self.padding, self._evidence = replayer, feed, padding, evidence
+        self._step, self._hidden = replayer.step, padding.beyond_first if hidden is None else hidden
         self._is_short = self._hidden.any(1, keepdim=True)
         self._attention = WrittenAttention(self._step.makers_of)
-        self._by_content: dict[Bench, Tensor] = {}
+        self._by_content: dict[Replayer, Tensor] = {}
         self.has_reacted = False
         self.has_padded_rows = True  # among the predictions
         self.may_be_dropped = False  # what the fault spoils, by the program, out of our sight
@@ -121,11 +123,13 @@ class PaddingTrial:
         return fault and self.reached(fault, moved)
 
     def _moved(self) -> Tensor:
-        def measure(bench: Bench) -> Tensor:
-            if bench not in self._by_content:
-                self._by_content[bench] = bench.movement(self._change(~self._hidden & self._is_short))
-            moved = noticeable(bench.movement(self._change(self._hidden)), self._by_content[bench])
-            is_for_each_step = len(moved) == self._hidden.numel() and all(each.target is None for each in bench.scores)
+        def measure(replayer: Replayer) -> Tensor:
+            if replayer not in self._by_content:
+                self._by_content[replayer] = replayer.movement(self._change(~self._hidden & self._is_short))
+            moved = noticeable(replayer.movement(self._change(self._hidden)), self._by_content[replayer])
+            is_for_each_step = len(moved) == self._hidden.numel() and all(
+                each.target is None for each in replayer.scores
+            )
             return moved & ~(is_for_each_step & (moved.sum() == self._hidden.sum()))  # only their own predictions
 
         return self._bench.confirmed(measure)
@@ -161,13 +165,15 @@ class PaddingTrial:
             replace(self.feed, slots=zeroing.outputs[:1]), self._hidden, lambda _, is_zero: not is_zero
         )
 
-    def _zeroes_padding(self, call: Call) -> bool:
+    def _zeroes_padding(self, call: RecordedCall) -> bool:
         is_zeroing = call.name == "mul" or (call.name == "masked_fill" and call.args[2:] == (0,))
         return (
             is_zeroing and [call.outputs[0].shape] == [each.shape for each in self.feed.slots] and self._is_masked(call)
         )
 
-    def _taken_in(self, feed: Feed, hidden: Tensor, counts: Callable[[Call, bool], bool]) -> PaddingReached | None:
+    def _taken_in(
+        self, feed: Feed, hidden: Tensor, counts: Callable[[RecordedCall, bool], bool]
+    ) -> PaddingReached | None:
         """By a bolder change. `counts` is given the call at fault, and whether the real padding is zero there."""
         trial = PaddingTrial(self._bench, feed, self.padding, self._evidence, hidden)
         trial._by_content = self._by_content
@@ -177,11 +183,11 @@ class PaddingTrial:
         self.is_inert = False
         return trial.reached(fault, moved)
 
-    def _is_zero_at(self, call: Call) -> bool:
+    def _is_zero_at(self, call: RecordedCall) -> bool:
         return all(self._of(slot).is_zero for slot in call.inputs)
 
     def _change(self, where: Tensor) -> Change:
-        return self.feed.change(self.padding.reading, where)
+        return self.feed.change(self.padding.orientation, where)
 
     @cached_property
     def _seen(self) -> dict[Slot, _Seen]:
@@ -236,7 +242,7 @@ class PaddingTrial:
                 return (PaddingFault.READ_AFTER_UNPACKING, call) if by_full_rows.any() else None
         return None
 
-    def _loses_content(self, call: Call) -> bool:
+    def _loses_content(self, call: RecordedCall) -> bool:
         had, has = (any(self._of(slot).by_content for slot in slots) for slots in (call.inputs, call.outputs))
         return had and not has
 
@@ -256,7 +262,7 @@ class PaddingTrial:
         self.is_inert = way is None
         return self._fault_on(way, is_stepwise) if way else None
 
-    def _scoring_padding(self, moved: Tensor) -> Call | None:
+    def _scoring_padding(self, moved: Tensor) -> RecordedCall | None:
         """The loss, if the predictions that moved all have one target, which is then padding too."""
         hit = [(score, moved[self._bench.span(score)]) for score in self._bench.scores]
         hit = [(score, rows) for score, rows in hit if rows.any()]
@@ -281,12 +287,12 @@ class PaddingTrial:
             return PaddingFault.READ, call
         return PaddingFault.TAKEN_IN, call
 
-    def _picks_a_step(self, call: Call) -> bool:
+    def _picks_a_step(self, call: RecordedCall) -> bool:
         division = self._of(call.first).division
         steps = division.own + division.reached if division else self._hidden.shape[1]
         return call.outputs[0].shape.numel() * steps <= call.first.shape.numel()
 
-    def _failed_mask(self, way: Trail) -> Call | None:
+    def _failed_mask(self, way: Trail) -> RecordedCall | None:
         """The call that is given a mask of this padding, for the very attention that lets the padding in."""
         call = way.culprit
         if call.action is Action.ATTENTION:
@@ -304,12 +310,12 @@ class PaddingTrial:
                 return self._masking(softmax)
         return None
 
-    def _masking(self, softmax: Call) -> Call | None:
+    def _masking(self, softmax: RecordedCall) -> RecordedCall | None:
         before = self._attention.before(softmax)
         scores = (call for call in before if call.outputs[0].shape.numel() == softmax.first.shape.numel())
         return next(filter(self._is_masked, scores), None)
 
-    def _is_masked(self, call: Call) -> bool:
+    def _is_masked(self, call: RecordedCall) -> bool:
         given = (slot.constant for slot in call.inputs if slot not in self.feed.slots)
         is_lookup = call.action is Action.LOOKUP
         return not is_lookup and any(each is not None and self.padding.is_marked_by(each) for each in given)

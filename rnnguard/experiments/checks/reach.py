@@ -2,24 +2,27 @@
 
 import torch
 
-from rnnguard.experiments.bench import Bench
 from rnnguard.experiments.checks.conclusion import Conclusion
 from rnnguard.experiments.feeds import Feed, noise_at
+from rnnguard.experiments.replayer import Replayer
 from rnnguard.experiments.runners.replay import Step
 
 
-def check_reach(bench: Bench, feeds: list[Feed]) -> Conclusion:
-    if not bench.has_reacted:
-        bench.movement({slot: noise_at(torch.ones((), dtype=torch.bool)) for feed in feeds for slot in feed.slots})
-    return Conclusion("reach", "held") if bench.has_reacted else Conclusion.unreacting("reach")
+def check_reach(replayer: Replayer, feeds: list[Feed]) -> Conclusion:
+    if not replayer.has_reacted:
+        replayer.movement({slot: noise_at(torch.ones((), dtype=torch.bool)) for feed in feeds for slot in feed.slots})
+    return Conclusion("reach", "held") if replayer.has_reacted else Conclusion.unreacting("reach")
 
 
 def has_weight_at_zero(step: Step) -> bool:
     """A block's last matrix, or a gate, may start at zero. Until it is trained, nothing gets through the block."""
-    for call in step.calls:
-        factors = (slot for slot in call.inputs if slot.is_weight and (call.name == "mul" or len(slot.shape) == 2))
-        tensors = (slot.weight() if slot.weight else slot.constant for slot in factors)
-        present = (each for each in tensors if each is not None and each.untyped_storage().nbytes())  # not sharded away
-        if call.name != "add" and not all(each.any() for each in present):
-            return True
-    return False
+    weighted = (call for call in step.calls if call.has_weights and call.name != "add")
+    factors = {
+        slot
+        for call in weighted
+        for slot in call.inputs
+        if slot.is_weight and (call.name == "mul" or len(slot.shape) == 2)
+    }
+    tensors = (slot.weight() if slot.weight else slot.constant for slot in factors)
+    present = (each for each in tensors if each is not None and each.untyped_storage().nbytes())  # not sharded away
+    return not all(each.any() for each in present)

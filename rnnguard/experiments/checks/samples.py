@@ -13,13 +13,13 @@ from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.experiments import Action, SamplesMet
 from rnnguard.algebra.patterns.attention import WrittenAttention
 from rnnguard.algebra.values import Value
-from rnnguard.experiments.bench import Bench
 from rnnguard.experiments.blame import Trail, survey, trail
 from rnnguard.experiments.checks.conclusion import Conclusion
 from rnnguard.experiments.feeds import Feed, noise_at
 from rnnguard.experiments.movement import noticeable
 from rnnguard.experiments.places import culprit
 from rnnguard.experiments.recording.slots import Slot
+from rnnguard.experiments.replayer import Replayer
 from rnnguard.experiments.runners.replay import Change, Step
 
 _LEAST_SAMPLES = 3
@@ -33,30 +33,30 @@ class _Batch:
     change: Callable[[int], Change]  # of one sample
 
 
-def check_samples(bench: Bench, feeds: list[Feed]) -> Conclusion | None:
-    batch = next(_batches(bench.step, feeds), None)
+def check_samples(replayer: Replayer, feeds: list[Feed]) -> Conclusion | None:
+    batch = next(_batches(replayer.step, feeds), None)
     if batch is None:
         return None
     changes = [batch.change(batch.size - 2), batch.change(batch.size - 1)]
     reached: list[Tensor] = []
 
-    def measure(bench: Bench) -> Tensor:
-        first, second = map(bench.movement, changes)
+    def measure(replayer: Replayer) -> Tensor:
+        first, second = map(replayer.movement, changes)
         reached[:] = noticeable(first, second), noticeable(second, first)
         return reached[0] & reached[1]
 
-    if not (shared := bench.confirmed(measure)).any():
-        return Conclusion("samples", "held") if bench.has_reacted else Conclusion.unreacting("samples")
-    is_shared = survey(bench.step, changes, lambda _, moved: bool((moved[0] & moved[1]).any()))
-    way = trail(bench.step, (score.prediction for score in bench.scores), lambda slot: is_shared.get(slot, False))
-    call = way.culprit if way else bench.scores[0].call
+    if not (shared := replayer.confirmed(measure)).any():
+        return Conclusion("samples", "held") if replayer.has_reacted else Conclusion.unreacting("samples")
+    is_shared = survey(replayer.step, changes, lambda _, moved: bool((moved[0] & moved[1]).any()))
+    way = trail(replayer.step, (score.prediction for score in replayer.scores), lambda slot: is_shared.get(slot, False))
+    call = way.culprit if way else replayer.scores[0].call
     # A state goes one way, so one sample reaches all that its neighbour does, and more. Statistics go both ways.
     is_loop = (
-        way and bool((reached[0] & ~shared).any()) != bool((reached[1] & ~shared).any()) and _recurs(way, bench.step)
+        way and bool((reached[0] & ~shared).any()) != bool((reached[1] & ~shared).any()) and _recurs(way, replayer.step)
     )
-    if not way or not (is_loop or _attends(way, bench.step, batch)):
+    if not way or not (is_loop or _attends(way, replayer.step, batch)):
         return Conclusion("samples", "broken", f"it may be meant: they meet in `{call.name}` at {call.site}")
-    counts = int(shared.sum()), int(bench.scored.sum())
+    counts = int(shared.sum()), int(replayer.scored.sum())
     return Conclusion.of("samples", SamplesMet(call.site, culprit(call), *counts, bool(is_loop), batch.claim.explain()))
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from rnnguard.experiments.explain.layers import Recorder
-from rnnguard.experiments.runners.nested import cloned, leaves, replace_leaves
+from rnnguard.experiments.explain.layers import LayerLog
 from rnnguard.experiments.runners.sandbox import Sandbox, repairing_if_interrupted, require_module
 from rnnguard.experiments.verify.subjects import leading_axes, main_position
 from rnnguard.report.errors import UsageError
@@ -17,6 +16,7 @@ from rnnguard.report.results import Results
 from rnnguard.runtime.contracts.public import axes
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.misuse import diagnose
+from rnnguard.runtime.nested import cloned, named_leaves, replace_leaves
 from rnnguard.runtime.session import session, settings_here
 from rnnguard.runtime.watching import Watch, watch
 
@@ -35,7 +35,7 @@ def explain(model: nn.Module, /, *args: Any, inputs: str | None = None, **kwargs
 
 def explain_call(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: str | None) -> Explanation:
     __tracebackhide__ = True
-    recorder = Recorder()
+    recorder = LayerLog()
     try:
         with watch(select=()):  # it only keeps the tracer on, and may hear other threads
             return repairing_if_interrupted(_explain, recorder, model, args, kwargs, inputs)
@@ -44,15 +44,15 @@ def explain_call(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]
 
 
 def _explain(
-    recorder: Recorder, model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: str | None
+    recorder: LayerLog, model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: str | None
 ) -> Explanation:
     __tracebackhide__ = True
     failure = None
     listener = _Listener(settings_here())
-    with session.heard_only_by(listener), Sandbox(model).trial(), recorder:
+    with session.reporting_only_to(listener), Sandbox(model).trial(), recorder:
         args, kwargs = replace_leaves((args, kwargs), cloned)
         if inputs is not None:
-            _declare(list(leaves((args, kwargs)).values()), inputs)
+            _declare(list(named_leaves((args, kwargs)).values()), inputs)
         try:
             model(*args, **kwargs)
         except Exception as error:

@@ -17,9 +17,9 @@ from torch.nn.utils.rnn import PackedSequence
 
 from rnnguard.algebra.axes import Layout, Track, role_name
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.experiments.runners.nested import Leaf, leaves
 from rnnguard.report.explanation import Explanation, Row
 from rnnguard.runtime.faults import isolated
+from rnnguard.runtime.nested import Leaf, named_leaves
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.layer_records import RECURRENT
 from rnnguard.runtime.state.table import is_ordinary
@@ -49,7 +49,7 @@ class _Call:
         self.row = replace(self.row, parameters=_count(self.module.parameters()))  # a lazy layer's exist only now
 
 
-class Recorder:
+class LayerLog:
     """Notes each module that this thread calls. Axes have names only inside a watch."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Recorder:
         self._is_complete = True
         self._filter: object = None
 
-    def __enter__(self) -> "Recorder":
+    def __enter__(self) -> "LayerLog":
         self._thread, self._audience = threading.get_ident(), session.watches
         warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global hooks")
         self._filter = warnings.filters[0]
@@ -125,8 +125,8 @@ class Recorder:
 
 
 def _inputs(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Leaf]:
-    found = leaves(args[0] if len(args) == 1 else args, "input")
-    found |= {label: leaf for name, value in kwargs.items() for label, leaf in leaves(value, name).items()}
+    found = named_leaves(args[0] if len(args) == 1 else args, "input")
+    found |= {label: leaf for name, value in kwargs.items() for label, leaf in named_leaves(value, name).items()}
     if _has_torchs_forward(module):
         first = sorted(found, key=lambda label: label.startswith("hx"))
         return dict(zip(("input", "h_0", "c_0"), map(found.__getitem__, first), strict=False))
@@ -134,7 +134,7 @@ def _inputs(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 
 def _outputs(module: nn.Module, output: Any) -> dict[str, Leaf]:
-    found = leaves(output, "output")
+    found = named_leaves(output, "output")
     if _has_torchs_forward(module):
         labels = ("h_n", "c_n") if isinstance(module, nn.RNNCellBase) else ("output", "h_n", "c_n")
         return dict(zip(labels, found.values(), strict=False))

@@ -60,6 +60,7 @@ def name_of(function: Any) -> str:
     return getattr(function.__self__ if is_attribute else function, "__name__", "").strip("_") if is_plain else ""
 
 
+@lru_cache(maxsize=4096)
 def action_of(function: Any) -> Action:
     return _ACTION_OF.get(name_of(function), Action.OTHER)
 
@@ -145,6 +146,7 @@ _CALMED: dict[Any, Function] = {
 }
 
 
+@lru_cache(maxsize=4096)
 def _calming(function: Any) -> Function | None:
     name = name_of(function)
     if "dropout" in name and name != "native_dropout":
@@ -170,7 +172,7 @@ def drops_out(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any])
 
 def call_calmly(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Make the call without its dropout, and without its effect on a weight."""
-    if isinstance(out := kwargs.get("out"), Tensor):  # which autograd refuses
+    if kwargs and isinstance(out := kwargs.get("out"), Tensor):  # which autograd refuses
         return out.copy_(call_calmly(function, args, {name: each for name, each in kwargs.items() if name != "out"}))
     calming = _calming(function)
     return calming(function, *args, **kwargs) if calming else function(*args, **kwargs)

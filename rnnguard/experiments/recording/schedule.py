@@ -57,12 +57,12 @@ class Schedule:
         self.fills: set[float] = set()  # that `pad_sequence` has used
         self.ends: set[Site] = set()  # each `backward()` that a tape has reached, or was given up before
         self.has_trained = False
+        self.has_new_weights = False  # since the last step that was recorded, or given up
         self.has_evaluated_batch = False  # so that a further pass may be given what the last one chose
-        self._progress: dict[Hashable, Progress | None] = {}
+        self._progress: dict[Hashable, Progress] = {}
         self._kinds: Counter[bool] = Counter()
         self._numbers: dict[int, tuple[weakref.ref[Tensor], int]] = {}
         self._awaits_batch = False
-        self._models = 0  # that were built while the tracer slept
         self.start(tape)
 
     def start(self, tape: Tape | None, takes_evaluation: bool = True, is_due: bool = False) -> None:
@@ -78,6 +78,15 @@ class Schedule:
         """Whether the end of this step has anything to do."""
         return self.is_due or self.tape is not None or self.skip is not None
 
+    @property
+    def has_more_to_try(self) -> bool:
+        """Whether a step on the usual lines is worth recording."""
+        return self.has_new_weights or any(not each.is_finished for each in self._progress.values())
+
+    def note_end(self, site: Site) -> None:
+        self.ends.add(site)
+        self.has_new_weights = False
+
     def ask_again(self, is_training: bool) -> None:
         """An evaluation waits for a new batch: what generation feeds itself is padded where a row has ended."""
         self.is_due |= is_training
@@ -86,16 +95,10 @@ class Schedule:
     def progress_of(self, lines: Hashable, model: Hashable, is_training: bool) -> Progress | None:
         if (lines, model) not in self._progress:
             self._kinds[is_training] += 1
-            if not _is_taken(self._kinds[is_training]):
+            if self._kinds[is_training] > MOST_KINDS and self._kinds[is_training].bit_count() > 1:
                 return None
             self._progress[lines, model] = Progress()
         return self._progress[lines, model]
-
-    def note_new_model(self) -> bool:
-        """True if it is to be tried, which takes a traced step."""
-        self._models += 1
-        self.is_due |= _is_taken(self._models)
-        return _is_taken(self._models)
 
     def number_of(self, weight: Tensor | None) -> int:
         """Unlike its id, it is not given to another after the weight has gone."""
@@ -127,7 +130,3 @@ class Schedule:
         if self._batches > _MOST_BATCHES:
             self.give_up(f"it takes more than {_MOST_BATCHES} batches")
         return False
-
-
-def _is_taken(number: int) -> bool:
-    return number <= MOST_KINDS or number.bit_count() == 1

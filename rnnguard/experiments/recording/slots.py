@@ -3,6 +3,7 @@
 import weakref
 from dataclasses import dataclass, field
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from rnnguard.algebra.values import Value
 from rnnguard.experiments.recording.calls import Function, action_of, name_of
 
 _serials = count()
+_is_weight = attrgetter("is_weight")
 
 
 class Skip(Exception):
@@ -57,7 +59,7 @@ class MaskLacked:
 
 
 @dataclass(frozen=True)
-class Use:
+class UsedResult:
     """A result that the program went on to use."""
 
     slot: Slot
@@ -68,7 +70,7 @@ class Use:
 
 
 @dataclass(eq=False, slots=True)
-class Call:
+class RecordedCall:
     function: Function
     args: tuple[Any, ...]  # with a slot for each tensor
     kwargs: dict[str, Any]
@@ -79,22 +81,16 @@ class Call:
     lacks_mask: MaskLacked | None = None
     results: dict[int, Slot] = field(default_factory=dict)  # by their position among the result's tensors
     writes: dict[Slot, Slot] = field(default_factory=dict)  # an input, before and after
+    # These follow from the above.
+    name: str = field(init=False)
+    action: Action = field(init=False)
+    outputs: list[Slot] = field(init=False)
+    has_weights: bool = field(init=False)
 
-    @property
-    def action(self) -> Action:
-        return action_of(self.function)
-
-    @property
-    def name(self) -> str:
-        return name_of(self.function)
-
-    @property
-    def outputs(self) -> list[Slot]:
-        return [*self.writes.values(), *self.results.values()]
-
-    @property
-    def has_weights(self) -> bool:
-        return any(slot.is_weight for slot in self.inputs)
+    def __post_init__(self) -> None:
+        self.name, self.action = name_of(self.function), action_of(self.function)
+        self.outputs = [*self.writes.values(), *self.results.values()]
+        self.has_weights = any(map(_is_weight, self.inputs))
 
     @property
     def first(self) -> Slot:

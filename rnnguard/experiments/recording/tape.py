@@ -5,8 +5,9 @@ constants, and stay as they were whatever a replay changes. It keeps no activati
 """
 
 import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from types import EllipsisType, NoneType
 from typing import Any
 
@@ -17,8 +18,9 @@ from torch import Tensor, nn
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.site import Site
 from rnnguard.experiments.recording.calls import DRAWING_NORMALLY, Function, Treatment, action_of, name_of, treatment_of
-from rnnguard.experiments.recording.slots import Call, Skip, Slot, Use, Whole
-from rnnguard.runtime.state.table import MAX_INDEX_ITEMS, Table, is_ordinary, items_of
+from rnnguard.experiments.recording.slots import RecordedCall, Skip, Slot, UsedResult, Whole
+from rnnguard.runtime.nested import items_of, tensors_in
+from rnnguard.runtime.state.table import Table, is_ordinary
 from rnnguard.runtime.torch_private import (
     base_of,
     is_computed,
@@ -45,17 +47,9 @@ class Begun:
 
     tensors: list[Tensor]
     versions: list[int]
-    call: Call | None  # None if it cannot be replayed
+    call: RecordedCall | None  # None if it cannot be replayed
     draws: bool = False
     target: Any = None  # what it writes to, going by its name
-
-
-def tensors_of(item: Any) -> Iterator[Tensor]:
-    if issubclass(type(item), Tensor):
-        yield item
-    elif (items := items_of(item)) and (len(items) <= MAX_INDEX_ITEMS or issubclass(type(items[0]), Tensor)):
-        for each in items:
-            yield from tensors_of(each)
 
 
 def _can_hold(tensor: Tensor) -> bool:
@@ -79,11 +73,15 @@ def writes_to(tensor: Tensor) -> int:
     return 0 if tensor.is_inference() else version_of(tensor)
 
 
-def _target_of(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+@lru_cache(maxsize=4096)
+def _is_in_place(function: Function) -> bool:
     name = getattr(function, "__name__", "") if name_of(function) else ""
     is_operator = name in ("__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__")
-    is_in_place = is_operator or (name.endswith("_") and not name.endswith("__")) or kwargs.get("inplace") is True
-    return args[0] if args and is_in_place else kwargs.get("out")
+    return is_operator or (name.endswith("_") and not name.endswith("__"))
+
+
+def _target_of(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return args[0] if args and (_is_in_place(function) or kwargs.get("inplace") is True) else kwargs.get("out")
 
 
 def _was_written(tensor: Tensor, begun: Begun, at: int) -> bool:
@@ -96,8 +94,8 @@ def _address(tensor: Tensor) -> int:
 
 class Tape:
     def __init__(self, table: Table, is_late: bool = False) -> None:
-        self.calls: list[Call] = []
-        self.use: Use | None = None
+        self.calls: list[RecordedCall] = []
+        self.use: UsedResult | None = None
         self.has_chosen = False  # a token, which may have been fed back
         self._held: list[Tensor] = []
         self.is_late = is_late  # it may have begun in the middle of a training step
@@ -118,7 +116,7 @@ class Tape:
         self._follows_integers = True
         return self._note(tensor, self._constant(tensor))
 
-    def note_use(self, use: Use) -> None:
+    def note_use(self, use: UsedResult) -> None:
         """Its experiments may have to wait, as for a `backward()`. A test's small model may be gone by then."""
         alive = (slot.weight() for call in self.calls for slot in call.inputs if slot.weight)
         weights = list({id(weight): weight for weight in alive if weight is not None}.values())
@@ -144,55 +142,60 @@ class Tape:
             treatment is Treatment.IGNORED or not any(map(self.slot_of, args))
         ):
             return Begun([], [], None, draws=True)
-        tensors = [tensor for each in (*args, *kwargs.values()) for tensor in tensors_of(each)]
-        if not self._concerns(function, tensors[:1] if treatment is Treatment.CAST else tensors):
+        tensors = list(tensors_in((*args, *kwargs.values())))
+        made = list(map(self.slot_of, tensors))
+        counted = 1 if treatment is Treatment.CAST else None
+        if not any(made[:counted]) and not self._starts_a_line(function, tensors[:counted]):
             return None
-        held = list(filter(_can_hold, tensors))
-        begun = Begun(held, list(map(writes_to, held)), None)
-        begun.target = _target_of(function, args, kwargs)
+        held = tensors if all(made) else list(filter(_can_hold, tensors))
+        begun = Begun(held, list(map(writes_to, held)), None, False, _target_of(function, args, kwargs))
         if treatment is Treatment.FIXED or len(held) < len(tensors):
             return begun
         if len(self.calls) >= MOST_CALLS:
             raise Skip(f"it makes more than {MOST_CALLS:,} torch calls")
-        slots = {id(tensor): self._slot(tensor) for tensor in tensors}
+        slots = {id(tensor): slot or self._slot(tensor) for tensor, slot in zip(tensors, made, strict=True)}
         try:
-            given, named = self._frozen(args, slots), {name: self._frozen(each, slots) for name, each in kwargs.items()}
+            given = tuple([slots.get(id(each)) or self._frozen(each, slots) for each in args])
+            named = kwargs and {name: self._frozen(each, slots) for name, each in kwargs.items()}
         except _Foreign:
             return begun
         site, module = place()
-        owner = None if module is None else weakref.ref(module)
-        begun.call = Call(function, given, named, [slots[id(tensor)] for tensor in tensors], site, owner)
-        begun.call.has_gradients = torch.is_grad_enabled()
+        owner, inputs = None if module is None else weakref.ref(module), list(map(slots.__getitem__, map(id, tensors)))
+        begun.call = RecordedCall(function, given, named or {}, inputs, site, owner, torch.is_grad_enabled())
         return begun
 
     def finish(self, begun: Begun, result: Any) -> None:
         call, tensors = begun.call, begun.tensors
         if begun.draws:
-            self._drawn.update({id(tensor): weakref.ref(tensor) for tensor in tensors_of(result)})
-        written = [at for at, tensor in enumerate(tensors) if _was_written(tensor, begun, at)]
+            self._drawn.update({id(tensor): weakref.ref(tensor) for tensor in tensors_in(result)})
+        may_have_written = begun.target is not None or list(map(writes_to, tensors)) != begun.versions
+        written = [at for at, each in enumerate(tensors) if _was_written(each, begun, at)] if may_have_written else []
         if call and call.action is Action.LOOKUP:
             written = []  # its `max_norm` is left out of a replay
-        if call is None or any(call.inputs[at].memory in self._of_weights for at in written):
+        if call is None or (written and any(call.inputs[at].memory in self._of_weights for at in written)):
             for at in written:
                 self._made.pop(id(tensors[at]), None)
             return
-        for at in {call.inputs[at]: at for at in written}.values():
+        for at in {call.inputs[at]: at for at in written}.values() if written else ():
             after = Slot(tensors[at].shape, tensors[at].dtype, call.inputs[at].memory)
             self._written.update([_address(tensors[at])] * (call.inputs[at].constant is not None))
             call.writes[call.inputs[at]] = self._note(tensors[at], after) if self._is_followed(tensors[at]) else after
-        memories = {_address(tensor): slot.memory for tensor, slot in zip(tensors, call.inputs, strict=True)}
-        for position, tensor in enumerate(tensors_of(result)):
-            if _can_hold(tensor) and self._is_followed(tensor) and not _is_weight(tensor):
-                memory = memories.get(_address(tensor)) if tensor.numel() else None
-                slot = Slot(tensor.shape, tensor.dtype) if memory is None else Slot(tensor.shape, tensor.dtype, memory)
-                call.results[position] = self._note(tensor, slot)
-        if call.results or call.writes:
-            self.calls.append(call)
-            self.has_gradients |= any(tensor.requires_grad for tensor in tensors_of(result)) and call.has_gradients
+        self._add(call, tensors, result)
 
-    def _concerns(self, function: Function, tensors: list[Tensor]) -> bool:
-        if any(map(self.slot_of, tensors)):
-            return True
+    def _add(self, call: RecordedCall, tensors: list[Tensor], result: Any) -> None:
+        sharing = dict(zip(map(_address, tensors), call.inputs, strict=True))
+        for position, tensor in enumerate(tensors_in(result)):
+            if _can_hold(tensor) and self._is_followed(tensor) and not _is_weight(tensor):
+                slot = call.results[position] = self._note(tensor, Slot(tensor.shape, tensor.dtype))
+                if (viewed := sharing.get(_address(tensor))) and tensor.numel():
+                    slot.memory = viewed.memory
+        if call.results or call.writes:
+            call.outputs = [*call.writes.values(), *call.results.values()]
+            self.calls.append(call)
+            if call.has_gradients and not self.has_gradients:
+                self.has_gradients = any(tensor.requires_grad for tensor in tensors_in(result))
+
+    def _starts_a_line(self, function: Function, tensors: list[Tensor]) -> bool:
         return self.is_open and (any(map(_is_weight, tensors)) or action_of(function) is Action.PACK)
 
     @property
@@ -214,7 +217,7 @@ class Tape:
         if kind in _PLAIN or issubclass(kind, np.number | np.bool_):
             return argument
         if issubclass(kind, Tensor) and _can_hold(argument):
-            return self._slot(argument)
+            return self.slot_of(argument) or self._slot(argument)
         if kind is slice:
             bounds = argument.start, argument.stop, argument.step
             return slice(*(int(each) if type(each) is Tensor else self._frozen(each, slots) for each in bounds))
@@ -225,8 +228,6 @@ class Tape:
         return (tuple if issubclass(kind, tuple) else list)(self._frozen(each, slots) for each in items)
 
     def _slot(self, tensor: Tensor) -> Slot:
-        if slot := self.slot_of(tensor):
-            return slot
         if (is_computed(tensor) or _address(tensor) in self._written) and (slot := self._alias_of(tensor)):
             return slot
         # `module.to(...)` gives a parameter new data, and leaves its version.

@@ -3,16 +3,16 @@
 from types import FrameType
 from typing import Any
 
-from rnnguard.experiments.recording.slots import Use
+from rnnguard.experiments.recording.slots import UsedResult
 from rnnguard.experiments.recording.tape import Tape
 from rnnguard.runtime.session import session
-from rnnguard.runtime.torch_private import is_module_call
+from rnnguard.runtime.torch_private import is_inside_a_module
 
 _CHOOSING = {"argmax", "multinomial"}
-_READING = {*_CHOOSING, "argmin", "topk", "tolist", "numpy", "array", "item", "float", "format"}
+READING = {*_CHOOSING, "argmin", "topk", "tolist", "numpy", "array", "item", "float", "format"}
 _COMPARING = {"gt", "ge", "lt", "le"}  # libraries do these to validate
 _MAYBE_POOLING = {"max", "min"}
-NAMES = _READING | _COMPARING | _MAYBE_POOLING
+NAMES = READING | _COMPARING | _MAYBE_POOLING
 
 
 def note_use(tape: Tape, frame: FrameType, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -23,24 +23,22 @@ def note_use(tape: Tape, frame: FrameType, name: str, args: tuple[Any, ...], kwa
     if name in _MAYBE_POOLING:
         is_use = "dim" in kwargs or (len(args) > 1 and type(args[1]) is int)
     else:
-        is_use = (is_number or name != "float") if name in _READING else session.sites.is_users(frame)
-    if not is_use or _is_inside_a_module(frame):
+        is_use = (is_number or name != "float") if name in READING else session.sites.is_users(frame)
+    if not is_use or is_inside_a_module(frame):
         tape.has_chosen |= name in _CHOOSING
         return False
     site = session.sites.user_site(frame)
     is_final = name not in _MAYBE_POOLING or (tape.use is not None and tape.use.site is site)
     if tape.use is None or not tape.use.is_final:
-        tape.note_use(Use(slot, site, session.table.known(args[0]), args[0].item() if is_number else None, is_final))
+        tape.note_use(
+            UsedResult(slot, site, session.table.known(args[0]), args[0].item() if is_number else None, is_final)
+        )
     return is_final
 
 
 def note_loss(tape: Tape, frame: FrameType, result: Any) -> None:
     """The program may only add its losses up, and read the total much later."""
     if (slot := tape.slot_of(result)) and slot.shape.numel() == 1 and not (tape.use and tape.use.is_final):
-        tape.note_use(Use(slot, session.sites.user_site(frame), session.table.known(result), None, is_final=True))
-
-
-def _is_inside_a_module(frame: FrameType | None) -> bool:
-    while frame and not is_module_call(frame):
-        frame = frame.f_back
-    return frame is not None
+        tape.note_use(
+            UsedResult(slot, session.sites.user_site(frame), session.table.known(result), None, is_final=True)
+        )

@@ -16,10 +16,10 @@ from torch import Tensor
 
 from rnnguard.algebra.experiments import Action
 from rnnguard.experiments.recording.calls import Function, call_calmly
-from rnnguard.experiments.recording.slots import Call, Skip, Slot
-from rnnguard.experiments.recording.tape import tensors_of
+from rnnguard.experiments.recording.slots import RecordedCall, Skip, Slot
 from rnnguard.experiments.runners.replay import SINGLE, Step
 from rnnguard.runtime.interrupts import is_interrupt
+from rnnguard.runtime.nested import replace_leaves, tensors_in
 
 _RESHAPING = {"view", "reshape", "view_as", "reshape_as", "flatten", "unflatten"}
 _MOVING = {"to", "cpu", "cuda", "type", "type_as"}  # which a tensor without data cannot
@@ -43,7 +43,7 @@ class Cutter:
     def __init__(self, step: Step, seeds: dict[Slot, int], rows: int) -> None:
         self._step, self._kept = step, rows
         self._all = next(slot.shape[axis] for slot, axis in seeds.items())
-        self._calls: list[Call] = []
+        self._calls: list[RecordedCall] = []
         self._rows = {slot: _Rows(axis) for slot, axis in seeds.items() if slot.shape[axis] == self._all}
         self._new = {slot: self._cut_constant(slot, rows) for slot, rows in self._rows.items()}
 
@@ -59,7 +59,7 @@ class Cutter:
                 self._guess(call)
         return Step(self._calls, (self._new.get(end, end) for end in self._step.ends))
 
-    def _reshape(self, call: Call) -> None:
+    def _reshape(self, call: RecordedCall) -> None:
         function: Function
         (result,), given = call.results.values(), self._rows[call.first]
         if call.name in _EXPANDING:
@@ -71,7 +71,7 @@ class Cutter:
             replace(call, function=function, args=(first, new.shape), kwargs={}, inputs=[first], results={0: new})
         )
 
-    def _after(self, before: int, call: Call) -> _Rows:
+    def _after(self, before: int, call: RecordedCall) -> _Rows:
         """Where the batch is in a reshape's result, given how many blocks come before it."""
         shape = call.results[0].shape
         for axis, size in enumerate(shape):
@@ -80,7 +80,7 @@ class Cutter:
                 return _Rows(axis, outer, size // (outer * self._all))
         raise _uncuttable(call)
 
-    def _guess(self, call: Call) -> None:
+    def _guess(self, call: RecordedCall) -> None:
         known = [(slot.shape[self._rows[slot].axis], self._rows[slot]) for slot in call.inputs if slot in self._rows]
         layouts = {self._all: _Rows(0), **dict(known)}
         others = list(dict.fromkeys(slot for slot in call.inputs if slot not in self._rows and not slot.is_weight))
@@ -96,7 +96,9 @@ class Cutter:
         yield None
         yield from (replace(layouts[size], axis=axis) for axis, size in enumerate(slot.shape) if size in layouts)
 
-    def _results(self, call: Call, cut: dict[Slot, _Rows], layouts: dict[int, _Rows]) -> dict[Slot, _Rows] | None:
+    def _results(
+        self, call: RecordedCall, cut: dict[Slot, _Rows], layouts: dict[int, _Rows]
+    ) -> dict[Slot, _Rows] | None:
         """Where the results have the batch, if the call works on operands that are cut like this."""
         stand_ins = {
             slot: torch.empty(self._shape(slot, cut.get(slot)), dtype=SINGLE.get(slot.dtype, slot.dtype), device="meta")
@@ -104,7 +106,7 @@ class Cutter:
         }
         try:
             made = list(
-                tensors_of(call_calmly(call.function, _with(call.args, stand_ins), _with(call.kwargs, stand_ins)))
+                tensors_in(call_calmly(call.function, _with(call.args, stand_ins), _with(call.kwargs, stand_ins)))
             )
         except Exception as error:
             if is_interrupt(error):
@@ -123,7 +125,7 @@ class Cutter:
         is_lost = any(before not in self._rows and before.constant is None for before in call.writes)
         return None if is_lost or not all(before in cut for before in call.writes) else found
 
-    def _has_safe_indexes(self, call: Call, guessed: dict[Slot, _Rows]) -> bool:
+    def _has_safe_indexes(self, call: RecordedCall, guessed: dict[Slot, _Rows]) -> bool:
         """None may point at a row that is gone: on a GPU that ends the process."""
         indexes = [slot for slot in call.inputs if slot.dtype in (torch.int32, torch.int64)]
         if not indexes or not (call.action in (Action.INDEX, Action.PACK) or _INDEXING.search(call.name)):
@@ -139,7 +141,7 @@ class Cutter:
         )
         return first == slice(None) or (numbers is not None and torch.equal(numbers, torch.arange(len(numbers))))
 
-    def _add(self, call: Call, guessed: dict[Slot, _Rows], results: dict[Slot, _Rows]) -> None:
+    def _add(self, call: RecordedCall, guessed: dict[Slot, _Rows], results: dict[Slot, _Rows]) -> None:
         new = {slot: self._new[slot] for slot in call.inputs if slot in self._new}
         for slot, rows in guessed.items():
             new[slot] = (
@@ -162,11 +164,11 @@ class Cutter:
         constant = _first_rows(slot.constant, rows.axis, (rows.outer, self._all, rows.inner), self._kept)
         return replace(slot, shape=constant.shape, constant=constant, whole=None)
 
-    def _cut_result(self, slot: Slot, rows: _Rows, call: Call) -> Slot:
+    def _cut_result(self, slot: Slot, rows: _Rows, call: RecordedCall) -> Slot:
         """Such as positions that were expanded to the size of the batch."""
         new = Slot(self._shape(slot, rows), slot.dtype)
         args = slot, rows.axis, (rows.outer, self._all, rows.inner), self._kept
-        self._calls.append(Call(_first_rows, args, {}, [slot], call.site, call.module, results={0: new}))
+        self._calls.append(RecordedCall(_first_rows, args, {}, [slot], call.site, call.module, results={0: new}))
         return new
 
     def _note(self, slot: Slot, rows: _Rows) -> Slot:
@@ -182,18 +184,13 @@ def _first_rows(tensor: Tensor, axis: int, factors: tuple[int, int, int], rows: 
     return tensor.unflatten(axis, factors).narrow(axis + 1, 0, rows).flatten(axis, axis + 2)
 
 
-def _is_cast(call: Call) -> bool:
+def _is_cast(call: RecordedCall) -> bool:
     return call.outputs[0].dtype != call.first.dtype
 
 
 def _with(argument: Any, others: dict[Slot, Any]) -> Any:
-    kind = type(argument)
-    if kind is dict:
-        return {key: _with(each, others) for key, each in argument.items()}
-    if kind in (tuple, list):
-        return kind(_with(each, others) for each in argument)
-    return others.get(argument, argument) if kind is Slot else argument
+    return replace_leaves(argument, lambda slot: others.get(slot, slot), (Slot,))
 
 
-def _uncuttable(call: Call) -> Skip:
+def _uncuttable(call: RecordedCall) -> Skip:
     return Skip(f"`{call.name}` at {call.site} could not be cut down to a few rows")

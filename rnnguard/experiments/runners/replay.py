@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import torch
@@ -10,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from rnnguard.experiments.recording.calls import call_calmly, drops_out, named_arguments
-from rnnguard.experiments.recording.slots import Call, Skip, Slot
-from rnnguard.experiments.recording.tape import tensors_of, writes_to
+from rnnguard.experiments.recording.slots import RecordedCall, Skip, Slot
+from rnnguard.experiments.recording.tape import writes_to
 from rnnguard.runtime.interrupts import is_interrupt, undoing
+from rnnguard.runtime.nested import replace_leaves, tensors_in
 from rnnguard.runtime.silence import without_warnings
 from rnnguard.runtime.torch_private import InferenceMode, without_saved_tensor_hooks
 
@@ -29,26 +31,42 @@ Widening = Mapping[torch.dtype, torch.dtype]
 SINGLE = dict.fromkeys((torch.float16, torch.bfloat16), torch.float32)
 DOUBLE = dict.fromkeys((*SINGLE, torch.float32), torch.float64) | {torch.complex64: torch.complex128}
 
+_memory = attrgetter("memory")
 _OUR_MODULES = re.compile(r"(torch|rnnguard)\b")
 
 
 class Step:
     """The calls that lead to some slots, in their order."""
 
-    def __init__(self, calls: list[Call], ends: Iterable[Slot]) -> None:
+    def __init__(self, calls: list[RecordedCall], ends: Iterable[Slot]) -> None:
         self.ends = dict.fromkeys(ends).keys()
-        self.calls: list[Call] = []
-        self.last_use: dict[Slot, Call] = {}
-        needed = {slot.memory for slot in self.ends}  # by memory, since a write through a view counts too
+        self.calls: list[RecordedCall] = []
+        needed = set(map(_memory, self.ends))  # by memory, since a write through a view counts too
         for call in reversed(calls):
-            if any(slot.memory in needed for slot in call.outputs):
+            if not needed.isdisjoint(map(_memory, call.outputs)):
                 self.calls.append(call)
-                needed.update(slot.memory for slot in call.inputs)
-                for slot in (*call.outputs, *call.inputs):
-                    self.last_use.setdefault(slot, call)
+                needed.update(map(_memory, call.inputs))
         self.calls.reverse()
-        self.makers = {slot: call for call in self.calls for slot in call.outputs}
-        self.statistics: dict[Call, tuple[Tensor, Tensor]] = {}  # of batch norm, in the unchanged replay
+        self.statistics: dict[RecordedCall, tuple[Tensor, Tensor]] = {}  # of batch norm, in the unchanged replay
+
+    @cached_property
+    def makers(self) -> dict[Slot, RecordedCall]:
+        return {slot: call for call in self.calls for slot in call.outputs}
+
+    @cached_property
+    def last_use(self) -> dict[Slot, RecordedCall]:
+        return {slot: call for call in self.calls for slot in call.inputs + call.outputs}
+
+    @cached_property
+    def done_after(self) -> dict[RecordedCall, list[Slot]]:
+        """The slots that a replay needs no longer."""
+        done: dict[RecordedCall, list[Slot]] = {call: [] for call in self.calls}
+        for slot in self.last_use.keys() - self.ends:
+            done[self.last_use[slot]].append(slot)
+        return done
+
+    def holds_at_most(self, numbers: int) -> bool:
+        return sum(slot.shape.numel() for slot in self.last_use) <= numbers or self.most_numbers <= numbers
 
     @cached_property
     def most_numbers(self) -> int:
@@ -76,7 +94,7 @@ class Step:
     def weights(self) -> list[Slot]:
         return list({slot: None for call in self.calls for slot in call.inputs if slot.is_weight})
 
-    def makers_of(self, call: Call) -> list[Call]:
+    def makers_of(self, call: RecordedCall) -> list[RecordedCall]:
         return [self.makers[slot] for slot in call.inputs if slot in self.makers]
 
     @cached_property
@@ -84,24 +102,26 @@ class Step:
         """What was computed from more than weights."""
         slots: set[Slot] = set()
         for call in self.calls:
-            if any(slot in slots or (slot.constant is not None and not slot.is_weight) for slot in call.inputs):
+            if not slots.isdisjoint(call.inputs) or any(
+                slot.constant is not None and not slot.is_weight for slot in call.inputs
+            ):
                 slots.update(call.outputs)
         return slots
 
     @cached_property
-    def before_weights(self) -> set[Call]:
+    def before_weights(self) -> set[RecordedCall]:
         """The calls that take a weight, or whose results go on to meet one."""
-        calls, needed = set[Call](), set[int]()
+        calls, needed = set[RecordedCall](), set[int]()
         for call in reversed(self.calls):
-            if call.has_weights or any(slot.memory in needed for slot in call.outputs):
+            if call.has_weights or not needed.isdisjoint(map(_memory, call.outputs)):
                 calls.add(call)
-                needed.update(slot.memory for slot in call.inputs)
+                needed.update(map(_memory, call.inputs))
         return calls
 
     @property
     def gap(self) -> str | None:
         """Why a change may not get everywhere that it would in the real step."""
-        call = next((call for call in self.calls if any(slot.is_cut for slot in call.inputs)), None)
+        call = next((call for call in self.calls for slot in call.inputs if slot.is_cut), None)
         return f"`{call.name}` at {call.site} is given a result of code that cannot be replayed" if call else None
 
     @property
@@ -120,9 +140,9 @@ class Replay:
         self.values: dict[Slot, Tensor] = {}
         self._weights: set[int] = set()  # their addresses
 
-    def run(self, call: Call) -> None:
-        args, kwargs = self._thawed(call.args), {name: self._thawed(each) for name, each in call.kwargs.items()}
-        if any(self.value(slot).untyped_storage().data_ptr() in self._weights for slot in call.writes):
+    def run(self, call: RecordedCall) -> None:
+        args, kwargs = tuple(map(self._thawed, call.args)), call.kwargs and self._thawed(call.kwargs)
+        if call.writes and any(self.value(slot).untyped_storage().data_ptr() in self._weights for slot in call.writes):
             raise Skip("it writes to a weight on the way to its loss")
         try:
             if call.function is functional.batch_norm:
@@ -133,7 +153,7 @@ class Replay:
             if is_interrupt(error):
                 raise
             raise Skip(reason_for(error) or f"`{call.name}` at {call.site} could not be replayed") from error
-        results = list(tensors_of(result))
+        results = list(tensors_in(result))
         for before, after in call.writes.items():
             self.values[after] = written = self.value(before)
             if after in self._change:
@@ -141,10 +161,9 @@ class Replay:
         for position, slot in call.results.items():
             self.values[slot] = self._changed(slot, self._widened(results[position]))
 
-    def release(self, call: Call) -> None:
-        for slot in (*call.inputs, *call.outputs):
-            if self._step.last_use[slot] is call and slot not in self._step.ends:
-                self.values.pop(slot, None)
+    def release(self, call: RecordedCall) -> None:
+        for slot in self._step.done_after[call]:
+            self.values.pop(slot, None)
 
     def value(self, slot: Slot) -> Tensor:
         if slot.weight:
@@ -168,12 +187,12 @@ class Replay:
     def _thawed(self, argument: Any) -> Any:
         kind = type(argument)
         if kind is Slot:
-            return self.value(argument)
+            return self.values[argument] if argument in self.values else self.value(argument)
         if kind is torch.dtype:
             return self._wider.get(argument, argument)
-        return kind(map(self._thawed, argument)) if kind in (tuple, list) else argument
+        return replace_leaves(argument, self._thawed, (Slot, torch.dtype))
 
-    def _normalise(self, call: Call, named: dict[str, Any]) -> Tensor:
+    def _normalise(self, call: RecordedCall, named: dict[str, Any]) -> Tensor:
         """Batch norm mixes samples by design, so every replay uses the statistics of the unchanged one."""
         if named.get("training"):
             if call not in self._step.statistics:

@@ -10,21 +10,21 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from rnnguard.experiments.movement import Baseline, Reach
 from rnnguard.experiments.recording.recorder import Recorder
-from rnnguard.experiments.recording.slots import Call
+from rnnguard.experiments.recording.slots import RecordedCall
 from rnnguard.experiments.recording.tape import Tape
-from rnnguard.experiments.runners.nested import Leaf, cloned, leaves, replace_leaves
 from rnnguard.experiments.runners.precision import DoublePrecision, float_twins
 from rnnguard.experiments.runners.replay import Change, Step
 from rnnguard.experiments.runners.sandbox import Sandbox
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.interrupts import is_interrupt
+from rnnguard.runtime.nested import Leaf, cloned, named_leaves, replace_leaves
 from rnnguard.runtime.session import session
 
 # Other values for some of the model's input tensors, by their position among them all.
 Replacement = Mapping[int, Leaf]
 
 
-class Experiment:
+class Rerun:
     def __init__(self, model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], steps: int | None) -> None:
         self.model, self._call, self._steps = model, (args, kwargs), steps
         self.twins = float_twins(model)
@@ -44,7 +44,7 @@ class Experiment:
 
     @property
     def inputs(self) -> list[Leaf]:
-        return list(leaves(self._call).values())
+        return list(named_leaves(self._call).values())
 
     def changed(self, output: str, change: Replacement) -> Tensor | None:
         """The entries of one output that a change reached. None if the model rejects it, or the shape changes."""
@@ -57,19 +57,19 @@ class Experiment:
         """The calls from the inputs to one output, and the changes in the form that a replay takes."""
         tape = Tape(session.table)
         with torch.inference_mode(False), self._trial({}) as (args, kwargs):
-            given = [_data(leaf) for leaf in leaves((args, kwargs)).values()]
+            given = [_data(leaf) for leaf in named_leaves((args, kwargs)).values()]
             slots = {at: tape.follow(given[at]) for at in set[int]().union(*changes.values())}
             with Recorder(tape):
-                result = leaves(self.model(*args, **kwargs), "output").get(output)
+                result = named_leaves(self.model(*args, **kwargs), "output").get(output)
         end = None if result is None else tape.slot_of(_data(result))
         replaced = [{slots[at]: _replacing(leaf) for at, leaf in change.items()} for change in changes.values()]
         return Step(tape.calls, [end] if end else []), list(replaced)
 
-    def summed(self, output: str) -> tuple[list[Call], Call | None]:
+    def summed(self, output: str) -> tuple[list[RecordedCall], RecordedCall | None]:
         """The calls from the weights on, and a last one that adds one output up as a loss would."""
         tape = Tape(session.table)
         with torch.inference_mode(False), self._trial({}) as (args, kwargs), Recorder(tape):
-            result = leaves(self.model(*args, **kwargs), "output").get(output)
+            result = named_leaves(self.model(*args, **kwargs), "output").get(output)
             total = None if result is None else _data(result).sum() if tape.slot_of(_data(result)) else None
         return tape.calls, tape.calls[-1] if tape.slot_of(total) else None
 
@@ -103,7 +103,7 @@ class Experiment:
             for module in self.model.modules():
                 if id(module) in self.twins:
                     module.forward = self.twins[id(module)].forward
-            positions = iter(range(len(leaves(self._call))))
+            positions = iter(range(len(named_leaves(self._call))))
             call = replace_leaves(self._call, lambda leaf: cloned(change.get(next(positions), leaf)))
             with DoublePrecision() if is_double else nullcontext():
                 yield call
@@ -114,10 +114,10 @@ class Experiment:
                 if isinstance(self.twins.get(id(layer), layer), nn.RNNBase):
                     layer.register_forward_hook(self._keep_states)
             output = self.model(*args, **kwargs)
-            return {name: self._dense(leaf) for name, leaf in leaves(output, "output").items()}
+            return {name: self._dense(leaf) for name, leaf in named_leaves(output, "output").items()}
 
     def _keep_states(self, layer: nn.Module, args: Any, output: Any) -> None:
-        self._final_states += [self._dense(leaf) for leaf in list(leaves(output).values())[1:]]
+        self._final_states += [self._dense(leaf) for leaf in list(named_leaves(output).values())[1:]]
 
     def _dense(self, leaf: Leaf) -> Tensor:
         if isinstance(leaf, PackedSequence):

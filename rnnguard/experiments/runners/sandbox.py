@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rnnguard.experiments.runners.nested import rebuilt
 from rnnguard.report.errors import UsageError
 from rnnguard.report.installed import is_installed
-from rnnguard.runtime.hooks import presence
 from rnnguard.runtime.hooks.mode import MODE
+from rnnguard.runtime.hooks.mode_stack import come_back, update
 from rnnguard.runtime.interrupts import finish_context_managers, is_interrupt
+from rnnguard.runtime.nested import rebuilt
 from rnnguard.runtime.session import session, settings_here
 from rnnguard.runtime.torch_private import (
     mode_stack,
@@ -26,6 +26,7 @@ from rnnguard.runtime.torch_private import (
     running_eagerly,
     saved_compiler_stance,
     set_mode_stack,
+    take_out,
 )
 from rnnguard.runtime.watching import Watch
 
@@ -48,28 +49,30 @@ def repairing_if_interrupted(work: Callable[..., T], *args: Any) -> T:
     """An interrupt can keep any of the context managers in `work` from ending."""
     __tracebackhide__ = True
     modes, only_watch, has_gradients = mode_stack(), session.thread.only_watch, torch.is_grad_enabled()
+    is_untraced = session.thread.is_untraced
     try:
         return work(*args)
     except BaseException as error:
         if is_interrupt(error):
             finish_context_managers(error)
-            session.thread.only_watch = only_watch
+            session.thread.only_watch, session.thread.is_untraced = only_watch, is_untraced
             set_mode_stack([mode for mode in modes if mode is not MODE])
             torch.set_grad_enabled(has_gradients)
-            presence.recover(sys._getframe(1))
+            update(sys._getframe(1))
         raise
 
 
 @contextmanager
 def untraced() -> Iterator[None]:
     """Run as if there were no guard and no watch. The model's own contracts still hold."""
-    with session.heard_only_by(Watch(settings_here(), contracts_raise=True)):
-        place = presence.step_aside()
-        try:
+    thread, was_untraced, place = session.thread, session.thread.is_untraced, take_out(MODE)
+    try:
+        thread.is_untraced = True
+        with session.reporting_only_to(Watch(settings_here(), contracts_raise=True)):
             yield
-        finally:
-            if place:
-                presence.come_back(place)
+    finally:
+        thread.is_untraced = was_untraced
+        come_back(place, sys._getframe(1))
 
 
 class Sandbox:
@@ -164,7 +167,7 @@ def _with_parts_copied(value: Any, copies: dict[int, Any]) -> Any:
     if isinstance(value, tuple):
         items = [_copied(item, copies) for item in value]
         if any(new is not old for new, old in zip(items, value, strict=True)):
-            result = rebuilt(value, items)
+            result = rebuilt(value, dict(enumerate(items)), {})
     elif isinstance(value, dict | list | deque):
         result = copies[id(value)] = copy.copy(value)
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):

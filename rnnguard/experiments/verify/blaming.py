@@ -10,7 +10,7 @@ from rnnguard.experiments.blame import Seen, Trail, survey, trail
 from rnnguard.experiments.places import is_bidirectional, module_of
 from rnnguard.experiments.recording.slots import Skip, Slot
 from rnnguard.experiments.runners.replay import Step, quietly
-from rnnguard.experiments.runners.rerun import Experiment, Replacement
+from rnnguard.experiments.runners.rerun import Replacement, Rerun
 from rnnguard.experiments.verify.influence import Reach, future_leak, sample_mixing, step_axes
 from rnnguard.experiments.verify.subjects import Subject
 from rnnguard.runtime.session import session
@@ -18,7 +18,7 @@ from rnnguard.runtime.state.layer_records import RECURRENT
 
 
 def blame_mixing(
-    experiment: Experiment, subject: Subject, output: str, in_output: Mixing, changes: Mapping[int, Replacement]
+    experiment: Rerun, subject: Subject, output: str, in_output: Mixing, changes: Mapping[int, Replacement]
 ) -> SampleMixing:
     def fault(reach: Reach) -> MixingFault | None:
         reached = [mask for mask in reach.values() if mask.any()]
@@ -36,13 +36,13 @@ def blame_mixing(
 
 
 def blame_leak(
-    experiment: Experiment, subject: Subject, output: str, leak: tuple[int, int], changes: Mapping[int, Replacement]
+    experiment: Rerun, subject: Subject, output: str, leak: tuple[int, int], changes: Mapping[int, Replacement]
 ) -> FutureLeak:
     def leaks(reach: Reach) -> bool | None:
         """None for a matrix: with a side of the right size, it is as likely one step's (batch, feature)."""
         shape = next(iter(reach.values())).shape
-        readings = list(step_axes(shape, subject.batch_size, subject.steps or 0))
-        return future_leak(reach, readings) is not None if len(shape) > 2 and readings else None
+        orientations = list(step_axes(shape, subject.batch_size, subject.steps or 0))
+        return future_leak(reach, orientations) is not None if len(shape) > 2 and orientations else None
 
     step, leaking = _survey(experiment, output, changes, leaks)
     for slot, call in step.makers.items():
@@ -54,7 +54,7 @@ def blame_leak(
 
 
 def _survey(
-    experiment: Experiment, output: str, changes: Mapping[int, Replacement], judge: Callable[[Reach], Seen]
+    experiment: Rerun, output: str, changes: Mapping[int, Replacement], judge: Callable[[Reach], Seen]
 ) -> tuple[Step, dict[Slot, Seen]]:
     """Nothing is seen where the calls cannot be replayed, as inside TorchScript."""
     step = Step([], [])
@@ -67,7 +67,7 @@ def _survey(
 
 
 def _place(
-    experiment: Experiment, subject: Subject, output: str, way: Trail | None
+    experiment: Rerun, subject: Subject, output: str, way: Trail | None
 ) -> tuple[Site, str, Layer | None, str, str, bool]:
     """The fields of an `Influence`."""
     running, modules = way and module_of(way.culprit), experiment.model.named_modules()

@@ -68,11 +68,11 @@ def step_axes(shape: torch.Size, batch: int, time: int) -> Iterator[StepAxis]:
             yield from (StepAxis(axis, (batch, time), 1), StepAxis(axis, (time, batch), 0))
 
 
-def future_leak(reach: Reach, readings: list[StepAxis]) -> tuple[int, int] | None:
+def future_leak(reach: Reach, orientations: list[StepAxis]) -> tuple[int, int] | None:
     """A step from which on the input changed, and an earlier step that changed too; None if any reading is causal."""
     leaks = []
-    for reading in readings:
-        earlier = {start: reading.reached(mask)[:start].nonzero() for start, mask in reach.items()}
+    for orientation in orientations:
+        earlier = {start: orientation.reached(mask)[:start].nonzero() for start, mask in reach.items()}
         leak = next(((start, int(steps[-1])) for start, steps in earlier.items() if len(steps)), None)
         if leak is None:
             return None

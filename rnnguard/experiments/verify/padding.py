@@ -6,27 +6,27 @@ import torch
 from torch import Tensor
 
 from rnnguard.algebra.experiments import Action, Culprit, PaddingFault, PaddingReached
-from rnnguard.experiments.bench import Bench
 from rnnguard.experiments.checks.padding import PaddingTrial, padding_trials
 from rnnguard.experiments.feeds import feeds_of
 from rnnguard.experiments.fitting import fitted
 from rnnguard.experiments.predictions import Score
+from rnnguard.experiments.replayer import Replayer
 from rnnguard.experiments.runners.replay import Step, quietly
-from rnnguard.experiments.runners.rerun import Experiment
+from rnnguard.experiments.runners.rerun import Rerun
 from rnnguard.experiments.verify.subjects import Subject
 from rnnguard.runtime.session import session
 from rnnguard.runtime.torch_private import UnseenByModes
 
 
-def padding_outcomes(experiment: Experiment, subject: Subject, output: str) -> tuple[list[PaddingReached], bool]:
+def padding_outcomes(experiment: Rerun, subject: Subject, output: str) -> tuple[list[PaddingReached], bool]:
     """The faults, and whether there is padding that reaches no more than the output's own padded steps."""
     calls, total = experiment.summed(output)
     if total is None:
         return [], False
     with UnseenByModes():  # such as the one that sets a default device
         step = quietly(lambda: fitted(Step(calls, total.outputs)))
-        bench = Bench(step, [Score.of_rows(step.calls[-1], step.calls[-1].first)])
-        trials = quietly(lambda: list(padding_trials(bench, feeds_of(bench.step), session.schedule.fills)))
+        replayer = Replayer(step, [Score.of_rows(step.calls[-1], step.calls[-1].first)])
+        trials = quietly(lambda: list(padding_trials(replayer, feeds_of(replayer.step), session.schedule.fills)))
         faults = quietly(lambda: [fault for trial in trials if (fault := trial.outcome())])
     is_inert = bool(trials) and all(trial.is_inert for trial in trials)
     if is_inert and (fault := _with_more_padding(experiment, subject, output, trials[0])):
@@ -34,9 +34,7 @@ def padding_outcomes(experiment: Experiment, subject: Subject, output: str) -> t
     return faults, is_inert
 
 
-def _with_more_padding(
-    experiment: Experiment, subject: Subject, output: str, trial: PaddingTrial
-) -> PaddingReached | None:
+def _with_more_padding(experiment: Rerun, subject: Subject, output: str, trial: PaddingTrial) -> PaddingReached | None:
     """A recording has frozen the amount of padding. It counts where positions are numbered from the first column."""
     padding, batch, time = trial.padding, subject.batch_axis, subject.time_axis
     if time is None or not isinstance(subject.given, Tensor) or padding.mask.shape != subject.rows().shape[:2]:

@@ -12,9 +12,9 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.sizes import show_shape
 from rnnguard.algebra.specs.declarations import declared_roles, parse_axes, spread
-from rnnguard.experiments.runners.nested import Leaf, leaves
 from rnnguard.report.errors import UsageError
 from rnnguard.runtime.contracts import annotations
+from rnnguard.runtime.nested import Leaf, named_leaves
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.table import is_ordinary
 from rnnguard.runtime.torch_private import module_key
@@ -89,7 +89,7 @@ def find_subjects(
 ) -> dict[int, Subject]:
     """The inputs to change, by their position among all the call's tensors. The first is the model's main input."""
     arguments = _named_arguments(model, args, kwargs)
-    tensors = [each for name, value in arguments.items() for each in leaves(value, name).items()]
+    tensors = [each for name, value in arguments.items() for each in named_leaves(value, name).items()]
     if not tensors:
         raise UsageError("`verify` needs the tensors to call the model with, as in `verify(model, x)`")
     if isinstance(inputs, list | tuple):

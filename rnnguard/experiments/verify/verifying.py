@@ -11,7 +11,7 @@ from rnnguard.algebra.experiments import Mixing, MixingFault
 from rnnguard.experiments.explain.explaining import explain_call
 from rnnguard.experiments.recording.slots import Skip
 from rnnguard.experiments.runners.precision import hides_dynamic_scale
-from rnnguard.experiments.runners.rerun import Experiment, Replacement
+from rnnguard.experiments.runners.rerun import Replacement, Rerun
 from rnnguard.experiments.runners.sandbox import repairing_if_interrupted, require_module, untraced
 from rnnguard.experiments.verify.blaming import blame_leak, blame_mixing
 from rnnguard.experiments.verify.influence import (
@@ -173,7 +173,7 @@ class _Trial:
         self._rows = {position: subject.rows() for position, subject in subjects.items()}
         self.batch, self.time = self.subject.batch_size, self.subject.steps
         self.samples, self.starts = _spread(range(self.batch)), _spread(range(1, self.time or 0))
-        self._experiment = Experiment(model, args, kwargs, self.time)
+        self._experiment = Rerun(model, args, kwargs, self.time)
         if not self._experiment.outputs:
             raise UsageError("nothing can be verified: the model returns no tensor that is the same on every run")
         self._sample_reach: dict[str, Reach] = {}
@@ -240,8 +240,8 @@ class _Trial:
             others = self._other_values(attempt)
             changes = {start: self._change(others, start=start) for start in self.starts}
             reach = self._experiment.output_reach(changes)
-            for name, readings in sequences.items():
-                if leak := future_leak(reach.get(name, {}), readings):
+            for name, orientations in sequences.items():
+                if leak := future_leak(reach.get(name, {}), orientations):
                     return name, leak, changes
             if any(mask.any() for name in sequences for mask in reach.get(name, {}).values()):
                 return None
@@ -295,8 +295,12 @@ class _Trial:
             if not reached or self._experiment.is_final_state(name):
                 continue
             batch_axes = {} if self.mixing else separating_axes(reached)
-            readings = step_axes(shape, self.batch, self.time or 0)
-            kept = [reading for reading in readings if reading.folded_shape or reading.axis not in batch_axes]
+            orientations = step_axes(shape, self.batch, self.time or 0)
+            kept = [
+                orientation
+                for orientation in orientations
+                if orientation.folded_shape or orientation.axis not in batch_axes
+            ]
             if kept and leading in (None, (len(shape), shape[:2])):
                 leading = (len(shape), shape[:2])
                 sequences[name] = kept

@@ -15,7 +15,7 @@ from beartype.door import is_bearable
 from jaxtyping import AbstractArray, jaxtyped
 from torch import Tensor
 
-from rnnguard.runtime.state.table import items_of
+from rnnguard.runtime.nested import items_of
 
 if sys.version_info >= (3, 14):
     import annotationlib

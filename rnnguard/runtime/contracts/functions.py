@@ -76,7 +76,7 @@ class Contract:
             *map(operator.call, chain(in_order, repeat(other)), args),
             *((name, by_name.get(name, other)(value)) for name, value in kwargs.items()),
         )
-        if signature in self._passed and session.vigil.patience <= 0:
+        if signature in self._passed and not session.policy.is_tracing:
             return signature
         if self._check(signature, args, kwargs, {}):
             return signature
@@ -85,7 +85,7 @@ class Contract:
     def check_result(self, signature: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any], result: object) -> None:
         if _RESULT in self._annotations:
             signature = _RESULT, signature, fingerprint(result)
-            if signature not in self._passed or session.vigil.patience > 0:
+            if signature not in self._passed or session.policy.is_tracing:
                 self._check(signature, args, kwargs, {_RESULT: result})
 
     def _check(self, signature: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any], result: dict) -> bool:
@@ -109,7 +109,7 @@ class Contract:
                 return False
             if self._is_repeatable:
                 self._passed.add(signature)
-        if session.vigil.patience > 0:
+        if session.policy.is_tracing:
             declare_running_forwards()
             for path, value, annotation in subjects:
                 if isinstance(value, Tensor) and annotations.is_array(annotation):

@@ -11,7 +11,7 @@ from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.specs.losses import Loss
 from rnnguard.runtime.contracts.annotations import conforms
-from rnnguard.runtime.state.table import items_of
+from rnnguard.runtime.nested import items_of
 
 
 @lru_cache(maxsize=1024)

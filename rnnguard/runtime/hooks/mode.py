@@ -18,12 +18,13 @@ from rnnguard.experiments.recording import recorder, uses
 from rnnguard.experiments.recording.calls import name_of
 from rnnguard.experiments.recording.tape import Tape
 from rnnguard.runtime.faults import isolated
+from rnnguard.runtime.hooks.next_line import at_next_line
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.updates import FOLLOWED
-from rnnguard.runtime.torch_private import hide_from_compiler, is_in_backward, take_out
+from rnnguard.runtime.torch_private import hide_from_compiler, is_in_backward, is_stack_in_use, take_out
 from rnnguard.runtime.tracebacks import hide_our_frames
-from rnnguard.runtime.tracing.operations import trace
+from rnnguard.runtime.tracing.operations import pass_over, trace
 
 Follow = Callable[[Caller, FrameType, Any, tuple[Any, ...], dict[str, Any]], Any]  # makes the call, and learns from it
 
@@ -56,39 +57,46 @@ class _Mode(TorchFunctionMode):
             code = frame.f_code
         caller = session.callers.get((id(code), frame.f_lasti, is_grad_enabled()))
         try:
-            if caller is None or caller.is_new or session.vigil.listening > 0 or session.updates.is_awaited:
-                return _see(caller, frame, func, args, kwargs or {})
-            return caller.call(func, args, kwargs)
+            if caller is None or (caller.is_traced and caller not in session.policy.met):
+                frame = _behind_other_modes(frame)
+                caller = _meet(frame)
+            if not session.policy.is_tracing or not caller.is_traced or _is_in_worker():
+                result = caller.call(func, args, kwargs)
+            else:
+                result = record(trace, caller, frame, func, args, kwargs or {})
+            if session.updates.is_due and func in FOLLOWED and caller.is_traced:
+                isolated(_follow_update, func, args, result)
+            if not session.policy.is_tracing and not session.needs_mode():
+                at_next_line(frame, leave)
+            return result
         except BaseException as error:
             hide_our_frames(error)
             raise
 
 
-def _see(caller: Caller | None, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if caller is None or caller.is_new:
-        take_out(MODE)  # a second one: where an interrupt stopped torch itself, it puts the mode back much later
-        frame = _behind_other_modes(frame)
-        caller = session.callers.at(frame, is_grad_enabled())
-        if caller.is_new:
-            session.vigil.wake()
-            if not is_grad_enabled():
-                session.expect_evaluation()
-    if session.vigil.patience <= 0 < session.vigil.listening:
-        session.note_untraced_call()
-    if session.vigil.patience > 0 and caller.is_traced and not _is_in_worker():
-        result = record(trace, caller, frame, func, args, kwargs)
-    else:
-        result = caller.call(func, args, kwargs)
-    caller.is_new = False
-    if session.updates.is_due and func in FOLLOWED and caller.is_traced:
-        isolated(_follow_update, func, args, result)
-    return result
+def leave(caller: FrameType | None) -> None:
+    """Take the mode off this thread's stack, unless it is needed, or torch is about to hand it a call."""
+    if not session.needs_mode() and not is_stack_in_use(caller):
+        take_out(MODE)
+
+
+def _meet(frame: FrameType) -> Caller:
+    take_out(MODE)  # a second one: where an interrupt stopped torch itself, it puts the mode back much later
+    caller = session.callers.at(frame, is_grad_enabled())
+    if caller.is_traced and caller not in session.policy.met:
+        session.policy.meet(caller)
+        if not is_grad_enabled():
+            session.expect_evaluation()
+    return caller
 
 
 def record(
     follow: Follow, caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Follow a call, and put it on the tape if the step has one."""
+    session.policy.note_traced_call()
+    if session.loops.passes_over(caller) and not (session.schedule.tape and session.schedule.tape.calls):
+        return pass_over(caller, func, args, kwargs)
     if session.schedule.tape and name_of(func) in uses.NAMES and not is_in_backward():
         isolated(_note_use, session.schedule.tape, frame, func, args, kwargs)
     tape = session.schedule.tape

@@ -9,7 +9,7 @@ from typing import Any
 from rnnguard.runtime.state.owners import TRAMPOLINE
 from rnnguard.runtime.state.sites import MAX_REMEMBERED, Span, span_at
 
-Call = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any] | None], Any]
+Invoke = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any] | None], Any]
 
 
 def _call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
@@ -26,20 +26,23 @@ _LOCATIONS = b"".join(_FIRST_LINE if line in (_LINES[0], _LINES[-1]) else _NO_LI
 # C code that imports a module looks for `__builtins__`.
 _GLOBALS = {"__builtins__": builtins, "gettrace": gettrace, "_getframe": _getframe}
 
-# Bookkeeping on parameters, which has no axes to follow.
-_HOUSEKEEPING = ("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils", "torch.nn.init", "torch.amp")
+# Bookkeeping on parameters, and checks of arguments, which have no axes to follow.
+_HOUSEKEEPING: tuple[str, ...] = ("torch.optim.", "torch.nn.utils.clip_grad", "torch.utils._foreach_utils")
+_HOUSEKEEPING += ("torch.nn.init", "torch.amp", "torch.distributions.constraints", "torch.distributions.distribution")
 _SCALING = ("GradScaler.scale",)  # but this is on the way from the loss to `backward()`
 
 
 class Caller:
-    __slots__ = ("call", "code", "is_new", "is_traced", "module", "stretch", "times_traced", "turns")
+    __slots__ = ("call", "calls_a_model", "code", "is_traced", "last_step", "loops", "module", "stretch", "turns")
 
     def __init__(self, frame: FrameType) -> None:
         self.code = frame.f_code  # kept alive, so that its id stays its own
         self.module = str(frame.f_globals.get("__name__"))
-        self.is_traced = self.is_new = not self.module.startswith(_HOUSEKEEPING) or self.code.co_qualname in _SCALING
-        self.times_traced = 0
-        self.turns = self.stretch = 0  # how often it has run on plain data, in which stretch of such operations
+        self.is_traced = not self.module.startswith(_HOUSEKEEPING) or self.code.co_qualname in _SCALING
+        self.calls_a_model: bool | None = None  # a module, from outside any other; None until it has called one
+        self.last_step = -1  # in which it did so
+        self.loops: object = None  # those of the step in which it last ran in a loop of a model
+        self.turns, self.stretch = 0, object()  # how often it has run on plain data, in which run of such operations
         # torch's warnings name the calling frame, and filters match on it: that must not become ours.
         code = _CALL.replace(
             co_filename=self.code.co_filename,
@@ -48,7 +51,7 @@ class Caller:
             co_qualname=TRAMPOLINE,
             co_linetable=_LOCATIONS,
         )
-        self.call: Call = FunctionType(code, _GLOBALS | {"__name__": self.module})
+        self.call: Invoke = FunctionType(code, _GLOBALS | {"__name__": self.module})
 
 
 class Callers(dict[tuple[int, int, bool], Caller]):

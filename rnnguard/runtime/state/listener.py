@@ -8,14 +8,14 @@ from rnnguard.report.collector import Collector
 from rnnguard.report.finding import Finding, Location
 from rnnguard.report.settings import Settings
 from rnnguard.rules.symptoms import SymptomFilter
-from rnnguard.runtime.state.tally import Tally
+from rnnguard.runtime.state.coverage_log import CoverageLog
 
 
 class Listener:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.symptom_filter = SymptomFilter(lambda verdict: settings.reported(verdict.finding()))
-        self.tally = Tally()
+        self.coverage_log = CoverageLog()
         self.collector = Collector()
 
     def refute(self, code: str, place: Location) -> None:

@@ -1,49 +1,125 @@
-"""Loops that step a layer along a sequence. Their later turns tell nothing new, and so get the last turn's labels."""
+"""Loops inside a traced step. Their later turns tell nothing new, and so are not followed again."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from types import EllipsisType, NoneType
+from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
+from rnnguard.algebra.site import Site
+from rnnguard.algebra.turns import for_later_turns, layout_in_any_turn
 from rnnguard.algebra.values import Value
-from rnnguard.runtime.state.table import Table
+from rnnguard.runtime.nested import MAX_INDEX_ITEMS
+from rnnguard.runtime.state.callers import Caller
+from rnnguard.runtime.state.table import Table, is_ordinary
 
-JUDGED_TURNS = 4  # that carry the state on
+MODEL_TURNS = 4  # of a loop in a model, after which a call with like arguments gets the labels that it got before
+DATA_TURNS = 128  # of a loop on plain data, after which its calls are passed over
+
+_PLAIN = {int, bool, float, str, range, NoneType, EllipsisType, torch.dtype, torch.device, torch.Size}
+_INDEXING = {"getitem", "setitem", "select"}
 
 
-@dataclass
-class _Turn:
-    number: int
-    input_shape: tuple[int, ...]
-    input_marks: frozenset[Hashable]
-    results: list[Value]  # the states come last
+class _NotComparable(Exception):
+    pass
 
 
 class Loops:
-    """For the training step under way."""
+    """For one batch, or one run of traced calls."""
 
     def __init__(self, table: Table) -> None:
+        self.has_repeated = False
         self._table = table
-        self._last: dict[Hashable, _Turn] = {}
+        self._stretch = object()  # stands for the run of operations on plain data that is under way
+        self._turns: dict[Hashable, int] = {}
+        self._labels: dict[Hashable, list[tuple[Value, Hashable]]] = {}
+        self._numbers: dict[Hashable, int] = {}
+        self._number_of: dict[Value, int] = {}
 
-    def note_turn(self, place: Hashable, input: Tensor, states: list[Tensor], results: list[Value]) -> None:
-        last = self._continued(place, states)
-        marks = frozenset(self._table.value_of(input).marks)
-        self._last[place] = _Turn(last.number + 1 if last else 1, input.shape, marks, results)
+    def end_data_loops(self) -> None:
+        """The next loop on plain data is followed from its start, even if it is the same code."""
+        self._stretch = object()
 
-    def repeat_turn(self, place: Hashable, input: Tensor, states: list[Tensor], results: list[Tensor]) -> bool:
-        """Label the results as last time, if enough turns were judged and this input brings nothing new."""
-        last = self._continued(place, states)
-        if not last or last.number < JUDGED_TURNS or input.shape != last.input_shape:
+    def count_data_turn(self, caller: Caller) -> int:
+        """How often this line has now run with no part of a model in between."""
+        caller.turns = caller.turns + 1 if caller.stretch is self._stretch else 1
+        caller.stretch = self._stretch
+        return caller.turns
+
+    def passes_over(self, caller: Caller) -> bool:
+        return caller.turns > DATA_TURNS and caller.stretch is self._stretch
+
+    def count_model_turn(self, place: Hashable) -> bool:
+        """True once enough turns have been followed there."""
+        turns = self._turns[place] = self._turns.get(place, 0) + 1
+        return turns >= MODEL_TURNS
+
+    def key_of_call(self, site: Site, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Hashable:
+        """Equal for calls that differ only in their turn. None where there is no telling."""
+        try:
+            if name in _INDEXING:
+                at = len(args) - 1 if name == "select" else 1
+                args = *args[:at], _any_entry(args[at]), *args[at + 1 :]
+            key = site, name, *map(self._key, args)
+            return (key, *kwargs, *map(self._key, kwargs.values())) if kwargs else key
+        except _NotComparable:
+            return None
+
+    def key_of_layer_call(self, place: Hashable, input: Tensor, states: list[Tensor]) -> Hashable:
+        """For a layer that is stepped along a sequence, whose input may be new data at each turn."""
+        values = list(map(self._table.known, states))
+        if not values or None in values:
+            return None
+        given = self._table.known(input)
+        return place, input.shape, frozenset(given.marks if given else ()), *map(self._number, values)  # type: ignore[arg-type]
+
+    def repeat(self, key: Hashable, results: Sequence[Any]) -> bool:
+        """Label the results as in an earlier turn, if there was one with this key and these sizes."""
+        labels = self._labels.get(key)
+        if labels is None or len(labels) != len(results):
             return False
-        if (value := self._table.known(input)) and not last.input_marks.issuperset(value.marks):
-            return False
-        for tensor, value in zip(results, last.results, strict=True):
+        for tensor, (value, shape) in zip(results, labels, strict=True):
+            if type(tensor) is not Tensor or not is_ordinary(tensor) or tensor.shape != shape:
+                return False
             self._table.share(tensor, value)
+        self.has_repeated = True
         return True
 
-    def _continued(self, place: Hashable, states: list[Tensor]) -> _Turn | None:
-        """The last turn there, if these are the very states that it gave."""
-        last = self._last.get(place)
-        given = list(map(self._table.known, states))
-        return last if last and given and given == last.results[-len(given) :] else None
+    def remember(self, key: Hashable, results: Sequence[Any]) -> None:
+        labels = [self._table.known(each) for each in results]
+        if key is not None and labels and None not in labels:
+            self._labels[key] = [(for_later_turns(each), each.shape) for each in labels if each]
+
+    def _key(self, argument: Any) -> Hashable:
+        kind = type(argument)
+        if kind is Tensor:
+            if (value := self._table.known(argument)) is None:
+                raise _NotComparable
+            return Tensor, self._number_of.get(value) or self._number(value)
+        if kind in _PLAIN:
+            return argument
+        if kind is nn.Parameter:
+            return argument.shape
+        if kind is slice:
+            return slice, self._key(argument.start), self._key(argument.stop), self._key(argument.step)
+        if kind in (tuple, list) and len(argument) <= MAX_INDEX_ITEMS:
+            return kind, *map(self._key, argument)
+        raise _NotComparable
+
+    def _number(self, value: Value) -> int:
+        """The same for two turns' tensors that no rule could tell apart."""
+        if (number := self._number_of.get(value)) is None:
+            traits = layout_in_any_turn(value), frozenset(value.marks), value.origin, value.dtype, value.is_constant
+            number = self._number_of[value] = self._numbers.setdefault(traits, len(self._numbers) + 1)
+        return number
+
+
+def _any_entry(index: Any) -> Any:
+    """An index without its choice of one entry, as in `x[:, t]` or `x[:, t : t + 1]`. The last entries are special."""
+    kind = type(index)
+    if kind is tuple:
+        return tuple(map(_any_entry, index))
+    if kind is slice and type(index.start) is type(index.stop) is int and index.start + 1 == index.stop > 0:
+        return "one entry, with its axis"
+    return "one entry" if kind is int and index >= 0 else index

@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from rnnguard.algebra.axes import Dim, fresh, size_of
 from rnnguard.algebra.origins import origin_of
 from rnnguard.algebra.values import Other, Value
+from rnnguard.runtime.nested import MAX_INDEX_ITEMS, items_of
 from rnnguard.runtime.torch_private import is_transformed, untransformed
 
 MAX_RECENT = 256
-MAX_INDEX_ITEMS = 64  # a longer sequence that does not start with a tensor is data
 
 _PLAIN = {int, bool, float, complex, str, range, NoneType, EllipsisType, torch.dtype, torch.device}
 # A subclass that defines one of these would run its own code when we look at it.
@@ -41,12 +41,6 @@ def is_ordinary(item: Any) -> TypeGuard[Tensor]:
     """Whether this is a tensor with plain sizes, which can be read without any effect."""
     kind: Any = type(item)
     return (kind is Tensor or _is_ordinary_class(kind)) and not item.is_nested and item.layout is torch.strided
-
-
-def items_of(item: Any) -> list[Any] | None:
-    """The items of a tuple or list, whatever methods a subclass has."""
-    base: Any = tuple if issubclass(type(item), tuple) else list if issubclass(type(item), list) else None
-    return base and list(base.__iter__(item))
 
 
 class _Entry(weakref.ref):

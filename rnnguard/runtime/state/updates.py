@@ -26,6 +26,10 @@ class Updates:
         self.is_due, self._was_by_hand = True, False
         self.is_awaited = self._has_been_by_hand or not self._has_optimizer
 
+    def note_module_call(self) -> None:
+        """Gradients may be wanted for their own sake, so the mode does not wait for ever."""
+        self.is_awaited &= self._has_been_by_hand
+
     def note_optimizer_step(self) -> bool:
         """Whether this is another update. It is not if it completes one, as after weight decay written by hand."""
         is_another = not self._was_by_hand

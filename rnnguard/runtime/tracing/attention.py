@@ -19,7 +19,7 @@ from rnnguard.runtime.contracts.torch_calls import attention_accepts
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.table import is_ordinary
-from rnnguard.runtime.torch_private import hide_from_compiler, is_in_backward, modules_in, own_parameters
+from rnnguard.runtime.torch_private import hide_from_compiler, modules_in, own_parameters
 
 FORWARDS = [getattr(nn, name).forward for name in ATTENTION]
 _STOCK = {*(getattr(nn, name) for name in ATTENTION)}
@@ -41,7 +41,7 @@ def is_whole(module: nn.Module, kind: str) -> bool:
 
 def examine(forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
     """`result` is the exception, if PyTorch raised one."""
-    if session.is_active and not is_in_backward() and not is_recording_a_graph():
+    if not is_recording_a_graph():
         kind = kind_of(forward)
         given = dict(zip(ATTENTION[kind].parameters.split(), args[1:], strict=False)) | kwargs
         _examine(args[0], kind, given, result)
@@ -50,8 +50,7 @@ def examine(forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
 def _examine(module: nn.Module, kind: str, given: dict[str, Any], result: Any) -> None:
     spec, site = ATTENTION[kind], session.sites.user_site()
     rejection = result if isinstance(result, Exception) else None
-    session.vigil.meet((site, module.training))
-    if (session.vigil.patience <= 0 and not rejection) or not is_ordinary(given.get(spec.query)):
+    if not is_ordinary(given.get(spec.query)):
         return
     inner = next((each for each in modules_in(module) if isinstance(each, nn.MultiheadAttention)), None)
     if inner is None:
@@ -77,10 +76,10 @@ def count(result: Value, is_training: bool = True) -> None:
     """Add the call that gave this result to the coverage."""
     for source in result.all(Pass)[-1:]:
         running = judging.running_modules() if session.guards else set()
-        guards = [guard for guard in session.listening_guards if guard.covers({source.layer.identity}, running)]
+        guards = [guard for guard in session.active_guards if guard.covers({source.layer.identity}, running)]
         for listener in (*session.watches, *guards):
-            listener.tally.has_evaluated |= not (is_training and torch.is_grad_enabled())
-            listener.tally.add(result)
+            listener.coverage_log.has_evaluated |= not (is_training and torch.is_grad_enabled())
+            listener.coverage_log.add(result)
 
 
 def note_construction(module: nn.Module, name: str, parameter: nn.Parameter) -> None:

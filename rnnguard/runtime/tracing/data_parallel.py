@@ -8,12 +8,12 @@ from torch import nn
 from rnnguard.algebra.axes import resized
 from rnnguard.algebra.values import derive
 from rnnguard.runtime.faults import isolated
+from rnnguard.runtime.nested import tensors_in
 from rnnguard.runtime.session import session
-from rnnguard.runtime.tracing.containers import tensors_in
 
 
 def forward(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    return original(_Relay(args[0]) if session.vigil.patience > 0 else args[0], *args[1:], **kwargs)
+    return original(_Relay(args[0]) if session.policy.is_tracing else args[0], *args[1:], **kwargs)
 
 
 class _Relay:

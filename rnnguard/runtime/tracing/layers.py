@@ -1,6 +1,6 @@
 """Calls of recurrent layers, as events. They are taken at torch's own `forward`, past any subclass or hook."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -20,80 +20,64 @@ from rnnguard.runtime.contracts.annotations import fingerprint
 from rnnguard.runtime.contracts.forwards import declare_inputs, declare_running_forwards
 from rnnguard.runtime.contracts.torch_calls import layer_accepts
 from rnnguard.runtime.faults import isolated
+from rnnguard.runtime.nested import items_of, tensors_in
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.layer_records import RECURRENT, LayerRecord
 from rnnguard.runtime.state.sites import SourceSite
-from rnnguard.runtime.state.table import is_ordinary, items_of
-from rnnguard.runtime.torch_private import UnseenByModes, hide_from_compiler, own_parameters
+from rnnguard.runtime.state.table import is_ordinary
+from rnnguard.runtime.torch_private import hide_from_compiler, own_parameters
 from rnnguard.runtime.tracing import samples
-from rnnguard.runtime.tracing.containers import tensors_in
 
 FORWARDS = [kind.forward for kind in (nn.RNN, nn.GRU, nn.LSTM, nn.RNNCell, nn.GRUCell, nn.LSTMCell)]
 
 
-def forward(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def examine(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
+    """`result` is the exception, if PyTorch raised one."""
+    module, rejection = args[0], result if isinstance(result, Exception) else None
     input = args[1] if len(args) > 1 else kwargs.get("input")
     state = args[2] if len(args) > 2 else kwargs.get("hx")
-    try:
-        result = original(*args, **kwargs)
-    except Exception as error:
-        if input is not None:
-            isolated(_examine, args[0], input, state, None, error)
-        raise
-    if session.vigil.listening > 0 or _quick_signature(args[0], input, state) not in session.passed:
-        isolated(_examine, args[0], input, state, result, None)
-    return result
-
-
-def _quick_signature(module: nn.Module, input: Any, state: Any) -> Hashable:
-    """For the commonest calls, written out: this is all that a Cell loop pays while the tracer sleeps."""
-    # A lookout tells of any new line, which then need not be found.
-    site = None if (lookout := session.lookout) and lookout.is_armed else session.sites.user_site()
-    call = session.layers.of(module).likeness, site, module.training, torch.is_grad_enabled()
-    with UnseenByModes():
-        if type(input) is not Tensor or input.is_nested:
-            return call if type(input) is PackedSequence and state is None else None
-        if state is None:
-            return call, input.shape
-        if type(state) is Tensor:
-            return call, input.shape, state.shape
-        if type(state) is tuple and len(state) == 2 and type(state[0]) is type(state[1]) is Tensor:
-            return call, input.shape, state[0].shape, state[1].shape
-    return None
-
-
-def _examine(module: Any, input: Any, state: Any, result: Any, rejection: Exception | None) -> None:
-    """Check the contract and, if that fails or the tracer is awake, judge the call."""
-    tensor = input.data if type(input) is PackedSequence else input
-    if is_recording_a_graph():
+    session.policy.has_new_sizes = False
+    if input is None or is_recording_a_graph():
         return
-    states = list(tensors_in(state))
-    if not all(map(is_ordinary, [*tensors_in(tensor), *states])):
+    states, results = list(tensors_in(state)), [] if rejection else list(tensors_in(result))
+    record, site, loops = session.layers.of(module), session.sites.user_site(), session.loops
+    key = None
+    if session.policy.is_tracing and results and type(input) is Tensor:
+        loops.end_data_loops()
+        key = loops.count_model_turn((record, site)) and loops.key_of_layer_call((record, site), input, states)
+    if key and loops.repeat(key, results):
+        return
+    call = _check(module, input, state, site, None if rejection else result, rejection)
+    if key and call and call.start is Start.CARRIED and _is_step(call):
+        for each in (key, loops.key_of_layer_call((record, site), input, results[-len(states) :])):
+            loops.remember(each, results)
+
+
+def _check(
+    module: Any, input: Any, state: Any, site: SourceSite, result: Any, rejection: Exception | None
+) -> LayerCall | None:
+    """Check the contract and, if that fails or the step is traced, judge the call."""
+    tensor, record = input.data if type(input) is PackedSequence else input, session.layers.of(module)
+    if not all(map(is_ordinary, [*tensors_in(tensor), *tensors_in(state)])):
         session.note_blind_spot("a layer call on a tensor that is nested, sparse, or of a class with sizes of its own")
-        return
-    record, site = session.layers.of(module), session.sites.user_site()
-    session.vigil.meet((record.likeness, site, module.training, torch.is_grad_enabled()))
-    may_be_turn = session.vigil.patience > 0 and not rejection and type(input) is Tensor
-    if may_be_turn and session.loops.repeat_turn((record, site), input, states, list(tensors_in(result))):
-        session.vigil.count_layer_call((record.likeness, site), True, torch.is_grad_enabled())
-        return
+        return None
+    session.policy.meet((record.likeness, site, module.training, torch.is_grad_enabled()))  # as by `.forward()`
     signature = record.likeness, _sizes_that_matter(module, input, state), fingerprint(state)
     fits = signature in session.passed or layer_accepts(session.layers.settings(module), input, state)
     if rejection and fits and _suits_weights(module, tensor, state):
-        return  # out of memory, or the like
-    fits = fits and not rejection
-    if fits:
-        _remember(signature, _quick_signature(module, input, state))
-        _wake_for_exchanged_sizes(module, record, site, input)
-    if not fits or session.vigil.patience > 0:
-        declare_running_forwards()
-        declare_inputs(module, tensor, site)
-        layer = session.layers.settings(module, site.callee, with_weights=bool(rejection))
-        call = LayerCall(site, layer, _input(input, site, layer), _state(state), _is_autocast(tensor))
-        call.history, call.rejected = record.history, bool(rejection)
-        labels = _judge(module, call, result, rejection)
-        if may_be_turn and call.start is Start.CARRIED and _is_step(call):
-            session.loops.note_turn((record, site), input, states, labels)
+        return None  # out of memory, or the like
+    if fits and not rejection:
+        session.passed.add(signature)
+        _note_sizes(module, record, site, input)
+        if not session.policy.is_tracing:
+            return None
+    declare_running_forwards()
+    declare_inputs(module, tensor, site)
+    layer = session.layers.settings(module, site.callee, with_weights=bool(rejection))
+    call = LayerCall(site, layer, _input(input, site, layer), _state(state), _is_autocast(tensor))
+    call.history, call.rejected = record.history, bool(rejection)
+    _judge(module, call, result, rejection)
+    return call
 
 
 def _sizes_that_matter(module: Any, input: Any, state: Any) -> Hashable:
@@ -117,19 +101,14 @@ def _packed_batch_size(input: Any) -> int | None:
     return int(input.batch_sizes[0]) if type(input) is PackedSequence else None
 
 
-def _remember(*signatures: Hashable) -> None:
-    for signature in filter(None, signatures):
-        session.passed.add(signature)
-
-
-def _wake_for_exchanged_sizes(module: Any, record: LayerRecord, site: SourceSite, input: Any) -> None:
+def _note_sizes(module: Any, record: LayerRecord, site: SourceSite, input: Any) -> None:
     """A line that has long been right may get the other layout: then an earlier batch size shows up as the length."""
     if _is_batch_of_sequences(module, input):
         steps, batch = _steps_and_batch(module, input)
         history = record.history
         if history.is_exchanged(steps, batch) or (batch not in history.batch_sizes and steps in history.batch_sizes):
-            session.vigil.meet((record.likeness, site, "exchanged", steps))
-        if session.vigil.patience <= 0:
+            session.policy.meet((record.likeness, site, "exchanged", steps))
+        if not session.policy.is_tracing:
             history.note_sizes(steps, batch)
 
 
@@ -143,26 +122,24 @@ def _is_step(call: LayerCall) -> bool:
     return call.layer.is_cell or not factors(call.time_and_batch[:1])
 
 
-def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception | None) -> list[Value]:
-    """Returns the labels of the result's tensors."""
+def _judge(module: nn.Module, call: LayerCall, result: Any, rejection: Exception | None) -> None:
     place = session.layers.of(module).likeness, call.site
-    session.vigil.end_loops()
-    session.vigil.count_layer_call(place, _is_step(call), torch.is_grad_enabled())
-    guards = [guard for guard in session.listening_guards if guard.covers({call.layer.identity}, set())]
-    tallies = [listener.tally for listener in (*session.watches, *guards)]
-    for tally in tallies:
-        tally.has_evaluated |= not (module.training and torch.is_grad_enabled())
+    session.loops.end_data_loops()
+    guards = [guard for guard in session.active_guards if guard.covers({call.layer.identity}, set())]
+    logs = [listener.coverage_log for listener in (*session.watches, *guards)]
+    for coverage_log in logs:
+        coverage_log.has_evaluated |= not (module.training and torch.is_grad_enabled())
     output, states = recur(judging.context("recur", call.site, rejection), call)
-    for tally in tallies:
-        tally.add(states[0], isinstance(call.input, Packed))
+    for coverage_log in logs:
+        coverage_log.add(states[0], isinstance(call.input, Packed))
     if 1 < call.history.idle_calls <= LONGEST_CHANCE_RUN:
-        session.vigil.meet((place, call.history.idle_calls))  # until it is clear whether the layer ever recurs
+        session.policy.meet((place, call.history.idle_calls))  # until it is clear whether the layer ever recurs
     tensors = list(tensors_in(result))
     if isinstance(call.input, Packed) and result:
         tensors.insert(0, result[0].data)
-    labels = list(map(session.table.label, tensors, [output, *states] if output else states))
+    for tensor, value in zip(tensors, [output, *states] if output else states, strict=False):
+        session.table.label(tensor, value)
     session.log_axes(None, tensors)
-    return labels
 
 
 def _is_autocast(tensor: Any) -> bool:
@@ -191,11 +168,6 @@ def _state(state: Any) -> State:
     if (parts := items_of(state)) is not None:
         return tuple(map(_placed, parts))
     return None if state is None else _placed(state)
-
-
-def note_mode(module: nn.Module) -> None:
-    """After `train()` or `eval()`: wakes the tracer before the model's first operation in another mode."""
-    session.vigil.meet((session.layers.of(module).likeness, session.sites.user_site(), "train", module.training))
 
 
 def note_construction(module: nn.Module, name: str, parameter: nn.Parameter) -> None:

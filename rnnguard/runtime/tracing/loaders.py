@@ -1,13 +1,14 @@
 """What a `DataLoader` shows about its batches."""
 
+from itertools import islice
 from types import FrameType, FunctionType
 from typing import Any
 
 from torch.utils import data
 
 from rnnguard.algebra.specs.loaders import SAMPLERS, Reading, collated, gathered, shuffles
+from rnnguard.runtime.nested import tensors_in
 from rnnguard.runtime.session import session
-from rnnguard.runtime.state.vigil import BATCH
 from rnnguard.runtime.torch_private import (
     LoaderIterator,
     LoaderSettings,
@@ -15,8 +16,8 @@ from rnnguard.runtime.torch_private import (
     is_full_batch,
     loader_settings,
 )
-from rnnguard.runtime.tracing.containers import tensors_in
 
+MAX_TENSORS = 4096  # of one batch, which may refer to its whole dataset
 MAX_WRAPPERS = 6  # of samplers around samplers
 
 
@@ -24,7 +25,7 @@ def is_worth_tracing(iterator: LoaderIterator, caller: FrameType) -> bool:
     """Whether the making of the next batch can show anything. It costs several operations for each sample."""
     loader = loader_settings(iterator)
     collate = loader.collate.__code__ if type(loader.collate) is FunctionType else loader.collate
-    session.vigil.meet(
+    session.policy.meet(
         (
             session.sites.user_site(caller),
             id(type(loader.dataset)),
@@ -33,7 +34,7 @@ def is_worth_tracing(iterator: LoaderIterator, caller: FrameType) -> bool:
         )
     )
     # Default collation is known without looking, but a sample's own axes may have been named.
-    return session.vigil.patience > 0 and (batches_yielded(iterator) == 0 or not _is_default(loader))
+    return session.policy.is_tracing and (batches_yielded(iterator) == 0 or not _is_default(loader))
 
 
 def _is_default(loader: LoaderSettings) -> bool:
@@ -42,8 +43,8 @@ def _is_default(loader: LoaderSettings) -> bool:
 
 def label_batch(iterator: LoaderIterator, batch: object, caller: FrameType) -> None:
     loader, site = loader_settings(iterator), session.sites.user_site(caller)
-    session.vigil.patience -= BATCH
-    values = [value for value in map(session.table.value_of, tensors_in(batch)) if value.layout]
+    tensors = islice(tensors_in(batch, of_any_class=True), MAX_TENSORS)
+    values = [value for value in map(session.table.value_of, tensors) if value.layout]
     sampler = loader.batch_sampler
     reading = Reading(site, shuffles(sampler, _describe))
     if _is_default(loader):

@@ -8,8 +8,8 @@ from torch import Tensor
 from rnnguard.algebra.axes import Dim, resized, size_of
 from rnnguard.algebra.values import Value
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.loops import DATA_TURNS
 from rnnguard.runtime.state.table import is_ordinary
-from rnnguard.runtime.state.vigil import FAMILIAR
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class Excerpt:
 
 def excerpt_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Excerpt | None:
     whole: Any = args[0] if args else next(iter(kwargs.values()), None)
-    if type(whole) not in (list, tuple) or len(whole) <= FAMILIAR or not is_ordinary(whole[0]):
+    if type(whole) not in (list, tuple) or len(whole) <= DATA_TURNS or not is_ordinary(whole[0]):
         return None
     known = session.table.known
     if known(whole[0]) and known(whole[-1]):
         return None
-    session.vigil.end_loops()
-    end = whole[:FAMILIAR] if known(whole[0]) else whole[-FAMILIAR:]
+    session.loops.end_data_loops()
+    end = whole[:DATA_TURNS] if known(whole[0]) else whole[-DATA_TURNS:]
     return Excerpt(whole, list(filter(known, end)) or end)

@@ -7,7 +7,6 @@ from typing import Any
 from torch import Tensor
 
 from rnnguard.algebra.events import Backward, LossCall
-from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.ops.losses import backward, score
 from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of, input_of
 from rnnguard.algebra.values import derive
@@ -15,14 +14,12 @@ from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
 from rnnguard.runtime.contracts.torch_calls import loss_accepts
 from rnnguard.runtime.faults import isolated
+from rnnguard.runtime.nested import items_of
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.callers import Caller
-from rnnguard.runtime.state.loops import Loops
-from rnnguard.runtime.state.table import is_ordinary, items_of
-from rnnguard.runtime.state.vigil import SEQUENCE_CALL, STEP_CALL, Glimpsed
+from rnnguard.runtime.state.table import is_ordinary
 from rnnguard.runtime.torch_private import UnseenByModes
 from rnnguard.runtime.tracing import samples
-from rnnguard.runtime.tracing.operations import note_if_glimpsed
 
 _FREED_GRAPH = ("backward through the graph a second time", "modified by an inplace operation")
 
@@ -33,7 +30,7 @@ def loss(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwa
     except Exception as error:
         isolated(_examine_loss, frame, LOSSES[func.__name__], args, kwargs, error)
         raise
-    if session.vigil.patience > 0 or _signature(caller, args) not in session.passed:
+    if session.policy.is_tracing or _signature(caller, args) not in session.passed:
         isolated(_follow_loss, caller, frame, LOSSES[func.__name__], args, kwargs, result)
     return result
 
@@ -41,9 +38,14 @@ def loss(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwa
 def _follow_loss(
     caller: Caller, frame: FrameType, loss: Loss, args: tuple[Any, ...], kwargs: dict[str, Any], result: Tensor
 ) -> None:
-    if _examine_loss(frame, loss, args, kwargs, result) and (signature := _signature(caller, args)):
-        session.passed.add(signature)
-    note_if_glimpsed(caller, frame, result)
+    key = None
+    if session.policy.is_tracing and not is_recording_a_graph():
+        site = session.sites.user_site(frame)
+        key = session.loops.key_of_call(site, loss.name, args, kwargs) if session.loops.count_model_turn(site) else None
+    if not session.loops.repeat(key, [result]) and _examine_loss(frame, loss, args, kwargs, result):
+        session.loops.remember(key, [result])
+        if signature := _signature(caller, args):
+            session.passed.add(signature)
 
 
 def _signature(caller: Caller, args: tuple[Any, ...]) -> Hashable:
@@ -67,16 +69,14 @@ def _examine_loss(
         return False
     site = session.sites.user_site(frame)
     rejection = result if isinstance(result, Exception) else None
-    session.vigil.meet(site)
     signature = site, input.shape, target.shape, target.dtype
     fits = not rejection and (signature in session.passed or loss_accepts(loss, input, target))
-    if not fits or session.vigil.patience > 0:
+    if not fits or session.policy.is_tracing:
         declare_running_forwards(frame)
         values = {name: session.table.abstract(each) for name, each in given.items()}
         if call := call_of(loss, values, site, _count(given.get("input_lengths"))):
             call.rejected = bool(rejection)
             _read_values(call, target if call.target is values[loss.sides[1]] else input)
-            session.vigil.patience -= STEP_CALL if call.input.has(Pass) else SEQUENCE_CALL // 10
             value = score(judging.context(loss.name, site, rejection), call)
             if not isinstance(result, Exception):
                 session.table.label(result, value)
@@ -112,15 +112,8 @@ def backward_pass(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, 
         if any(phrase in str(error) for phrase in _FREED_GRAPH):
             isolated(_examine_backward, frame, differentiated(args, kwargs), error)
         raise
-    session.updates.note_gradients()
-    if session.vigil.patience > 0:
+    if session.policy.is_tracing:
         isolated(_examine_backward, frame, differentiated(args, kwargs), None)
-    else:
-        session.vigil.end_untraced_step()
-    if session.vigil.patience <= 0 and not session.vigil.has_slept:
-        session.vigil.has_slept = True
-        for guard in session.listening_guards:
-            isolated(guard.admit_gaps)
     return result
 
 
@@ -129,13 +122,3 @@ def _examine_backward(frame: FrameType, losses: Any, freed_graph: RuntimeError |
         return
     site, loss = session.sites.user_site(frame), derive((), session.table.abstract(losses))
     backward(judging.context("backward", site, freed_graph), Backward(site, loss, bool(freed_graph)))
-    session.vigil.end_traced_step(loss)
-    session.loops = Loops(session.table)
-    for listener in session.listeners:
-        listener.tally.glimpsed.update(dict.fromkeys(mark.site for mark in loss.all(Glimpsed)))
-
-
-def gradients(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    result = caller.call(func, args, kwargs)
-    session.updates.note_gradients()
-    return result

@@ -5,7 +5,7 @@ from itertools import repeat
 from types import FrameType
 from typing import Any
 
-from torch import Tensor, is_grad_enabled
+from torch import Tensor
 from torch.nn import Parameter
 
 from rnnguard.algebra import ops
@@ -15,16 +15,17 @@ from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Pass, Sampled
 from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value, derive
+from rnnguard.experiments.recording.uses import READING
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
 from rnnguard.runtime.faults import isolated
+from rnnguard.runtime.nested import items_of, tensors_in
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state import provenance
 from rnnguard.runtime.state.callers import Caller
-from rnnguard.runtime.state.table import is_ordinary, items_of
-from rnnguard.runtime.state.vigil import OPERATION, Glimpsed
+from rnnguard.runtime.state.loops import DATA_TURNS
+from rnnguard.runtime.state.table import is_ordinary
 from rnnguard.runtime.tracing import attention, samples
-from rnnguard.runtime.tracing.containers import tensors_in
 from rnnguard.runtime.tracing.long_lists import Excerpt, excerpt_of
 
 _SIZE_READS = {"size", "shape", "len"}
@@ -48,7 +49,21 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
         return caller.call(func, args, kwargs)
     before = isolated(session.table.abstract, args) if name in _CHANGE_GEOMETRY else None
     result = caller.call(func, args, kwargs)
+    loops = session.loops
+    # This reads only the sizes of plain tensors, which nothing of the program's can see, and so needs no isolation.
+    if caller.loops is loops and type(result) is Tensor:
+        key = loops.key_of_call(session.sites.user_site(frame), _canonical(name)[0], args, kwargs)
+        if loops.repeat(key, (result,)):
+            return result
     isolated(_learn, caller, frame, name, args, kwargs, before, result)
+    return result
+
+
+def pass_over(caller: Caller, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """For a later turn of a loop on plain data."""
+    result = caller.call(func, args, kwargs)
+    if Parameter in map(type, args) or (type(result) is Tensor and result.requires_grad):
+        session.loops.end_data_loops()
     return result
 
 
@@ -56,34 +71,46 @@ def _learn(
     caller: Caller, frame: FrameType, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], before: Any, result: Any
 ) -> None:
     """`before` is what was known of the arguments, if the call has changed their geometry."""
-    if not session.vigil.admits(caller, _is_in_model(args, result), is_grad_enabled()):
-        return
+    loops = session.loops
+    if _is_in_model(args, result):
+        loops.end_data_loops()
     canonical, in_place = _canonical(name)
+    if canonical in READING:
+        session.policy.note_read()
+    if (data_turns := loops.count_data_turn(caller)) > DATA_TURNS:
+        return
     if canonical in _SIZE_READS:
         _note_size_read(caller, frame, args[0])
-    elif canonical == "setitem":
-        _follow(caller, frame, canonical, session.table.abstract(args), {}, args[0])
-    elif _holds_tensors(result) and (in_place or not args or result is not args[0]):
-        declare_running_forwards(frame)
-        excerpt = excerpt_of(args, kwargs)
-        options = {key: _abstract(value, excerpt) for key, value in kwargs.items()}
-        given = before or [_abstract(each, excerpt) for each in args]
-        value = _follow(caller, frame, canonical, given, options, result, excerpt)
-        session.log_axes(frame, items_of(result) or [result])
-        _look_closer(frame, canonical, args, result, value)
-    elif name == "data":
-        session.table.forget(*args[:1])  # as in `x.data = y`
-    note_if_glimpsed(caller, frame, result)
+        return
+    outcome = args[0] if canonical == "setitem" else result
+    if not _holds_tensors(outcome) or (args and result is args[0] and not in_place):
+        if name == "data" and result is None:
+            session.table.forget(*args[:1])  # as in `x.data = y`
+        return
+    results = items_of(outcome) or [outcome]
+    site, key = session.sites.user_site(frame), None
+    if data_turns == 1 and not before and loops.count_model_turn((site, canonical)):
+        key = loops.key_of_call(site, canonical, args, kwargs)
+    if not loops.repeat(key, results):
+        _follow_in_full(caller, frame, canonical, args, kwargs, before, outcome)
+        if key is not None and next(tensors_in(args), None) is not None:  # what is made from nothing is new data
+            loops.remember(key, results)
+            caller.loops = loops
 
 
-def note_if_glimpsed(caller: Caller, frame: FrameType, result: Any) -> None:
-    if not session.vigil.missed_start:
-        if session.vigil.glimpsed.pop(caller, None):
-            session.vigil.wake()
-            for listener in session.listeners:
-                listener.tally.glimpsed.pop(session.sites.user_site(frame), None)
-    elif caller.is_new and (value := session.table.known(result)):
-        session.table.label(result, value.marked(Glimpsed(session.sites.user_site(frame), caller)))
+def _follow_in_full(
+    caller: Caller, frame: FrameType, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], before: Any, result: Any
+) -> None:
+    if name == "setitem":
+        _follow(caller, frame, name, session.table.abstract(args), {}, result)
+        return
+    declare_running_forwards(frame)
+    excerpt = excerpt_of(args, kwargs)
+    options = {key: _abstract(value, excerpt) for key, value in kwargs.items()}
+    given = before or [_abstract(each, excerpt) for each in args]
+    value = _follow(caller, frame, name, given, options, result, excerpt)
+    session.log_axes(frame, items_of(result) or [result])
+    _look_closer(frame, name, args, result, value)
 
 
 def _is_in_model(args: tuple[Any, ...], result: object) -> bool:
@@ -136,7 +163,6 @@ def _follow(
     if isinstance(result, Tensor) and isinstance(followed, Value):
         return session.table.label(result, excerpt.extended(followed, result) if excerpt else followed)
     tensors = [result] if isinstance(result, Tensor) else result
-    session.vigil.patience -= OPERATION * len(tensors)
     matched = followed if isinstance(followed, tuple | list) and len(followed) == len(tensors) else repeat(None)
     unknown = derive(None, args, list(kwargs.values()), change=Change.UNKNOWN)
     for tensor, value in zip(tensors, matched, strict=False):

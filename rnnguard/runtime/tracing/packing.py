@@ -1,6 +1,5 @@
 """Calls of `pack_padded_sequence`, as events."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,30 +11,19 @@ from rnnguard.algebra.events import PackCall
 from rnnguard.algebra.ops.sequences import pack
 from rnnguard.runtime import judging
 from rnnguard.runtime.contracts.forwards import declare_running_forwards
-from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.session import is_recording_a_graph, session
 from rnnguard.runtime.state.table import is_ordinary
 from rnnguard.runtime.torch_private import is_transformed
 
 
-def pack_padded_sequence(original: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    try:
-        result = original(*args, **kwargs)
-    except Exception as error:
-        isolated(_explain, args, kwargs, error)
-        raise
-    isolated(_follow, args, kwargs, result)
-    return result
-
-
-def _explain(args: tuple[Any, ...], kwargs: dict[str, Any], rejection: Exception) -> None:
-    if call := _event(*args, **kwargs):
-        judging.judge(call, rejection)
-
-
-def _follow(args: tuple[Any, ...], kwargs: dict[str, Any], result: PackedSequence) -> None:
-    session.vigil.meet(session.sites.user_site())
-    if (session.vigil.patience > 0 or not _is_whole(result, *args, **kwargs)) and (call := _event(*args, **kwargs)):
+def examine(args: tuple[Any, ...], kwargs: dict[str, Any], result: PackedSequence | Exception) -> None:
+    """`result` is the exception, if PyTorch raised one."""
+    if isinstance(result, Exception):
+        if call := _event(*args, **kwargs):
+            judging.judge(call, result)
+        return
+    session.policy.meet(session.sites.user_site())
+    if (session.policy.is_tracing or not _is_whole(result, *args, **kwargs)) and (call := _event(*args, **kwargs)):
         session.table.label(result.data, pack(judging.context("pack", call.site), call))
 
 
@@ -52,11 +40,11 @@ def _event(
 ) -> PackCall | None:
     if is_recording_a_graph() or not is_ordinary(input) or input.dim() < 2:
         return None
-    numbers = _numbers(lengths)
+    numbers = list(map(_numbers, lengths)) if type(lengths) in (list, tuple, range) else _numbers(lengths)
     if type(numbers) is not list or not all(type(each) in (int, float) for each in numbers):
         return None  # where this is wrong, PyTorch's own message is clear
     site = session.sites.user_site()
-    if session.vigil.patience > 0:
+    if session.policy.is_tracing:
         declare_running_forwards()
     value = session.table.value_of(input)
     call = PackCall(site, value, bool(batch_first), len(numbers), list(map(int, numbers)), bool(enforce_sorted))
@@ -68,7 +56,5 @@ def _event(
 
 def _numbers(item: Any) -> Any:
     """As plain Python values, wherever reading them runs no code of the user's and makes no GPU wait."""
-    if type(item) in (list, tuple, range):
-        return list(map(_numbers, item))
     is_readable = type(item) is Tensor and item.is_cpu and not is_transformed(item)
     return item.tolist() if is_readable or type(item) is np.ndarray or issubclass(type(item), np.number) else item

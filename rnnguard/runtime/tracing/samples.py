@@ -22,7 +22,7 @@ MIN_LENGTHS, MIN_PADDING = 3, 8
 
 
 def _may_read(tensor: Tensor, site: Site) -> bool:
-    if session.reads[site] >= MAX_READS or session.vigil.patience <= 0:
+    if session.reads[site] >= MAX_READS or not session.policy.is_tracing:
         return False
     if type(tensor) is not Tensor or not (tensor.is_cpu or tensor.is_cuda or tensor.is_mps):
         return False

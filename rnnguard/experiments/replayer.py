@@ -10,13 +10,13 @@ from torch import Tensor
 
 from rnnguard.experiments.movement import Baseline
 from rnnguard.experiments.predictions import Score
-from rnnguard.experiments.recording.slots import Call, Skip, Slot
+from rnnguard.experiments.recording.slots import RecordedCall, Skip, Slot
 from rnnguard.experiments.runners.replay import DOUBLE, SINGLE, Change, Replay, Step, Widening
 
 _FROM_THE_REAL_LOSS = {"rel_tol": 0.05, "abs_tol": 0.01}  # which half precision may have rounded
 
 
-class Bench:
+class Replayer:
     """Predictions of all the scores are numbered together, in order.
 
     The replays are in single precision, where any difference counts. Only what is `confirmed` is more than rounding.
@@ -46,7 +46,7 @@ class Bench:
         self.has_reacted |= bool(movement.any())
         return movement
 
-    def confirmed(self, measure: Callable[["Bench"], Tensor]) -> Tensor:
+    def confirmed(self, measure: Callable[["Replayer"], Tensor]) -> Tensor:
         """If `measure` shows anything, measure again with rounding taken out and the noise known."""
         shown = measure(self)
         return measure(self._careful) if shown.any() else shown
@@ -67,21 +67,21 @@ class Bench:
         return [score.sketch(replay.value(score.prediction)) for score in self.scores]
 
     @cached_property
-    def _careful(self) -> "Bench":
+    def _careful(self) -> "Replayer":
         """Double precision is beyond the reach of TF32 too. Some devices and kernels have none."""
-        bench = Bench(self._whole, self.scores)
-        bench._wider = DOUBLE
+        replayer = Replayer(self._whole, self.scores)
+        replayer._wider = DOUBLE
         try:
-            first = bench._sketches({})
+            first = replayer._sketches({})
         except (Skip, TypeError):
-            bench._wider = SINGLE
-            first = bench._sketches({})
-        pairs = zip(first, bench._sketches({}), strict=True)
-        baselines = [Baseline(values, [repeat], bench._wider is DOUBLE) for values, repeat in pairs]
+            replayer._wider = SINGLE
+            first = replayer._sketches({})
+        pairs = zip(first, replayer._sketches({}), strict=True)
+        baselines = [Baseline(values, [repeat], replayer._wider is DOUBLE) for values, repeat in pairs]
         if not all(baseline.is_repeatable for baseline in baselines):
             raise Skip("two unchanged replays differ too much")
-        bench._unchanged = baselines, self.scored
-        return bench
+        replayer._unchanged = baselines, self.scored
+        return replayer
 
     @cached_property
     def _unchanged(self) -> tuple[list[Baseline], Tensor]:
@@ -98,7 +98,7 @@ class Bench:
 
     def _replay_with_leaves(self) -> tuple[Replay, list[Tensor]]:
         replay, leaves = Replay(self._whole, {}), dict[Score, Tensor]()
-        by_call: defaultdict[Call, list[Score]] = defaultdict(list)
+        by_call: defaultdict[RecordedCall, list[Score]] = defaultdict(list)
         for score in self.scores:
             by_call[score.call].append(score)
 

@@ -7,19 +7,24 @@ from rnnguard.algebra.marks import Reported
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.uses import LayerUse, use_of
 from rnnguard.algebra.values import Value
-from rnnguard.report.coverage import Check, CheckedLayer, CheckName, CheckResult, Coverage, Skipped
+from rnnguard.report.coverage import Check, CheckedLayer, CheckName, CheckResult, Coverage, Skipped, StepCount
+from rnnguard.runtime.state.policy import StepCounter
 from rnnguard.runtime.torch_private import compiled_graphs
 
 
-class Tally:
+class CoverageLog:
     def __init__(self) -> None:
         self.blind_spots: dict[str, None] = {}
-        self.glimpsed: dict[Site, None] = {}  # lines of training whose inputs were made while the tracer slept
         self.has_evaluated = False
         self._uses: dict[tuple[str, Site], LayerUse] = {}
         self._checks: dict[tuple[CheckName, CheckResult, str, Site], None] = {}
         self._due: dict[tuple[CheckName, Site, Hashable], tuple[str, int]] = {}  # why, and in which process
         self._graphs_before = compiled_graphs()
+        self._counter, self._offset = StepCounter(), StepCount()
+
+    def count_steps_of(self, counter: StepCounter) -> None:
+        """From now on. One that nothing else holds stops the count."""
+        self._counter, self._offset = counter, self._counter.read() + self._offset - counter.read()
 
     def add(self, result: Value, is_packed: bool = False) -> None:
         use = use_of(result, is_packed or result.has(Reported))
@@ -49,10 +54,8 @@ class Tally:
         if compiled_graphs() != self._graphs_before:
             reasons.append("operations inside `torch.compile` graphs; run once without it for a full check")
         skipped = [Skipped(None, reason) for reason in reasons]
-        for place in (site.locate() for site in list(self.glimpsed)):
-            skipped.append(Skipped(place.path, f"line {place.line} ran only in steps whose start was not traced"))
         checks = tuple(Check.at(site.locate(), name, result, why) for name, result, why, site in list(self._checks))
         due = [(name, site, why) for (name, site, _), (why, pid) in list(self._due.items()) if pid == os.getpid()]
         # A forked child would never learn that its parent has tried them since.
         checks += tuple(Check.at(site.locate(), name, "not tried", why, is_due=True) for name, site, why in due)
-        return Coverage() | Coverage(layers, tuple(skipped), checks)
+        return Coverage() | Coverage(layers, tuple(skipped), checks, self._counter.read() + self._offset)

@@ -1,4 +1,4 @@
-"""From Python 3.12, the mode leaves the stack while the tracer sleeps. Nothing may be lost or broken by that."""
+"""Between traced steps, the mode is off the stack. Nothing may be lost or broken by that."""
 
 import sys
 import threading
@@ -11,9 +11,7 @@ from torch.nn import functional as F
 from torch.overrides import has_torch_function
 
 import rnnguard
-from rnnguard.runtime.session import session
 
-pytestmark = pytest.mark.skipif(sys.version_info < (3, 12), reason="needs sys.monitoring")
 ONE = (torch.ones(1),)
 
 
@@ -48,7 +46,7 @@ def generating(model):
 
 def cutting_windows(model):
     series = torch.arange(40.0)
-    return lambda: [series[i : i + 5] - series[i] for i in range(20)]
+    return lambda: [series[i : i + 5] - series[i] for i in list(range(20)) * 8]
 
 
 @pytest.mark.parametrize("loop", [training, generating, cutting_windows])
@@ -58,10 +56,10 @@ def test_the_mode_leaves_the_stack(loop):
     assert not report.findings and not has_torch_function(ONE)
 
 
-def test_code_that_an_earlier_watch_heard_is_new_to_the_next():
+def test_code_that_an_earlier_watch_saw_is_new_to_the_next():
     def program(model, flips):
         optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-        for step, (tokens, _) in enumerate(loader(size=7, rows=7 * 60)):
+        for step, (tokens, _) in enumerate(loader(size=7, rows=7 * 120)):
             model(tokens.t() if step >= 50 and flips else tokens).sum().backward()
             optimizer.step()
 
@@ -72,7 +70,7 @@ def test_code_that_an_earlier_watch_heard_is_new_to_the_next():
 
 
 def test_it_stays_while_torch_is_about_to_hand_it_a_call(monkeypatch):
-    """As when a signal handler runs at just that moment, and for long enough to bore the tracer."""
+    """As when a signal handler runs at just that moment, and for long enough that tracing stops."""
     step, overloaded = generating(Tagger()), torch.overrides._get_overloaded_args
 
     def interrupted(*args):
@@ -84,7 +82,6 @@ def test_it_stays_while_torch_is_about_to_hand_it_a_call(monkeypatch):
     with rnnguard.watch():
         monkeypatch.setattr(torch.overrides, "_get_overloaded_args", interrupted)
         assert F.softmax(torch.ones(2), 0).tolist() == [0.5, 0.5]
-        assert session.vigil.patience > 0 or session.vigil.listening > 0  # `tolist` was new
 
 
 def test_other_modes_come_and_go_as_they_would():
@@ -123,7 +120,7 @@ def test_attention_keeps_its_fused_path_when_new_code_runs_inside_it():
     assert outputs[-1][1, -1].tolist() == [0] * 8  # only the fused path zeroes the padding
 
 
-def test_a_thread_is_roused_by_its_own_new_code():
+def test_a_thread_is_traced_again_for_its_own_new_code():
     model = Tagger()
 
     def work():
@@ -148,22 +145,27 @@ def test_nothing_is_compiled_twice():
     assert len(graphs) == 1
 
 
-def test_another_tools_number_is_left_alone():
-    for tool in (3, 4):
-        sys.monitoring.use_tool_id(tool, "theirs")
+def test_another_trace_function_is_left_alone():
+    """A debugger or a coverage tool holds it."""
+
+    def theirs(frame, event, argument):
+        return None
+
+    before = sys.gettrace()
+    sys.settrace(theirs)
     try:
         with rnnguard.watch() as report:
-            assert share_with_the_mode(training(Tagger()), 100) == 1
+            share_with_the_mode(cutting_windows(None), 400)
+            assert sys.gettrace() is theirs
+            assert share_with_the_mode(training(Tagger()), 200) < 0.2
             train(Tagger(batch_first=False), loader())
-        assert places(report) == [("RG101", SWAP_LINE)]
-        assert [sys.monitoring.get_tool(tool) for tool in (3, 4)] == ["theirs"] * 2
     finally:
-        for tool in (3, 4):
-            sys.monitoring.free_tool_id(tool)
+        sys.settrace(before)
+    assert places(report) == [("RG101", SWAP_LINE)]
 
 
-def test_its_own_number_is_given_back():
+def test_our_trace_function_is_gone_after_its_one_line():
+    before = sys.gettrace()
     with rnnguard.watch():
-        share_with_the_mode(training(Tagger()), 60)
-        assert sys.monitoring.get_tool(3) == "rnnguard" and sys.monitoring.get_events(3)
-    assert sys.monitoring.get_tool(3) is None and not sys.monitoring.get_events(3)
+        share_with_the_mode(cutting_windows(None), 400)
+        assert sys.gettrace() is before and not has_torch_function(ONE)

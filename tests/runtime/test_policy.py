@@ -1,10 +1,11 @@
-"""The tracer sleeps once steps repeat. What is new must wake it, and contracts must not need it."""
+"""Few steps are traced once they repeat. What is new must be traced, and contracts must not need that."""
 
 import copy
 import gc
 import sys
 import tracemalloc
 import weakref
+from itertools import pairwise
 
 import pytest
 import torch
@@ -15,19 +16,57 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 from torch.utils.data import DataLoader
 
 import rnnguard
+from rnnguard.report.coverage import StepCount
 from rnnguard.runtime.session import session
+from rnnguard.runtime.state.policy import FIRST_CALLS, FIRST_STEPS
 from rnnguard.runtime.tracing import layers, samples
 
 
-def train_until_asleep(model, rows=400):
+def train_until_untraced(model, rows=400):
     train(model, loader(rows=rows))
-    assert session.vigil.patience <= 0
+    assert not session.policy.is_tracing
+
+
+def traced_steps(steps):
+    weight, traced = torch.ones(2, requires_grad=True), []
+    for step in range(steps):
+        traced += [step] * session.policy.is_tracing
+        weight.sum().backward()
+    return traced
+
+
+def test_steps_are_traced_ever_more_rarely_but_at_least_one_in_1000():
+    with rnnguard.watch() as report:
+        traced = traced_steps(8000)
+    gaps = [later - earlier for earlier, later in pairwise(traced)]
+    assert traced[:FIRST_STEPS] == list(range(FIRST_STEPS)) and gaps == sorted(gaps) and gaps[-1] == 1000
+    assert report.coverage.steps == StepCount(8000, len(traced))
+    assert f"traced {len(traced)} of 8000 steps" in report.summary()
+
+
+def test_without_training_a_call_of_the_model_is_a_step():
+    with rnnguard.watch() as report, torch.no_grad():
+        generating()
+    steps = report.coverage.steps
+    assert steps.total == 399 and FIRST_CALLS <= steps.traced < 2 * FIRST_CALLS  # the next call would end the last
+
+
+def test_a_watch_counts_only_its_own_steps():
+    with rnnguard.watch() as outer:
+        traced_steps(50)
+        with rnnguard.watch() as inner:
+            traced_steps(2)
+        traced_steps(30)
+    with rnnguard.watch():
+        traced_steps(5)
+    assert (outer.coverage.steps.total, inner.coverage.steps) == (82, StepCount(2, 2))
+    assert "traced" not in inner.summary()
 
 
 def test_a_bug_in_evaluation_after_1000_clean_steps_is_found():
     model = Tagger()
     with rnnguard.watch() as report:
-        train_until_asleep(model, rows=4000)
+        train_until_untraced(model, rows=4000)
         assert (report.steps, report.findings) == (1000, [])
         for tokens, _ in loader():
             model(tokens.t())
@@ -35,11 +74,11 @@ def test_a_bug_in_evaluation_after_1000_clean_steps_is_found():
 
 
 @pytest.mark.parametrize("evaluation", ["eval", "no_grad"])
-def test_another_mode_wakes_it_before_the_first_operation(evaluation):
+def test_another_mode_is_traced_from_its_first_operation(evaluation):
     model, seq_len, batch = Tagger(), 7, 4
     with rnnguard.watch() as report:
         held_out = torch.randint(20, (seq_len, batch))
-        train_until_asleep(model)
+        train_until_untraced(model)
         if evaluation == "eval":
             model.eval()
         with torch.set_grad_enabled(evaluation == "eval"):
@@ -75,14 +114,6 @@ def same_line(length, late_steps):
         update(layer, layer(pad_sequence([torch.ones(length, 3)] * 4, batch_first=step < 100))[0].sum())
 
 
-def half_a_line(period):
-    """The rare branch calls no function, and shares its line with the usual one."""
-    layer = nn.GRU(3, 4, batch_first=True)
-    for step, x in enumerate(DataLoader(torch.ones(4 * 200, 4, 3), 4, shuffle=True)):
-        out = layer(x)[0]
-        update(layer, F.mse_loss(out[-1] if step >= 50 and step % period == 0 else out[:, -1], torch.ones(4, 4)))
-
-
 def another_of_torchs_layers():
     layer, heads = nn.GRU(3, 4, batch_first=True), [nn.Identity(), nn.Softmax(-1)]
     for step in range(65):
@@ -109,7 +140,6 @@ LATE_BUGS = {
     "a second collate function": (second_collate_function, "RG101"),
     "the same line, with other sizes": (lambda: same_line(7, 2), "RG101"),
     "the same line, with the same sizes": (lambda: same_line(4, 80), "RG101"),
-    "half a line": (lambda: half_a_line(20), "RG103"),
     "another of torch's layers": (another_of_torchs_layers, "RG304"),
     "training after generation": (after_generation, "RG101"),
     "too few lengths": (too_few_lengths, "RG106"),
@@ -117,48 +147,61 @@ LATE_BUGS = {
 
 
 @pytest.mark.parametrize("name", LATE_BUGS)
-def test_a_bug_that_starts_while_it_sleeps_is_found(name):
+def test_a_bug_that_starts_late_is_found(name):
     program, code = LATE_BUGS[name]
     with rnnguard.watch() as report:
         program()
     assert [finding.code for finding in report.findings] == [code]
 
 
-def test_a_line_that_it_never_saw_in_a_whole_step_is_not_called_checked():
+def test_a_branch_that_was_never_traced_leaves_a_count_of_steps_in_the_summary():
     with rnnguard.watch() as report:
         rare_branch(490)
-    assert report.findings == []
-    assert "ran only in steps whose start was not traced" in report.coverage.skipped[0].reason
+    assert report.findings == [] and "of 500 steps; in the others, only the sizes" in report.summary()
 
 
-def test_rare_logging_neither_keeps_it_awake_nor_counts_as_unchecked():
-    model, awake = Tagger(), 0
+@pytest.mark.parametrize("change", ["another class", "other settings", "another dtype", "another rank"])
+def test_what_is_new_at_an_old_line_is_traced(change):
+    layer, x = nn.Linear(3, 3), torch.ones(2, 3)
+    others = {"another class": nn.Tanh(), "other settings": nn.Linear(3, 4)}
+    inputs = {"another dtype": x.double(), "another rank": x[None]}
+    first, traced = [nn.Identity(), others.get(change, nn.Identity())], []
+    second = inputs.get(change, x)
+    with rnnguard.watch():
+        for step in range(62):
+            traced.append(session.policy.is_tracing)
+            is_late = step >= 60
+            (first[is_late](second if is_late else x).sum() + layer(x).sum()).backward()
+    assert traced[-3:] == [False, False, True]
+
+
+def test_rare_logging_neither_keeps_it_tracing_nor_counts_as_unchecked():
+    model = Tagger()
     with rnnguard.watch() as report:
         for step, (tokens, tags) in enumerate(loader(rows=800)):
             logits = model(tokens)
             if step % 100 == 99:
                 (logits.argmax(-1) == tags).float().mean().item()
             F.cross_entropy(logits.mT, tags).backward()
-            awake += session.vigil.patience > 0
-    assert awake < 25 and not report.coverage.gaps()
+    assert report.coverage.steps.traced < 25 and not report.coverage.gaps()
 
 
-def test_a_short_last_batch_is_diagnosed_while_asleep():
+def test_a_short_last_batch_is_diagnosed_in_an_untraced_step():
     model = rnnguard.guard(Tagger())
     with pytest.raises(rnnguard.ShapeError, match="RG203"):
         for tokens, _ in loader(rows=402):
-            was_asleep = session.vigil.patience <= 0
-            model(tokens, torch.zeros(1, 4, 12))
-    assert was_asleep
+            was_traced = session.policy.is_tracing
+            model(tokens, torch.zeros(1, 4, 12)).sum().backward()
+    assert not was_traced
 
 
-def test_a_loss_is_checked_while_asleep():
+def test_a_loss_is_checked_in_an_untraced_step():
     model = rnnguard.guard(Tagger())
     with pytest.raises(rnnguard.ShapeError, match=r"bare `\.squeeze"):
         for tokens, tags in loader(rows=401):
-            was_asleep = session.vigil.patience <= 0
-            F.binary_cross_entropy_with_logits(model(tokens)[:, -1, :1].squeeze(), tags[:, 0].float())
-    assert was_asleep
+            was_traced = session.policy.is_tracing
+            F.binary_cross_entropy_with_logits(model(tokens)[:, -1, :1].squeeze(), tags[:, 0].float()).backward()
+    assert not was_traced
 
 
 def test_new_lengths_and_batch_sizes_need_no_new_contract(monkeypatch):
@@ -171,13 +214,16 @@ def test_new_lengths_and_batch_sizes_need_no_new_contract(monkeypatch):
     assert len(checks) == 2
 
 
-def test_a_long_step_that_shows_nothing_new_is_not_traced_a_third_time():
-    weight, awake = torch.ones(2, requires_grad=True), []
+def test_a_step_with_a_loop_that_shows_nothing_new_is_not_traced_a_third_time():
+    cell, traced = nn.GRUCell(2, 2), []
     with rnnguard.watch():
         for _ in range(3):
-            awake.append(session.vigil.patience > 0)
-            sum(weight * n for n in range(600)).sum().backward()
-    assert awake == [True, True, False]
+            traced.append(session.policy.is_tracing)
+            state = None
+            for x in torch.ones(20, 3, 2):
+                state = cell(x, state)
+            state.sum().backward()
+    assert traced == [True, True, False]
 
 
 def test_a_line_is_not_new_once_python_has_specialised_it():
@@ -186,9 +232,9 @@ def test_a_line_is_not_new_once_python_has_specialised_it():
 
     with rnnguard.watch():
         for turn in range(100):
-            session.vigil.is_stirred = False
+            session.policy.has_news = False
             step(torch.ones(2, 2))
-            assert session.vigil.is_stirred == (turn == 0)
+            assert session.policy.has_news == (turn == 0)
 
 
 def test_a_swap_is_not_blamed_on_the_state_later():
@@ -225,16 +271,16 @@ def test_values_are_read_a_bounded_number_of_times(monkeypatch):
     assert max(reads) <= samples.CORNER**2
 
 
-@pytest.mark.parametrize(("steps", "awake"), [(20_000, False), (600, True)])
-def test_memory_is_flat(steps, awake):
+@pytest.mark.parametrize(("steps", "is_traced"), [(20_000, False), (600, True)])
+def test_memory_is_flat(steps, is_traced):
     cell, state = rnnguard.guard(nn.GRUCell(1, 1)), None
     rows = iter(DataLoader(torch.ones(2 * steps, 3, 1), batch_size=2))
 
     def run(count):
         nonlocal state
         for _ in range(count):
-            if awake:
-                session.vigil.wake()
+            if is_traced:
+                session.policy.start()
             x = next(rows)
             state = cell(x[:, 0], state).detach()
             F.mse_loss(state, x[:, 1])
@@ -275,13 +321,13 @@ def copying_a_stateless_actor():
 
 def making_new_datasets():
     model, kept = Tagger(), []
-    for _ in range(12):
+    for _ in range(60):
         kept.append(loader(rows=4))
         train(model, kept[-1])
 
 
 @pytest.mark.parametrize("program", [generating, copying_an_actor, copying_a_stateless_actor, making_new_datasets])
-def test_it_tires_of_code_whatever_the_objects(program):
-    with rnnguard.watch(), torch.set_grad_enabled(program is making_new_datasets):
+def test_new_objects_of_a_known_kind_are_not_traced(program):
+    with rnnguard.watch() as report, torch.set_grad_enabled(program is making_new_datasets):
         program()
-        assert session.vigil.patience <= 0
+    assert report.coverage.steps.traced < report.coverage.steps.total / 4
