@@ -4,11 +4,13 @@ import re
 import runpy
 import subprocess
 import sys
+from copy import copy
 from pathlib import Path
 
 import pytest
 
 from rnnguard.algebra.ops import OPERATIONS
+from rnnguard.rules import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -29,6 +31,8 @@ def blocks(page):
 def test_samples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("rnnguard.algebra.ops.registry.OPERATIONS", dict(OPERATIONS))
+    for table in ("RULES", "CHECKS"):  # a sample rule must not outlive its page
+        monkeypatch.setattr(registry, table, {key: copy(each) for key, each in getattr(registry, table).items()})
     if page.stem == "pytest":
         for number, block in enumerate(blocks(page)):
             (tmp_path / f"test_{number}.py").write_text(block, encoding="utf-8")
@@ -50,6 +54,16 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), anchor
+
+
+def test_the_files_and_classes_that_contributors_are_shown_exist():
+    page = text(ROOT / "docs" / "extending.md")
+    paths = set(re.findall(r"`(\w+/[\w/]+(?:\.py)?)`", page)) - {"rules/rgNNN_the_name.py"}
+    assert len(paths) > 30
+    assert [each for each in paths if not ((ROOT / each).exists() or (ROOT / "rnnguard" / each).exists())] == []
+    source = "".join(map(text, ROOT.glob("rnnguard/**/*.py")))
+    words = re.findall(r"`([A-Z][a-z]\w+)`", page.partition("## Words")[2])
+    assert [each for each in words if not re.search(rf"^(class {each}\b|{each}\b.* = )", source, re.MULTILINE)] == []
 
 
 def test_generated_parts_are_current():
