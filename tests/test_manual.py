@@ -58,7 +58,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_files_and_classes_that_contributors_are_shown_exist():
     page = text(ROOT / "docs" / "extending.md")
-    paths = set(re.findall(r"`(\w+/[\w/]+(?:\.py)?)`", page)) - {"rules/rgNNN_the_name.py"}
+    paths = set(re.findall(r"`(\w+/[\w/]+(?:\.py)?)`", page))
     assert len(paths) > 30
     assert [each for each in paths if not ((ROOT / each).exists() or (ROOT / "rnnguard" / each).exists())] == []
     source = "".join(map(text, ROOT.glob("rnnguard/**/*.py")))

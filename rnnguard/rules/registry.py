@@ -41,10 +41,10 @@ class Depth(IntEnum):
 
     FORM = 0  # the call makes no sense as it stands
     ORIGIN = 1  # an earlier line that explains what the others would see
-    AXES = 2
-    LAYOUT = 3
-    SIZES = 4
-    REST = 5
+    AXES = 2  # a tensor's own axes are in the wrong order
+    LAYOUT = 3  # they are not in the order that the call takes them in
+    SIZES = 4  # a size does not fit
+    REST = 5  # all else
 
 
 class Mistake(Flag):
