@@ -187,6 +187,12 @@ BOTH = {
         batch, seq_len = 6, 8
         nn.GRU(8, 5)(torch.ones(batch, 3, seq_len))  # RG101 .permute(2, 0, 1)
     """,
+    "padded sentences that are declared as a document's steps": """
+        import rnnguard
+        ids = pad_sequence([torch.zeros(n).long() for n in (2, 4, 1)], batch_first=True)
+        words = gru(embed(ids))[0]
+        rnnguard.axes(words.mean(1).unsqueeze(0), "batch time feature")
+    """,
 }
 
 RUN = {
