@@ -39,7 +39,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rnnguard.algebra.attention import Product
-from rnnguard.algebra.axes import Axis, Cut, Dim, factors, holds, is_part_of_features, show_layout, size_of
+from rnnguard.algebra.axes import Axis, Cut, Dim, Piece, factors, holds, is_part_of_features, show_layout, size_of
 from rnnguard.algebra.events import (
     Alignment,
     Backward,
@@ -81,7 +81,8 @@ def _may_move_nothing(event: Event) -> bool:
 
 
 def _exceeds_one(size: Formula) -> bool:
-    return differ(size, 1) or sum(coefficient for _, coefficient in size) > 1
+    """Even where each symbol stands for 1."""
+    return sum(coefficient for _, coefficient in size) > 1
 
 
 def _mimics_a_weak_axis(event: Event) -> bool:
@@ -111,22 +112,26 @@ def _mimicking(dim: Dim, role: Role) -> Axis | None:
 
 
 def _sequence_input(time: Dim, batch: Dim, features: Dim) -> Axis | None:
+    """The axis of a layer's input that stands in for an old one, with its size but not its entries."""
     if axis := _mimicking(batch, Role.BATCH):
-        return axis
+        return axis  # (batch, time) viewed as (time, batch)
     if (axis := _mimicking(features, Role.FEATURE)) and axis.piece and axis.piece.cut.original[0].role is Role.BATCH:
-        return axis  # channels that stood before other axes
-    if len(time) != 1 or not (piece := time[0].piece) or not piece.mimics or piece.mimics.role is Role.BATCH:
-        return None
-    if piece.mimics.role is Role.FEATURE:
-        return None  # steps grouped into wider ones, with sizes that happen to match
-    passed = piece.cut.original[: piece.cut.original.index(piece.mimics)]
-    if any(axis.used_as is Role.FEATURE for axis in passed) and piece.position == 0:
-        return time[0]  # channels came before time, as after a convolution
-    if len(piece.cut.original) > 2 and piece.cut.original[0].role is Role.BATCH and piece.position > 0:
-        return time[0]  # an axis from behind time was folded into the batch
-    others = [a.piece for a in (*batch, *features) if a.piece and a.piece.cut is piece.cut and a.piece.mimics]
-    exchanged = any(other.mimics and other.mimics.role is not Role.TIME for other in others)
-    return time[0] if exchanged and not piece.cut.computed else None
+        return axis  # (batch, channels, periods, skip) viewed as (periods, batch * skip, channels)
+    return time[0] if len(time) == 1 and time[0].piece and _are_false_steps(time[0].piece, batch + features) else None
+
+
+def _are_false_steps(piece: Piece, beside: Dim) -> bool:
+    """Steps may be regrouped on purpose, so a size that matches an old one is not enough."""
+    if not piece.mimics or piece.mimics.role in (Role.BATCH, Role.FEATURE):
+        return False  # 8 steps of 4 features, grouped into 4 steps of 8
+    cut = piece.cut
+    passed = cut.original[: cut.original.index(piece.mimics)]
+    if piece.position == 0 and any(axis.used_as is Role.FEATURE for axis in passed):
+        return True  # (channels, height, time) viewed as (time, channels * height)
+    if piece.position > 0 and len(cut.original) > 2 and cut.original[0].role is Role.BATCH:
+        return True  # (batch, time, nodes) viewed as (batch * nodes, time)
+    others = (axis.piece.mimics for axis in beside if axis.piece and axis.piece.cut is cut)
+    return not cut.computed and any(other and other.role is not Role.TIME for other in others)  # two sizes exchanged
 
 
 @RULE.on(LayerCall, Depth.AXES)

@@ -44,8 +44,6 @@ def check(loss: LossCall) -> Diagnosis | None:
     shape, last, taken = loss.input.shape, sole(loss.input.dims[-1]), sole(loss.input.dims[1])
     from_linear = last is not None and last.used_as is Role.FEATURE
     known = from_linear and taken is not None and taken.role in (Role.TIME, Role.BATCH)
-    if loss.target.layout is None:
-        return None
     target = loss.target.shape
     if loss.has_soft_targets:
         proved = False
