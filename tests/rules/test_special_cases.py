@@ -255,6 +255,10 @@ RUN = {
         out, _ = nn.GRU(1, 1)(x.unsqueeze(-1))  # RG101 error
         F.mse_loss(out.squeeze(-1), y)
     """,
+    "three steps that are put in order by hand": """
+        x, y, order = torch.ones(3, 6, 8), torch.ones(3, 6, 5), [2, 0, 1]
+        F.mse_loss(nn.GRU(8, 5)(x[order])[0], y[order])
+    """,
 }
 
 LINT = {
