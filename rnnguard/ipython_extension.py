@@ -1,6 +1,7 @@
 """`%load_ext rnnguard`: every later cell is watched, and its findings appear under it."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -9,6 +10,7 @@ from rnnguard import rules
 from rnnguard.launch.first_import import when_imported
 from rnnguard.report.finding import Finding
 from rnnguard.report.not_started import describe_failure
+from rnnguard.report.picture import can_show_images, show_image
 from rnnguard.report.results import Results
 from rnnguard.report.settings import load_settings
 from rnnguard.report.text import render_concise, render_text
@@ -56,7 +58,8 @@ class _Extension:
         if error := getattr(result, "error_in_exec", None):
             isolated(diagnose, error)
             hide_our_frames(error)  # from `%debug` and `%tb`
-        report = self._open[1]
+        watch, report = self._open
+        watch.finish_experiments()
         standing = self._symptom_filter.end_cell(report.findings)
         if report.coverage.layers or report.findings or report.advice:
             results = Results((*report.findings, *standing), tuple(report.advice), report.coverage)
@@ -89,7 +92,11 @@ def unload_ipython_extension(shell: Any) -> None:
 
 
 def _show(finding: Finding) -> None:
-    _say(render_text(finding) + "\n")
+    if finding.picture and can_show_images():
+        _say(render_text(replace(finding, picture=None)))
+        show_image(finding.picture)
+    else:
+        _say(render_text(finding) + "\n")
 
 
 def _say(text: str) -> None:

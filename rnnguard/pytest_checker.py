@@ -74,6 +74,8 @@ class WatchedTest:
         """Fail unless the rule with this code or name has fired. Its findings so far no longer fail the test."""
         __tracebackhide__ = True
         code = find_rule(rules.catalogue(), rule).code
+        if all(finding.code != code for finding in (*self.findings, *self.advice)):
+            self._watch.finish_experiments()
         fired = [finding for finding in (*self.findings, *self.advice) if finding.code == code]
         if not fired:
             raise AssertionError(self._not_fired(code))
@@ -99,6 +101,7 @@ class WatchedTest:
 
     def judge(self, check_expected: bool) -> None:
         """Fail a phase that has otherwise passed."""
+        self._watch.finish_experiments()
         new = [finding for finding in self._unexpected(test_crashed=False) if finding not in self._judged]
         self._judged.update(new)
         problems = [render_text(finding) for finding in new] if self._fails else []

@@ -22,7 +22,7 @@ NAMES |= {each.__name__: each for each in (pack_padded_sequence, pad_packed_sequ
 _files = count()
 
 
-def findings_of(source, **selection):
+def report_of(source, **selection):
     """Run a snippet under a watch. An exception counts only if nothing explains it."""
     source, path = dedent(source), f"<snippet {next(_files)}>"
     linecache.cache[path] = (len(source), None, source.splitlines(keepends=True), path)
@@ -33,7 +33,11 @@ def findings_of(source, **selection):
     except Exception:
         if not report.findings:
             raise
-    return report.findings
+    return report
+
+
+def findings_of(source, **selection):
+    return report_of(source, **selection).findings
 
 
 def check(source, **selection):

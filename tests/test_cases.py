@@ -10,11 +10,13 @@ CASES = {
     f"{path.parts[-3]}/{path.parts[-2]}": path.parent for path in Path(__file__).parent.glob("cases/*/*/case.toml")
 }
 MEASURED = "held-out-masks"  # whether its mistakes are found is for benchmarks/detection.py to count
-RUN_ONLY = ("plain", "masks")  # a run must name their mistakes, if only as advice; lint's misses are only counted
+# A run must name these mistakes, if only as advice. Lint's misses are only counted.
+RUN_ONLY = ("plain", "masks", "step-mismatch", "row-order", "target-shift", "unread-input")
 FAULTY = sorted(name for name, case in CASES.items() if (case / "bug.py").exists() and case.parent.name != MEASURED)
 
 RATINGS = ("advice", "warning", "error")
 UNSHUFFLED = "the rows of an unshuffled loader could as well be steps"
+SEGMENTED = ("packed-docs-additive-mask", "packed-docs-reset-early", "ppo-cell-state-not-reset")
 
 # Every mistake that a front end misses, and why. A "known gap" has no good reason.
 MISSED = {
@@ -25,6 +27,8 @@ MISSED = {
     "plain/corridor-q-learning": {"run": "nothing shows which axis of the replayed episodes is the batch"},
     "plain/related-series-reshape": {"run": "known gap: the reshape is NumPy's, which the tracer does not see"},
     "masks/product-title-matcher": {"run": "known gap: one input is unsorted with the other's order"},
+    **{f"state-leak/{name}": both("only `verify(segments=...)` is told where a segment ends") for name in SEGMENTED},
+    "row-order/beam-memory-tiled": {"run": "known gap: a reshape of the wrongly tiled rows is reported too"},
     "held-out/transliterate-step-axis": {"lint": "known gap: a loop's step is lost where it is joined with a context"},
 }
 

@@ -9,6 +9,7 @@ from rnnguard.algebra.axes import Axis, Dim, Layout
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.history import History
 from rnnguard.algebra.mark_base import Change, Mark
+from rnnguard.algebra.marks import Pick
 from rnnguard.algebra.records import record
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.attention import ATTENTION, Attention
@@ -23,6 +24,7 @@ class AttentionCall(Event):
     given: Mapping[str, object]  # by name, with a `Value` for each tensor
     rejected: bool | None = None  # by PyTorch; None when nothing was run
     history: History = field(default_factory=History)  # of the calls before this one
+    widths: Mapping[str, Size] = field(default_factory=dict)  # that its other inputs must have
 
     def values(self) -> list[Value]:
         return list(values_in(*self.given.values()))
@@ -71,7 +73,55 @@ class PositionsAdded(Mark):
     axis: Axis
     across: Axis  # all its entries got the same rows
     layout: Layout
+    needs_evidence: bool = False  # the rows may as well tell variables or agents apart
     lost_by = Change.UNKNOWN | Change.SELECT | Change.LAYER
+
+
+@record
+class SamplesNumbered(Mark):
+    """The same, for a table that is called positions and an axis that is nobody's time."""
+
+    added: PositionsAdded
+
+
+@record
+class Numbered(Mark):
+    """Looked up from 0, 1, 2 and so on along `axis`."""
+
+    axis: Axis
+    lost_by = Change.UNKNOWN | Change.SELECT | Change.JOIN | Change.MIX | Change.LAYER
+
+
+@record
+class RowAdded(Event):
+    """One row of a table is added all along an axis, and its index is that axis's length."""
+
+    data: Value
+    pick: Pick
+
+
+@record
+class TableRejected(Event):
+    """PyTorch could not add a table that has its steps where the data has its samples."""
+
+    data: Value
+    table: Value
+
+
+@record
+class Scores(Mark):
+    """Each step against each step, from heads that a reported reshape has cut."""
+
+    steps: Axis  # as it was before that
+    may_be_masked: bool = False
+    lost_by = Change.UNKNOWN | Change.SELECT | Change.JOIN | Change.PRODUCT
+
+
+@record
+class Unmasked(Mark):
+    """Weighed by such scores with no mask. No experiment can tell this leak from that of the reshape."""
+
+    steps: Axis
 
 
 @record

@@ -20,13 +20,14 @@ MAX_PEERS = 64  # an axis that lives through a whole training run meets new ones
 class Track:
     """The identity of an axis. It outlives slicing and resizing, and evidence found later reaches every holder."""
 
-    __slots__ = ("added_at", "claim", "claims", "encloses_older", "padded_from", "padding", "serial")
+    __slots__ = ("added_at", "claim", "claims", "counts", "encloses_older", "padded_from", "padding", "serial")
 
     def __init__(self) -> None:
         self.claims: list[Claim] = []  # only `assert_role` adds to them
         self.claim: Claim | None = None  # what they resolve to
         self.serial = next(serials)
         self.encloses_older = False  # it was put in front of axes that were made before it, as by stacking samples
+        self.counts = False  # `arange` made it
         self.added_at: Site | None = None  # as an axis of size 1, by `unsqueeze` or `None`
         self.padded_from: Axis | None = None  # `pad_sequence` made it, from the first axis of this part and its like
         self.padding: tuple[Size, Size] | None = None  # its sizes before and after it was last padded

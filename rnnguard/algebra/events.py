@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import field
 from functools import cached_property
 from typing import Literal
@@ -13,10 +14,12 @@ from rnnguard.algebra.mark_base import Change, Mark
 from rnnguard.algebra.marks import Pass, Sampled, Start
 from rnnguard.algebra.orders import Order
 from rnnguard.algebra.origins import Created
+from rnnguard.algebra.patterns.discarding import Discard
 from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ
 from rnnguard.algebra.specs.layers import Layer
+from rnnguard.algebra.specs.widths import Width
 from rnnguard.algebra.values import Other, Packed, Unfollowable, Value, values_in
 
 State = Value | Other | tuple[object, ...] | None
@@ -44,6 +47,8 @@ class LayerCall(Event):
     autocast: bool | None = False
     history: History = field(default_factory=History)  # of the calls before this one
     rejected: bool = False
+    is_training: bool = True
+    state_numbers: Hashable = None  # equal for two calls whose states hold the same numbers; None if that is unknown
 
     @property
     def worked_before(self) -> bool:
@@ -53,6 +58,11 @@ class LayerCall(Event):
     def is_idle(self) -> bool:
         """One step from a blank state."""
         return self.padded is not None and size_of(self.time_and_batch[0]) == 1 and self.start is Start.BLANK
+
+    @property
+    def is_step_from_a_state(self) -> bool:
+        is_step = self.padded is not None and size_of(self.time_and_batch[0]) == 1
+        return is_step and self.start is not Start.BLANK
 
     @cached_property
     def padded(self) -> Value | None:
@@ -213,6 +223,24 @@ class ConvolutionCall(Event):
 @record
 class LinearCall(Event):
     input: Value
+
+
+@record
+class WidthCall(Event):
+    """A layer whose weights fix the size of one axis of its input."""
+
+    name: str  # as in "`self.fc`" or "the linear layer"
+    width: Width
+    input: Value
+    due: Size
+    built: Site | None = None
+
+
+@record
+class ResultDiscarded(Event):
+    discard: Discard
+    input: Value | None = None
+    result: Value | None = None
 
 
 @record

@@ -1,5 +1,6 @@
 """What an experiment on a model has shown. Like every event, these hold no tensor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -8,6 +9,16 @@ from rnnguard.algebra.records import record
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
+from rnnguard.report.picture import Picture
+
+Drawing = Callable[[], Picture | None]
+
+
+@record
+class Measured(Event):
+    """What an experiment showed. Its picture takes further runs, so it is measured only for a finding."""
+
+    draw: Drawing | None = field(default=None, kw_only=True)
 
 
 class MixingFault(Enum):
@@ -23,7 +34,7 @@ class Mixing:
 
 
 @record
-class Influence(Event):
+class Influence(Measured):
     """A change to the input reached a part of the output that it must not. `site` is where it first went astray."""
 
     module: str  # the one that ran there, as in "`encoder.gru` (GRU)"
@@ -73,7 +84,39 @@ class Culprit:
 
 
 @record
-class ReplayEvent(Event):
+class SegmentsMet(Influence):
+    culprit: Culprit | None  # None if no line was found to be the first
+    sample: int
+    changed: tuple[int, int]  # a segment's first and last step
+    other: tuple[int, int]
+    step: int | None  # the other's first that moved, if the output has steps
+
+
+@dataclass(frozen=True)
+class Parting:
+    """The first call of another way to run a model that makes numbers which the model does not."""
+
+    site: Site
+    module: str | None
+    weight: str | None  # the first whose result differs
+    whole_site: Site | None  # where the model applies it
+
+
+@record
+class OutputsDiffer(Event):
+    """`same_as` does not give what the model gives."""
+
+    parting: Parting | None
+    output: str
+    step: int | None  # the first that differs, if the output has steps
+    differing: int
+    steps: int
+    distance: float
+    typical: float
+
+
+@record
+class ReplayEvent(Measured):
     """What the replays of a training step showed. `site` is the first call that let the change through."""
 
     culprit: Culprit
@@ -88,6 +131,7 @@ class PaddingFault(Enum):
     PACKED = auto()
     TAKEN_IN = auto()
     AMOUNT = auto()  # what it holds does not count, but how much of it there is does
+    POSITIONS = auto()  # the same, because they are counted from the padding's start
     SCORED = auto()
     MASK_MISSING = auto()
     MASK_FAILS = auto()
@@ -115,6 +159,74 @@ class AnswerSeen(ReplayEvent):
 
 
 @record
+class AnswerGiven(ReplayEvent):
+    """A forecast's first targets are steps of its input, and the predictions depend on them."""
+
+    input_site: Site
+    step: int  # of the input, which is the first target
+    steps: int
+    excuse: str | None
+
+
+@record
+class StepSkipped(ReplayEvent):
+    """The prediction of each token sees the token before last, and not the last."""
+
+    step: int
+    is_in_targets: bool  # if not, they are one step ahead, and the model holds its input back
+
+
+class Unread(Enum):
+    ALL = auto()
+    BUT_THE_FIRST = auto()
+    BUT_THE_LAST = auto()
+    LATER_HALF = auto()
+
+
+@record
+class StepsUnread(ReplayEvent):
+    """`site` is the index that drops whatever was computed from them."""
+
+    which: Unread
+    unread: int
+    steps: int
+    input_site: Site
+
+
+@record
+class WeightDead(ReplayEvent):
+    """`site` is the call past which the weights have no influence."""
+
+    layer: str  # as in "layer 1 of `LSTM`"
+    layer_site: Site
+    steps: int
+
+
+@record
 class SamplesMet(ReplayEvent):
     is_loop: bool  # if not, it is attention
     evidence: str  # for the batch axis
+
+
+@record
+class StepsDiffer(Event):
+    """Generation gave a prediction that the whole-sequence pass does not. `site` is where the two part."""
+
+    culprit: Culprit
+    weight: Culprit  # the first call with a weight whose result differs
+    weight_site: Site
+    whole_site: Site  # the whole pass's counterpart of `site`
+    step: int
+    distance: float  # as a share of the prediction's length
+    is_causal: bool  # the culprit was given `is_causal=True`
+    loss: Value | None = field(default=None, kw_only=True)
+
+
+@record
+class BeamsCrossed(Event):
+    """One hypothesis of a beam search was computed from two rows that differ."""
+
+    culprit: Culprit
+    choice_site: Site  # of the `topk`
+    is_source: bool  # they are rows of the source; if not, of the tokens that were fed back
+    loss: Value | None = field(default=None, kw_only=True)

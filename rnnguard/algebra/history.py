@@ -1,10 +1,12 @@
 """How a layer, or one line that packs sequences, has been called so far."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
-from rnnguard.algebra.axes import Dim, factors, size_of
+from rnnguard.algebra.axes import Axis, Dim, factors, size_of
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, equal, is_many
@@ -40,6 +42,32 @@ class Use(NamedTuple):
         return not self.is_borne_out and any(equal(size_of(ours), size_of(theirs)) for ours, theirs in pairs)
 
 
+class Step(NamedTuple):
+    """A call of one step, from a state that was given."""
+
+    serial: int  # of its `Pass`
+    picks: tuple[tuple[Axis, Size], ...]  # which entry its input is, of which axes
+
+
+class Link(Enum):
+    """How a call's input follows on from the call before."""
+
+    FED_BACK = auto()  # it is computed from that one's result
+    DRAWN = auto()  # it is the very token that was read off that result
+    NEXT_STEP = auto()
+    NEXT_ENTRY = auto()  # of an axis that is not known to be time
+
+
+class Restart(NamedTuple):
+    """The latest calls in a row that followed on from the one before, but not from its state."""
+
+    site: Site
+    state_numbers: Hashable
+    turns: int
+    link: Link
+    axis: Axis | None
+
+
 @dataclass
 class History:
     lengths: set[Size] = field(default_factory=set)
@@ -49,6 +77,9 @@ class History:
     stepped_batches: set[Size] = field(default_factory=set)  # the batch sizes of single steps that carried on
     single_steps: Use | None = None  # the first call that was given known samples, one step long
     has_carried: bool = False  # it has been handed its own state
+    was_trained: bool = False
+    last_step: Step | None = None
+    restart: Restart | None = None
     is_state_edited: bool = False  # perhaps in place, through an alias
     calls_at: Counter[Site] = field(default_factory=Counter)  # that torch accepted
     uses: dict[tuple[Site, Size, Size], Use] = field(default_factory=dict)  # with no fault; the first of each shape

@@ -23,6 +23,7 @@ class Change(IntFlag):
     PACK = auto()
     LOSS = auto()
     MIX = auto()  # arithmetic with another tensor
+    PRODUCT = auto()  # of matrices
 
 
 @record

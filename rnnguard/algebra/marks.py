@@ -45,6 +45,14 @@ class Tokens(Mark):
 
 
 @record
+class Drawn(Mark):
+    """Looked up from a Python number that was read off a layer's result."""
+
+    source: int  # the serial of that `Pass`
+    lost_by = Change.UNKNOWN | Change.LAYER
+
+
+@record
 class Sampled(Mark):
     """A corner of the values that went into the model, along two axes, to compare with the targets."""
 
@@ -208,6 +216,22 @@ class Normalised(Mark):
     axis: Axis
     layout: Layout
     log: bool
+
+
+@record
+class AllOnes(Mark):
+    """A softmax over a single score, alone or times something else."""
+
+    softmax: Normalised
+    lost_by = Change.UNKNOWN | Change.DETACH | Change.SELECT | Change.JOIN | Change.LAYER | Change.PRODUCT
+
+
+@record
+class Unweighted(Mark):
+    """A sum over `steps` with such weights."""
+
+    softmax: Normalised
+    steps: Axis
 
 
 @record

@@ -15,6 +15,7 @@ from rnnguard.experiments.recording.slots import RecordedCall, Slot
 from rnnguard.experiments.runners.replay import Change, Step
 
 _READERS = (Action.RECURRENCE, Action.ATTENTION, Action.LINEAR, Action.CONVOLUTION, Action.PACK)
+_JOINING = ("cat", "concat", "concatenate")  # a step with the state, in a cell that is written by hand
 LEAST_TURNS = 3  # of a loop over steps. Two are as likely two passes
 
 
@@ -90,17 +91,21 @@ def feeds_of(step: Step) -> list[Feed]:
     turns: defaultdict[Hashable, dict[Slot, Feed]] = defaultdict(dict)
     for feed in filter(None, map(_feed_of, step.calls)):
         call, sizes = feed.call, feed.data.shape[:-1]
+        given = feed.slots[0] if feed.slots[0].constant is not None else call.first
         if sum(size > 1 for size in sizes) > 1 or (call.action is Action.CONVOLUTION and len(sizes) == 2):
-            found.setdefault(feed.slots[0], feed)
-        elif call.first.whole and sizes.numel() > 1:
-            turns[call.site, call.function, call.first.whole.base, feed.data.shape].setdefault(call.first, feed)
+            if call.name not in _JOINING:
+                found.setdefault(feed.slots[0], feed)
+        elif given.whole and sizes.numel() > 1:
+            turns[call.site, call.function, given.whole.base, feed.data.shape].setdefault(given, feed)
     joined = (_joined(list(parts.values())) for parts in turns.values() if len(parts) >= LEAST_TURNS)
     feeds = {feed.call: feed for feed in (*found.values(), *joined)}
     return [feeds[call] for call in step.calls if call in feeds]
 
 
 def _feed_of(call: RecordedCall) -> Feed | None:
-    slot, data = call.first, call.first.constant
+    views = (each for each in call.inputs if each.whole and call.name in _JOINING)
+    slot = next(views, call.first)
+    data = slot.constant
     if data is None or slot.is_weight or not data.numel():
         return None
     if call.function is torch.nn.functional.embedding:
@@ -110,6 +115,7 @@ def _feed_of(call: RecordedCall) -> Feed | None:
         return Feed(call, [call.results[0]], data.unsqueeze(-1), slot.value, padding_id) if call.results else None
     # A mask, or a weight for each step, meets only what was computed. Images are no sequences.
     is_read = call.action is Action.LINEAR if data.dim() > 3 else call.action in _READERS or call.has_weights
+    is_read |= call.name in _JOINING and data.dim() < 4
     return Feed(call, [slot], data, slot.value) if is_read and data.dim() > 1 and data.is_floating_point() else None
 
 

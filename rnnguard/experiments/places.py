@@ -1,5 +1,7 @@
 """A recorded call, as the rules are told of it."""
 
+import ast
+
 from torch import nn
 
 from rnnguard.algebra.experiments import Action, Culprit
@@ -13,6 +15,16 @@ def module_of(call: RecordedCall) -> nn.Module | None:
 
 def is_bidirectional(call: RecordedCall) -> bool:
     return call.action is Action.RECURRENCE and bool(call.args[8 if is_packed(call.args) else 7])
+
+
+def is_fixed_index(call: RecordedCall) -> bool:
+    """Whether it takes the same entries each time: none that a tensor or a variable, as of a loop, has chosen."""
+    node = call.site.node
+    written = [node.slice] if isinstance(node, ast.Subscript) else []
+    if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == call.name:
+        written = node.args
+    names = {each.id for part in written for each in ast.walk(part) if isinstance(each, ast.Name)}
+    return len(call.inputs) == 1 and names <= {"self"}
 
 
 def culprit(call: RecordedCall) -> Culprit:

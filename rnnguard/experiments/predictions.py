@@ -36,6 +36,10 @@ class Score:
         given.apply_defaults()
         return given.arguments.get("ignore_index")
 
+    @property
+    def classes(self) -> int | None:
+        return None if self.class_axis is None else self.prediction.shape[self.class_axis]
+
     def by_prediction(self, tensor: Tensor) -> Tensor:
         """As (predictions, classes)."""
         if self.class_axis is None:

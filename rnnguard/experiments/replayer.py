@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -29,6 +30,7 @@ class Replayer:
         self.step.statistics = whole.statistics
         self.has_reacted = False  # to any change so far
         self._wider: Widening = SINGLE
+        self._movements: dict[Hashable, Tensor] = {}
 
     @property
     def scored(self) -> Tensor:
@@ -36,8 +38,12 @@ class Replayer:
         return self._unchanged[1]
 
     def span(self, score: Score) -> slice:
-        lengths = [len(each.values) for each in self._unchanged[0][: self.scores.index(score) + 1]]
-        return slice(sum(lengths[:-1]), sum(lengths))
+        return self._spans[score]
+
+    @cached_property
+    def _spans(self) -> dict[Score, slice]:
+        ends = list(accumulate((len(each.values) for each in self._unchanged[0]), initial=0))
+        return dict(zip(self.scores, map(slice, ends, ends[1:]), strict=True))
 
     def movement(self, change: Change) -> Tensor:
         """How far each prediction moves. It is 0 for one that is not scored."""
@@ -45,6 +51,12 @@ class Replayer:
         movement = torch.cat([before.movement(after).amax(1) for before, after in pairs]) * self.scored
         self.has_reacted |= bool(movement.any())
         return movement
+
+    def remembered(self, key: Hashable, change: Callable[[], Change]) -> Tensor:
+        """The movement by a change that several checks ask about."""
+        if key not in self._movements:
+            self._movements[key] = self.movement(change())
+        return self._movements[key]
 
     def confirmed(self, measure: Callable[["Replayer"], Tensor]) -> Tensor:
         """If `measure` shows anything, measure again with rounding taken out and the noise known."""

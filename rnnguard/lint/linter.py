@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from rnnguard.algebra.axes_log import AxesLog
+from rnnguard.lint.discards import discarded
 from rnnguard.lint.project.gaps import Gaps
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.relevance import Relevance
@@ -43,6 +44,7 @@ def lint(
     if not files:
         gaps.passed_over.append(Skipped(None, "there was no Python file or notebook to read"))
     found, layers = _follow(project, named)
+    found += discarded(project)
     results = Collector(found).results(by_place=True)
     return LintResults(results.findings, results.advice, LintCoverage(layers, gaps.all()), len(files))
 

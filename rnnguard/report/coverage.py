@@ -12,7 +12,7 @@ from rnnguard.report.text import short_path
 _MOST_LISTED = 20
 _IN_OTHER_STEPS = "in the others, only the sizes at layers and losses were checked"
 
-CheckName = Literal["samples", "future", "padding", "reach"]
+CheckName = Literal["samples", "future", "padding", "reach", "stepwise"]
 CheckResult = Literal["held", "broken", "not tried"]
 
 _PROMISES: dict[CheckName, str] = {
@@ -20,6 +20,7 @@ _PROMISES: dict[CheckName, str] = {
     "future": "the future stays hidden",
     "padding": "padding changes nothing",
     "reach": "the input reaches the predictions",
+    "stepwise": "generation agrees with the whole-sequence pass in its first turns",
 }
 
 

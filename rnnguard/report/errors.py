@@ -2,11 +2,13 @@
 
 import linecache
 import traceback
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from rnnguard.report.cells import name_in_kernel
 from rnnguard.report.finding import Finding
+from rnnguard.report.picture import can_show_images, show_image
 from rnnguard.report.serialising import from_dict, to_dict
 from rnnguard.report.terminal import printable
 from rnnguard.report.text import render_text
@@ -43,6 +45,9 @@ class ShapeError(_CarriesFinding, RuntimeError):
             if cell := name_in_kernel(frame.f_code.co_filename):
                 code = linecache.getline(frame.f_code.co_filename, number).strip()
                 lines.append(f"{cell}, line {number}: {printable(code)}")
+        if self.finding and self.finding.picture and can_show_images():
+            show_image(self.finding.picture)
+            return [*lines, f"ShapeError: {render_text(replace(self.finding, picture=None))}"]
         return [*lines, f"ShapeError: {self}"]
 
     @staticmethod

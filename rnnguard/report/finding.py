@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from rnnguard.report.picture import Picture
+
 # Proved; inferred; or true of programs that often work all the same.
 Severity = Literal["error", "warning", "advice"]
 
@@ -54,6 +56,7 @@ class Finding:
     fix: tuple[Edit, ...] | None = None  # the change that `help` describes, where only one can be meant
     # Where the layers were built that it is about, or that its data came through. Empty if that is not known.
     layers: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    picture: Picture | None = field(default=None, compare=False, repr=False)  # of the experiment that showed it
 
     @property
     def is_advice(self) -> bool:

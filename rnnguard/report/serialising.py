@@ -6,10 +6,14 @@ from typing import Any
 
 from rnnguard.report.coverage import Check, CheckedLayer, Coverage, Skipped, StepCount
 from rnnguard.report.finding import Edit, Finding, Location, Related
+from rnnguard.report.picture import Picture
 
 
 def to_dict(finding: Finding) -> dict[str, Any]:
-    return to_entry(finding) | {"layers": sorted(finding.layers)}
+    picture = finding.picture and {
+        name: part if isinstance(part, str) else list(part) for name, part in asdict(finding.picture).items()
+    }
+    return to_entry(finding) | {"layers": sorted(finding.layers), "picture": picture}
 
 
 def to_entry(finding: Finding) -> dict[str, Any]:
@@ -47,7 +51,12 @@ def from_dict(fields: Mapping[str, Any]) -> Finding:
         related=tuple(Related(_location(each), each["message"]) for each in fields["related"]),
         fix=fields["fix"] and tuple(map(_edit, fields["fix"])),
         layers=frozenset(fields.get("layers", ())),
+        picture=_picture(fields["picture"]) if fields.get("picture") else None,
     )
+
+
+def _picture(fields: Mapping[str, Any]) -> Picture:
+    return Picture(fields["caption"], *(tuple(fields[name]) for name in ("rows", "columns", "found", "expected")))
 
 
 def _edit(fields: Mapping[str, Any]) -> Edit:

@@ -36,6 +36,8 @@ def render_text(finding: Finding, colour: bool = False, root: Path | None = None
         lines += [framed("", "|"), *(framed(number, "|", text) for number, text in rows)]
     elif finding.label:
         remarks.insert(0, ("note", finding.label))
+    if finding.picture:
+        remarks.append(("picture", ""))
     if finding.help:
         remarks.append(("help", finding.help))
     if finding.fix:
@@ -44,6 +46,8 @@ def render_text(finding: Finding, colour: bool = False, root: Path | None = None
         lines.append(framed("", "|"))
     for kind, remark in remarks:
         first, *rest = map(printable, remark.split("\n"))
+        if kind == "picture" and finding.picture:
+            kind, (first, *rest) = "note", finding.picture.lines(colour)
         lines.append(framed("", "=", f"{paint(kind, 'bold', colour)}: {first}"))
         lines += [" " * (margin + len(f" = {kind}: ")) + line for line in rest]
     return "\n".join(lines)

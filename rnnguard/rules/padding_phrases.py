@@ -19,6 +19,10 @@ def padding_notes(event: PaddingReached) -> tuple[str, str]:
         shown = f"changing all that the {event.padded_rows} padded rows hold moved nothing in this call's result"
     if event.fault is PaddingFault.AMOUNT:
         shown = f"one more step of padding moved {event.moved} of the output's {event.scored} entries"
+    if event.fault is PaddingFault.POSITIONS:
+        shown = (
+            f"the positions that one more step of padding would give moved {event.moved} of {event.scored} predictions"
+        )
     why = event.evidence or f"they {'start' if event.is_left else 'end'} in runs of a value that is nowhere else"
     side = "left" if event.is_left else "right"
     return shown, f"{event.padded_rows} of {event.rows} rows are padded on the {side}: {why}"

@@ -8,6 +8,7 @@ from enum import Enum, Flag, IntEnum, auto
 from typing import Any, TypeVar
 
 from rnnguard.algebra.events import Event
+from rnnguard.algebra.experiments import Drawing, Measured
 from rnnguard.algebra.marks import AssumedRank
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
@@ -115,6 +116,7 @@ class Rule:
     certainty: Callable[[Event], Certainty] = lambda event: Certainty.FULL
     needs_targets: bool = True  # if not, it also judges a prediction whose loss is out of sight
     run_misses: RunMisses = RunMisses.NEVER
+    needs_a_run: bool = False  # only an experiment shows the mistake, so lint never does
 
     def __post_init__(self) -> None:
         if self.code in RULES:
@@ -147,6 +149,7 @@ class Verdict:
     rule: Rule
     diagnosis: Diagnosis
     is_independent: bool = False
+    draw: Drawing | None = None
 
     @property
     def is_advice(self) -> bool:
@@ -165,6 +168,7 @@ class Verdict:
             found.help,
             related=tuple(Related(site.locate(), message) for site, message in found.related if site),
             fix=None if self.is_advice else found.fix,
+            picture=self.draw() if self.draw and not self.is_advice else None,
         )
 
 
@@ -173,13 +177,14 @@ def verdicts(event: Event, is_symptom: Callable[[str, bool], bool] = lambda code
 
     `is_symptom` is asked before each verdict, with the rule's code and whether the check is independent.
     """
+    draw = event.draw if isinstance(event, Measured) else None
     for check in CHECKS.get(type(event), ()):
         if is_symptom(check.rule.code, check.independent):
             continue
         with suppress(Unfollowable):
             found = check.function(event)
             for diagnosis in [found] if isinstance(found, Diagnosis) else found or ():
-                yield Verdict(check.rule, diagnosis, check.independent)
+                yield Verdict(check.rule, diagnosis, check.independent, draw)
                 if is_symptom(check.rule.code, check.independent):
                     break
 

@@ -4,7 +4,8 @@
 
 `view` and `reshape` keep the entries in their order and only cut them anew. The result has the wanted shape, so
 nothing is raised, but each of its rows holds pieces of several samples, or of several steps. The same happens when
-the heads of an attention are split or merged without a transpose.
+the heads of an attention are split or merged without a transpose, and when a convolution's (channels, height, width) is
+given the sizes (patches, channels).
 
 ## Wrong
 
@@ -38,7 +39,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rnnguard.algebra.attention import Product
+from rnnguard.algebra.attention import AttentionCall, Product
 from rnnguard.algebra.axes import Axis, Cut, Dim, Piece, factors, holds, is_part_of_features, show_layout, size_of
 from rnnguard.algebra.events import (
     Alignment,
@@ -111,12 +112,24 @@ def _mimicking(dim: Dim, role: Role) -> Axis | None:
     return next((a for a in dim if a.piece and a.piece.mimics and a.piece.mimics.role is role), None)
 
 
+def _channels_put_last(features: Dim) -> Axis | None:
+    """As when (channels, height, width) is given the sizes (patches, channels)."""
+    axis = _mimicking(features, Role.FEATURE)
+    if not axis or not axis.piece or len(features) != 1 or axis.piece.position != len(axis.piece.cut.sizes) - 1:
+        return None
+    channels, *behind = axis.piece.cut.original
+    is_first = channels is axis.piece.mimics and channels.used_as is Role.FEATURE
+    return axis if is_first and behind and not any(equal(each.size, axis.size) for each in behind) else None
+
+
 def _sequence_input(time: Dim, batch: Dim, features: Dim) -> Axis | None:
     """The axis of a layer's input that stands in for an old one, with its size but not its entries."""
     if axis := _mimicking(batch, Role.BATCH):
         return axis  # (batch, time) viewed as (time, batch)
     if (axis := _mimicking(features, Role.FEATURE)) and axis.piece and axis.piece.cut.original[0].role is Role.BATCH:
         return axis  # (batch, channels, periods, skip) viewed as (periods, batch * skip, channels)
+    if axis := _channels_put_last(features):
+        return axis
     return time[0] if len(time) == 1 and time[0].piece and _are_false_steps(time[0].piece, batch + features) else None
 
 
@@ -150,6 +163,14 @@ def at_layer(call: LayerCall) -> Diagnosis | None:
     return None
 
 
+@RULE.on(AttentionCall, Depth.AXES)
+def at_attention(call: AttentionCall) -> Diagnosis | None:
+    for value in call.sequences().values():
+        if value.origin is not Created.FILLED and (axis := _channels_put_last(value.dims[-1])):
+            return _scrambled(axis, f"{call.layer.name} at {call.site}")
+    return None
+
+
 @RULE.on(PackCall, Depth.AXES)
 def at_packing(call: PackCall) -> Diagnosis | None:
     dims = call.input.dims
@@ -173,6 +194,8 @@ def at_linear(call: LinearCall) -> Diagnosis | None:
     axis = _mimicking(tuple(factors(rows)), Role.BATCH)
     if axis and axis.piece and features.piece and features.piece.cut is axis.piece.cut:
         return _scrambled(axis, f"the linear layer at {call.site}")
+    if _channels_put_last(call.input.dims[-1]):
+        return _scrambled(features, f"the linear layer at {call.site}")
     if _mimicking((features,), Role.FEATURE) and features.piece and not features.piece.cut.computed:
         has_steps = any(each.used_as is Role.TIME for each in features.piece.cut.original)
         return _scrambled(features, f"the linear layer at {call.site}") if has_steps else None

@@ -4,7 +4,9 @@
 
 `out[-1]` is the last step of a time-first output, but the last sample of a batch-first one; `h_n` has its layers first
 whatever `batch_first` says. When two sizes are equal, or the loss broadcasts, the wrong choice raises nothing, and each
-prediction is made from other samples. A table of positions that is added along the batch is the same mistake.
+prediction is made from other samples. A table of positions that is added along the batch is the same mistake, and so
+is `table[:, x.size(1)]` without the colon of a slice: each gives every step of a sample the same position. A softmax
+over the last axis of (batch, time, 1) scores makes every weight 1.
 
 ## Wrong
 
@@ -34,8 +36,16 @@ prediction that is made from the first step alone.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from rnnguard.algebra.attention import AttentionCall, DotProductAttention, PositionsAdded
+from rnnguard.algebra.attention import (
+    AttentionCall,
+    DotProductAttention,
+    PositionsAdded,
+    RowAdded,
+    SamplesNumbered,
+    TableRejected,
+)
 from rnnguard.algebra.axes import (
     Layout,
     factors,
@@ -60,9 +70,10 @@ from rnnguard.algebra.marks import (
     Pass,
     Pick,
     Start,
+    Unweighted,
 )
 from rnnguard.algebra.site import Site
-from rnnguard.algebra.sizes import differ, equal, is_many
+from rnnguard.algebra.sizes import differ, equal, is_many, show
 from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value
 from rnnguard.rules.mixing_phrases import mixing_diagnosis
@@ -80,6 +91,7 @@ RULE = Rule(
     run_misses=RunMisses.WITH_ANY_UNKNOWN_LAYOUT,
 )
 
+_ALL_ONES = "an axis of size 1, so every weight is 1"
 _VERBS = {
     "index": "this index picks from",
     "pooling": "this reduces",
@@ -130,6 +142,11 @@ def _whatever_the_loss(value: Value, site: Site) -> Iterator[Diagnosis]:
             yield _hit(hit, site)
     for clash in value.all(Misaligned):
         yield _hit(clash.cause, site) if clash.cause else _clash(clash, site)
+    for total in value.all(Unweighted):
+        at = next(at for at, dim in enumerate(total.softmax.layout) if holds([dim], total.steps))
+        yield _softmax(total.softmax, _ALL_ONES, at, site)
+    for each in value.all(SamplesNumbered):
+        yield _numbers_samples(each.added, f"the result is trained on at {site}")
 
 
 def _shifted_batch(loss: LossCall) -> BatchHit | None:
@@ -256,9 +273,7 @@ def _misplaced_softmax(loss: LossCall) -> Diagnosis | None:
             and not softmax.log
             and not holds(loss.input.dims, steps[0])
         ):
-            return _softmax(
-                softmax, "an axis of size 1, so every weight is 1", _position(softmax.layout, steps[0]), loss
-            )
+            return _softmax(softmax, _ALL_ONES, _position(softmax.layout, steps[0]), loss.site)
     if loss.class_position is None or not softmaxes:
         return None
     classes, last = loss.input.dims[loss.class_position][0], softmaxes[-1]
@@ -270,16 +285,16 @@ def _misplaced_softmax(loss: LossCall) -> Diagnosis | None:
         and holds(loss.input.dims, last.axis)
     ):
         at = next(at for at, dim in enumerate(last.layout) if holds([dim], classes))
-        return _softmax(last, f"the {last.axis.used_as} axis instead of the classes", at, loss)
+        return _softmax(last, f"the {last.axis.used_as} axis instead of the classes", at, loss.site)
     return None
 
 
-def _softmax(softmax: Normalised, fault: str, at: int, loss: LossCall) -> Diagnosis:
+def _softmax(softmax: Normalised, fault: str, at: int, use: Site) -> Diagnosis:
     return Diagnosis(
         softmax.site,
         f"this softmax runs over {fault}",
         f"applied to axes {show_layout(softmax.layout)}",
-        (how_known(softmax.axis) if is_many(softmax.axis.size) else "", f"the result is trained on at {loss.site}"),
+        (how_known(softmax.axis) if is_many(softmax.axis.size) else "", f"the result is trained on at {use}"),
         f"pass `dim={at}`",
         "warning",
         fix=axes.softmax_along(softmax, at),
@@ -313,20 +328,48 @@ def positions(call: AttentionCall) -> Iterator[Diagnosis]:
     for name, value in call.sequences().items():
         time, batch = call.time_and_batch(name)
         for table in value.all(PositionsAdded):
-            if holds([batch], table.axis) and holds([time], table.across) and not table.axis.evidence(Role.TIME):
-                claim = table.axis.evidence(Role.BATCH, Strength.USAGE)
-                first = holds(table.layout[:1], table.axis)
-                cut = "`table[:x.size(1)]`" if first else "`table[:x.size(0)].unsqueeze(1)`"
-                help = f"lay a (length, feature) table along the other axis, as {cut}"
-                yield Diagnosis(
-                    table.site,
-                    "this table of positions numbers the samples instead of the steps",
-                    f"is added to axes {show_layout(table.layout)}",
-                    (how_known(table.axis), f"{call.layer.name} at {call.site} takes that axis for the batch"),
-                    help if claim else f"{help}; or, if the table is right, change the layer's `batch_first`",
-                    severity_of(claim) if claim else "advice",
-                    layer=call.layer,
-                )
+            if not holds([batch], table.axis) or not holds([time], table.across) or table.axis.evidence(Role.TIME):
+                continue
+            if table.axis.evidence(Role.BATCH, Strength.USAGE) or not table.needs_evidence:
+                use = f"{call.layer.name} at {call.site} takes that axis for the batch"
+                yield replace(_numbers_samples(table, use), layer=call.layer)
+
+
+def _numbers_samples(table: PositionsAdded, use: str) -> Diagnosis:
+    claim = table.axis.evidence(Role.BATCH, Strength.USAGE)
+    cut = "`table[:x.size(1)]`" if holds(table.layout[:1], table.axis) else "`table[:x.size(0)].unsqueeze(1)`"
+    help = f"lay a (length, feature) table along the other axis, as {cut}"
+    return Diagnosis(
+        table.site,
+        "this table of positions numbers the samples instead of the steps",
+        f"is added to axes {show_layout(table.layout)}",
+        (how_known(table.axis), use),
+        help if claim else f"{help}; or, if the table is right, change the layer's `batch_first`",
+        severity_of(claim) if claim else "advice",
+    )
+
+
+@RULE.on(TableRejected, Depth.LAYOUT)
+def turned_table(event: TableRejected) -> Diagnosis:
+    return Diagnosis(
+        event.site,
+        "the two terms of this sum have their steps along different axes",
+        f"adds {show_layout(event.table.dims)} to {show_layout(event.data.dims)}",
+        ("they would fit with the first two axes of one of them exchanged",),
+        "give a table of positions the shape (1, time, feature) if the batch is first, and (time, 1, feature) if not",
+    )
+
+
+@RULE.on(RowAdded, Depth.LAYOUT)
+def one_position(event: RowAdded) -> Diagnosis:
+    return Diagnosis(
+        event.pick.site,
+        "this index takes one row of the table, so every step gets the same position",
+        f"applied to axes {show_layout(event.pick.layout)}",
+        (f"row {show(event.pick.index)} is added all along {show_layout(event.data.dims)} at {event.site}",),
+        "take one row for each step, with a colon before the length, as in `table[:, :x.size(1)]`",
+        "warning",
+    )
 
 
 @RULE.on(SampleMixing, Depth.ORIGIN)

@@ -1,9 +1,11 @@
-"""The input's last axis is not `input_size` features, or its rank is wrong.
+"""A layer's input has another width than the layer was built for, or the wrong rank.
 
 ## Why it hurts
 
 PyTorch raises, but names only two numbers. The usual causes are a convolution's (batch, channels, time) output that was
-not transposed, token ids that were not embedded, and a series of single values without a feature axis.
+not transposed, token ids that were not embedded, and a series of single values without a feature axis. A linear layer,
+a norm or a convolution is most often built for one direction of a bidirectional layer, or given the time axis as its
+features or channels.
 
 ## Wrong
 
@@ -22,14 +24,16 @@ out, _ = gru(conv(torch.randn(5, 4, 50)).transpose(1, 2))
 ## Limits
 
 When the wrong axis happens to have `input_size` entries, the call may be meant. It gets advice if the layer then steps
-through the channels of a convolution.
+through the channels of a convolution. `lint` reports a linear layer, norm or convolution only where its input has
+come through a recurrent or attention layer.
 """
 
 from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.axes import size_of
-from rnnguard.algebra.events import Event, LayerCall
+from rnnguard.algebra.events import Event, LayerCall, WidthCall
 from rnnguard.algebra.evidence.claims import Kind, Role
-from rnnguard.algebra.sizes import differ, equal, show
+from rnnguard.algebra.marks import Pass
+from rnnguard.algebra.sizes import differ, equal, multiply, show
 from rnnguard.algebra.values import Other, Packed, Value
 from rnnguard.rules.phrases import built, has_axes
 from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
@@ -39,6 +43,8 @@ from rnnguard.rules.swaps import features_misplaced
 
 def _certainty(event: Event) -> Certainty:
     """Where the input has the due rank, the finding is about sizes."""
+    if isinstance(event, WidthCall) and event.width.spatial == 0:
+        return Certainty.FULL
     if isinstance(event, LayerCall):
         has_due_rank = event.input.data.rank == 2 if isinstance(event.input, Packed) else event.padded is not None
         if has_due_rank:
@@ -127,3 +133,62 @@ def at_attention(call: AttentionCall) -> Diagnosis | None:
         argument=call.position_of(name),
         layer=call.layer,
     )
+
+
+@RULE.on(AttentionCall, Depth.SIZES)
+def at_keys(call: AttentionCall) -> Diagnosis | None:
+    for name, due in call.widths.items():
+        given = call.tensor(name)
+        if given and given.rank in (2, 3) and isinstance(due, int) and isinstance(found := given.shape[-1], int):
+            if found == due or call.rejected is False:
+                continue
+            setting = {"key": f", or pass `kdim={found}`", "value": f", or pass `vdim={found}`"}.get(name, "")
+            return Diagnosis(
+                call.site,
+                f"{call.layer.name} takes {due} features as `{name}`, and is given {found}",
+                has_axes(given),
+                (built(call.layer, f"to expect {call.layer.expects}"),),
+                f"project it with `nn.Linear({found}, {due})`{setting}",
+                argument=call.position_of(name),
+                layer=call.layer,
+            )
+    return None
+
+
+@RULE.on(WidthCall, Depth.SIZES)
+def at_other_layer(call: WidthCall) -> Diagnosis | None:
+    at = call.width.position(call.input.rank)
+    if at is None or not differ(found := call.input.shape[at], call.due):
+        return None
+    what = "features" if call.width.spatial == 0 else "channels"
+    where = "the last axis" if at == call.input.rank - 1 else f"axis {at}"
+    cause, help = _cause_and_help(call, at)
+    return Diagnosis(
+        call.site,
+        f"{call.name} is given {show(found)} {what} instead of {show(call.due)}",
+        has_axes(call.input),
+        (f"it {f'was built at {call.built}, and ' if call.built else ''}takes {where} for its {what}", cause),
+        help,
+        argument=0,
+    )
+
+
+def _cause_and_help(call: WidthCall, at: int) -> tuple[str, str]:
+    dims, found, setting = call.input.dims, call.input.shape[at], call.width.setting
+    rebuild = f"build it with `{setting}={show(found)}`" if setting else f"size the weight for {show(found)}"
+    for other, dim in reversed(list(enumerate(dims))):
+        is_misplaced = dims[at][-1].used_as is not Role.FEATURE and dim[-1].role in (None, Role.FEATURE)
+        if other != at and is_misplaced and equal(size_of(dim), call.due):
+            first, second = sorted((at, other))
+            return f"axis {other} has {show(call.due)} entries", f"move that axis with `.transpose({first}, {second})`"
+    for source in call.input.all(Pass)[-1:]:
+        name, one_way = source.layer.name, source.layer.state_widths[0]
+        if source.layer.bidirectional and equal(found, multiply(call.due, 2)):
+            return f"{name} at {source.site} is bidirectional: each direction gives {show(one_way)}", rebuild
+        if source.layer.bidirectional and equal(found, one_way) and equal(multiply(found, 2), call.due):
+            cause = f"{name} at {source.site} is bidirectional, and this is one direction"
+            return cause, "join the two, as in `torch.cat([h_n[-2], h_n[-1]], dim=-1)`"
+    if len(dims[at]) > 1 and any(axis.used_as is Role.TIME for axis in dims[at]):
+        cause = "the steps were flattened into that axis, so its size changes with the length"
+        return cause, f"take the last step or pool over time first; or, for a fixed length, {rebuild}"
+    return "", f"{rebuild}, or change what comes before it"

@@ -1,10 +1,11 @@
-"""A layer gets one step at a time and no state, so nothing recurs.
+"""A layer gets one step at a time and no state, or always the same state, so nothing recurs.
 
 ## Why it hurts
 
 One step from a blank state is a feed-forward layer: the recurrent weights never act, and no step knows of the one
 before it. This happens when a window is made the features, when one sequence is given in the wrong layout, and when a
-generating loop drops the state.
+generating loop drops the state. A decoder that is given the encoder's state again at each turn knows only its last
+token.
 
 ## Wrong
 
@@ -30,15 +31,25 @@ for day in range(5):
 
 The first step of a loop has no state either, and some sequences are one step long. So the rule waits for several such
 calls in a row, with no state handed on in between. Where the rows of any call are known to be separate samples, the
-model still works as a feed-forward one, and the rule gives one piece of advice for the layer.
+model still works as a feed-forward one, and the rule gives one piece of advice for the layer. A layer that has not been
+trained yet gets only advice too, unless the calls are seen to be the steps of one sequence.
+
+Calls from one state are right when they score candidates, extend beams, or read a growing prefix. So the same state is
+reported only where each call follows on from the last: its input is made from the last output, or is the next entry of
+an axis that is known to be time, is indexed by `t` or `step`, or is also the targets' axis. Numbers that are fed back
+may be one forecast that is being refined, so that gets advice.
 """
 
-from rnnguard.algebra.axes import factors
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rnnguard.algebra.axes import factors, holds
 from rnnguard.algebra.events import LayerCall, LossCall
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.usage import are_samples
-from rnnguard.algebra.history import LONGEST_CHANCE_RUN, History
-from rnnguard.algebra.marks import Pass, Tokens
+from rnnguard.algebra.history import LONGEST_CHANCE_RUN, History, Link, Restart
+from rnnguard.algebra.marks import Pass, Pick, Tokens
+from rnnguard.algebra.patterns.restarts import is_step
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
@@ -77,6 +88,53 @@ def at_loss(loss: LossCall) -> Diagnosis | None:
     return None
 
 
+# How many turns in a row show it. A number that was read can be the next input by chance.
+_TURNS = {Link.FED_BACK: 2, Link.NEXT_STEP: 2, Link.NEXT_ENTRY: 2, Link.DRAWN: 5}
+
+
+@RULE.on(LayerCall, Depth.REST)
+def same_state(call: LayerCall) -> Diagnosis | None:
+    restart = call.history.restart
+    if not restart or restart.link is Link.NEXT_ENTRY or restart.turns < _TURNS[restart.link]:
+        return None
+    is_walked = restart.link is Link.NEXT_STEP
+    how = "the next step of one sequence" if is_walked else "made from the output of the turn before"
+    found = _restarted(restart, call.layer, f"each turn's input is {how}")
+    may_refine = restart.link is Link.FED_BACK and call.padded and not call.padded.has(Tokens)
+    return replace(found, severity="advice") if may_refine else found
+
+
+@RULE.on(LossCall, Depth.REST)
+def same_state_along_targets(loss: LossCall) -> Iterator[Diagnosis]:
+    for source in loss.input.all(Pass):
+        restart = source.history.restart
+        if restart and restart.axis and restart.link is Link.NEXT_ENTRY and restart.turns >= _TURNS[restart.link]:
+            picked = tuple(each.axis for each in loss.target.all(Pick))
+            if holds([*loss.target.dims, picked], restart.axis):
+                yield _restarted(restart, source.layer, f"the turns walk along the targets of the loss at {loss.site}")
+
+
+def _restarted(restart: Restart, layer: Layer, evidence: str) -> Diagnosis:
+    call = "state = cell(x, state)" if layer.is_cell else "out, state = layer(x, state)"
+    return Diagnosis(
+        restart.site,
+        f"{layer.name} starts each turn of a loop from the same state, so nothing recurs",
+        "is not the state that the last turn returned",
+        (evidence,),
+        f"hand the returned state to the next turn, as in `{call}`",
+        "warning",
+        argument=1,
+        layer=layer,
+    )
+
+
+def _may_be_samples(input: Value, history: History) -> bool:
+    """Evaluation can come before the training that would show what the rows are."""
+    is_fed_back = any(each.history is history for each in input.all(Pass))
+    is_walked = any(map(is_step, input.all(Pick)))
+    return not (history.was_trained or input.has(Tokens) or is_fed_back or is_walked)
+
+
 def _is_cut_from_data(input: Value, layer: Layer) -> bool:
     """A batch of sentences that are sorted by length may well be one word long."""
     if layer.is_cell or not input.has(Tokens) or input.rank < 3:
@@ -110,7 +168,7 @@ def _diagnosis(site: Site, layer: Layer, input: Value, history: History) -> Diag
             "earlier calls did recur, so the layer has learnt to rely on its state" if has_recurred else "",
         ),
         help,
-        "advice" if is_meant else "warning",
+        "advice" if is_meant or (not has_recurred and _may_be_samples(input, history)) else "warning",
         argument=0,
         layer=layer,
     )

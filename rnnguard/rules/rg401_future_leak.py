@@ -28,19 +28,21 @@ loss = F.cross_entropy(head(out).transpose(1, 2), tokens[:, 1:])
 
 ## Limits
 
-The targets must be the model's input one step later, or its token ids unshifted. A model that splits the two directions
-and shifts each is left alone, and so is an encoder whose decoder has tokens of its own. An autoencoder or a
-variational model that reads its targets gets advice. Where the
-loss is unreduced or written by hand, a mask may leave only the last step, so the rule gives advice unless an experiment
-shows the leak.
+The targets must be the model's input one step later, its token ids unshifted, or for a forecast the end of its window
+or its decoder's input. A forecast's data must look like a series, since recalling a step of noise is a test of memory.
+A model that splits the two directions and shifts each is left alone, and so is an encoder whose decoder has tokens of
+its own. An autoencoder, a variational model or a postnet that reads its targets gets advice. So does a forecast of
+every feature of its window's last step, as a detector of anomalies makes. Where the loss is unreduced or written by
+hand, a mask may leave only the last step, so the rule gives advice unless an experiment shows the leak.
 """
 
-from rnnguard.algebra.attention import SeesAhead
+from rnnguard.algebra.attention import SeesAhead, Unmasked
 from rnnguard.algebra.axes import Axis, factors, holds
 from rnnguard.algebra.events import LossCall
 from rnnguard.algebra.evidence.usage import has_decoder, shift_in_values, shifted_axes, shifted_by_slices
 from rnnguard.algebra.experiments import (
     Action,
+    AnswerGiven,
     AnswerSeen,
     FutureLeak,
 )
@@ -69,6 +71,9 @@ def check(loss: LossCall) -> Diagnosis | None:
         if not shift or has_decoder(shift[0], source.input.all(Tokens), source.serial, loss):
             continue
         if holds([source.time], shift[0]) and holds(loss.input.dims, shift[0]) and _has_seen(source, loss):
+            may_be_masked = not loss.is_reduced or loss.handwritten  # so that only the last step is left
+            is_later = any(each.serial < source.serial for each in loss.input.all(Pass))
+            may_refine = loss.kind == "pointwise" and is_later  # another layer's predictions
             return Diagnosis(
                 source.site,
                 f"{source.layer.name} can see the step that it is trained to predict",
@@ -78,9 +83,7 @@ def check(loss: LossCall) -> Diagnosis | None:
                     built(source.layer, "with `bidirectional=True`"),
                 ),
                 "remove `bidirectional=True`, and halve the width of the layer after it",
-                "error"
-                if loss.is_reduced and not loss.handwritten
-                else "advice",  # a mask may leave the last step only
+                "advice" if may_be_masked or may_refine else "error",
                 argument=0,
                 layer=source.layer,
             )
@@ -140,6 +143,25 @@ def shown(event: AnswerSeen) -> Diagnosis:
         (f"{change} made before that step", f"the targets at {event.loss_site} are the inputs one step later"),
         _HELP.get(event.culprit.action, _OTHERWISE),
     )
+
+
+@RULE.on(AnswerGiven, Depth.REST)
+def given(event: AnswerGiven) -> Diagnosis:
+    notes = (
+        f"the first target is step {event.step} of the {event.steps} that enter at {event.input_site}",
+        f"changing that step moved {event.moved} of its {event.scored} predictions",
+    )
+    if event.excuse:
+        help = "if that is meant, ignore this; the loss then says nothing of how well the model forecasts"
+        message = f"the predictions see their own targets through {event.excuse}"
+        return Diagnosis(event.site, message, "", notes, help, "advice")
+    if event.step:
+        message = "the forecast's target lies inside its input window"
+        help = "end the window before the first target, as in `x, y = windows[:, :-1], windows[:, -1]`"
+    else:
+        message = "the decoder is given the very steps that it is trained to forecast"
+        help = "shift its input by one step: start with the last known step, and leave the last target out"
+    return Diagnosis(event.site, message, "scores a copy of the input", notes, help, "warning")
 
 
 @RULE.on(LossCall, Depth.REST)
@@ -218,6 +240,18 @@ def looks_ahead(loss: LossCall) -> Diagnosis | None:
             help,
             "warning",
         )
+    return None
+
+
+@RULE.on(LossCall, Depth.REST, independent=True)
+def unmasked_after_a_reshape(loss: LossCall) -> Diagnosis | None:
+    is_plain = loss.kind == "classes" and loss.is_reduced and not loss.handwritten
+    for weights in loss.input.all(Unmasked) if is_plain else ():
+        tokens = [each for each in loss.input.all(Tokens) if each.serial < weights.serial]
+        if shifted_by_slices([weights.steps], loss) and not has_decoder(weights.steps, tokens, weights.serial, loss):
+            message = "this attention can see the step that it is trained to predict"
+            note = f"the targets at {loss.site} are its input one step later"
+            return Diagnosis(weights.site, message, "has no causal mask", (note,), _OTHERWISE, "warning")
     return None
 
 

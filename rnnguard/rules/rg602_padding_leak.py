@@ -31,7 +31,8 @@ F.cross_entropy(head(pooled), torch.tensor([0, 1, 1, 0])).backward()
 
 A sum or a convolution over padding that is exactly zero is left alone. A recurrence that runs through padding on
 the left is reported, since its result depends on how much there is. Dividing a masked sum by the padded length
-is not seen.
+is not seen. Under padding on the left, added positions must start at each row's first real step, unless the batches
+have a fixed width.
 """
 
 from rnnguard.algebra.events import LossCall
@@ -78,6 +79,15 @@ def counted(event: PaddingReached) -> Diagnosis | None:
     message = f"the output of `{event.culprit.name}` depends on how much padding there is"
     help = "number the positions from each row's first real step, and divide by its own length"
     return Diagnosis(event.site, message, "", padding_notes(event), help)
+
+
+@RULE.on(PaddingReached, Depth.REST)
+def numbered(event: PaddingReached) -> Diagnosis | None:
+    if event.fault is not PaddingFault.POSITIONS:
+        return None
+    message = "positions are counted from the padding on the left, so a row's result depends on its batch"
+    help = "number them from each row's first real step, as in `position_ids = (mask.cumsum(1) - 1).clamp(min=0)`"
+    return Diagnosis(event.site, message, "positions are added here", padding_notes(event), help)
 
 
 @RULE.on(PaddingReached, Depth.REST)

@@ -1,9 +1,12 @@
-"""Rows were sorted, and meet lengths, states or labels that were not.
+"""Rows were sorted or chosen as beams, and meet lengths, states or labels that were not moved with them.
 
 ## Why it hurts
 
 Sorting a batch by length for packing moves its rows. Whatever is not moved with them, or back, then belongs to another
 sample. All the sizes fit, and a model whose labels are mixed up stays at chance.
+
+Beam search moves rows at every step. A hypothesis whose state, cache or encoder memory stays behind goes on from
+another one's history, or attends to another sentence.
 
 ## Wrong
 
@@ -30,10 +33,14 @@ for x, lengths, y in DataLoader(data, batch_size=12, shuffle=True):
 
 The batch must come from a shuffled `DataLoader` or from `torch.randperm`, and then be sorted with torch's `sort` or
 `argsort`, and packed. Rows that are moved in any other way, or by two different sorts, are not followed.
+
+Beams are checked only in a run, in the first few steps of a search that keeps its scores in a tensor and picks with
+`topk`.
 """
 
 from rnnguard.algebra.axes import Axis, factors, order_of
 from rnnguard.algebra.events import LayerCall, LossCall, Metric, PackCall
+from rnnguard.algebra.experiments import BeamsCrossed
 from rnnguard.algebra.marks import Misaligned
 from rnnguard.algebra.orders import Order, sort_between
 from rnnguard.algebra.site import Site
@@ -72,6 +79,22 @@ def at_loss(loss: LossCall) -> Diagnosis | None:
     if orders[1].times:
         help = "leave the targets as they came" if not orders[0].times else help
     return _mismatch(loss.site, "the predictions and the targets", orders, help, is_at_sort=True)
+
+
+@RULE.on(BeamsCrossed, Depth.REST)
+def in_beam_search(event: BeamsCrossed) -> Diagnosis:
+    if event.is_source:
+        message, label = "beams get the source of another sample", "these rows are in another order than the beams"
+        fact = "scores that compete for one sample come from different sources"
+        help = "expand the memory, its mask and the state alike; `repeat_interleave` keeps a sample's beams together"
+    else:
+        message, label = "a beam goes on from another beam's state", "its state was not moved with the hypotheses"
+        fact = "one hypothesis has its score from one row's tokens, and its state from another's"
+        help = "after each choice, index the state or cache by the chosen beams' parents, as in `h = h[:, parents]`"
+    note = f"in the choice at {event.choice_site}, {fact}"
+    return Diagnosis(
+        event.site, message, label, (note,), help, related=((event.choice_site, "the beams are chosen here"),)
+    )
 
 
 def _drawn(axes: list[Axis]) -> list[Order]:

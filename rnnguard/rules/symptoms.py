@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.events import Event, LayerCall
+from rnnguard.algebra.experiments import Measured
 from rnnguard.algebra.marks import Pass, Reported
 from rnnguard.algebra.site import Site
 from rnnguard.report.finding import Finding
@@ -27,6 +28,10 @@ class SymptomFilter:
         self._blamed: dict[Site, set[str]] = {}  # whose findings point there
         self._waived: dict[Site, set[str]] = {}  # that were switched off there
 
+    @property
+    def has_findings(self) -> bool:
+        return bool(self._blamed or self._waived)
+
     def judge(self, event: Event, marks_are_missing: bool = False) -> Judgement:
         """Where `marks_are_missing`, what was explained the last time at this site still is."""
         upstream = {mark.site for value in event.values() for mark in value.all(Reported)}
@@ -37,6 +42,8 @@ class SymptomFilter:
             passed = [each.site for each in event.passes()]
             before |= {code for code in _at(self._explained, passed) if not affects_others(code)}
             waived |= {code for code in _at(self._waived, passed) if not affects_others(code)}
+            if isinstance(event, Measured):  # a layer may have been blamed only at `backward()`
+                before |= _at(self._blamed, passed)
 
         def is_symptom(code: str, is_independent: bool) -> bool:
             return any(may_cause(each, code) for each in (here if is_independent else here | before))

@@ -1,4 +1,4 @@
-"""Explaining an exception of Python's own: the pair that a recurrent layer returns was used as a tensor."""
+"""Explaining an exception of Python's own, or one from a step that was not traced."""
 
 import re
 from contextlib import suppress
@@ -12,6 +12,7 @@ from rnnguard.report.errors import ShapeError
 from rnnguard.runtime import judging
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.sites import SourceSite, span_at
+from rnnguard.runtime.tracing import widths
 
 
 def diagnose(error: BaseException) -> None:
@@ -25,12 +26,18 @@ def diagnose(error: BaseException) -> None:
         return  # a layer's own contract has explained it
     code = users[-1].tb_frame.f_code
     site = SourceSite(code.co_filename, span_at(code, users[-1].tb_lasti))
-    if isinstance(error, Exception) and (use := _use(error, entries[-1], site)):
-        with suppress(ShapeError):  # the program is already on its way out
+    if not isinstance(error, Exception) or isinstance(error, ShapeError):
+        return
+    with suppress(ShapeError):  # the program is already on its way out
+        if use := _use(error, entries[-1], site):
             judging.judge(StateMisuse(site, use), error)
+        elif isinstance(error, RuntimeError | ValueError) and not session.policy.is_tracing:
+            for each in entries[entries.index(users[-1]) :]:
+                widths.examine_layer(each.tb_frame, site, error)
 
 
 def _use(error: BaseException, innermost: TracebackType, site: SourceSite) -> str | None:
+    """How the pair that a recurrent layer returns was used as a tensor, if it was."""
     if isinstance(error, AttributeError):
         return f"`.{error.name}`" if hasattr(Tensor, error.name or "") and _is_pair(error.obj) else None
     if not isinstance(error, TypeError) or "tuple" not in str(error):

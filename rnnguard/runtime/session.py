@@ -39,6 +39,9 @@ class _PerThread(threading.local):
 
 
 class Session:
+    is_active: bool
+    schedule: Schedule
+
     def __init__(self) -> None:
         self.guards: dict[int, Guard] = {}  # by the `module_key` of the model
         self._watches: list[Watcher] = []
@@ -47,6 +50,7 @@ class Session:
         self.is_patched = False  # all of our changes to torch are in place
         self.step_counter = StepCounter()
         self.on_unused: Callable[[], None] = lambda: None  # undoes them
+        self.on_tape_end: Callable[[], None] = lambda: None  # checks the generation on it
         self.fault: str | None = None  # the first of our own
         self.axes_log: AxesLog | None = None
         self.sites = Sites()
@@ -63,6 +67,7 @@ class Session:
 
     def start_afresh(self, is_active: bool) -> None:
         """Whatever runs next is traced as if for the first time."""
+        whole_passes = self.schedule.whole_passes if is_active and self.is_active else {}  # of an earlier cell
         self.is_active = is_active
         self.policy = Policy(is_active, self.step_counter, self._on_cut)
         self.callers = Callers()
@@ -70,6 +75,7 @@ class Session:
         self.forget_loops()
         self.updates = Updates()
         self.schedule = Schedule(Tape(self.table) if is_active else None)
+        self.schedule.whole_passes = whole_passes
         self.passed = Passed()  # calls of layers and losses
         self.reads: Counter[Site] = Counter()  # of tensor values
         self.layers_at: dict[Site, set[Hashable]] = {}  # for when a contract fails there in a step that is not traced
@@ -116,6 +122,9 @@ class Session:
         self.policy.meet(call, is_training=has_gradients)
         if not has_gradients:
             self.expect_evaluation()
+        elif self.schedule.whole_passes and self.schedule.tape is None and self.schedule.skip is None:
+            # It may be generation, which is often written without `no_grad`.
+            self.schedule.start(Tape(self.table, is_late=True).keep_for_generation(), is_due=self.schedule.is_due)
 
     def forget_loops(self) -> None:
         self.loops = Loops(self.table)
@@ -123,14 +132,23 @@ class Session:
     def _on_cut(self) -> None:
         self.forget_loops()
         if self.schedule.tape and self.schedule.tape.calls:
-            self.schedule.give_up("it is too long to trace")
+            self.give_up_tape("it is too long to trace")
+
+    def give_up_tape(self, reason: str) -> None:
+        tape = self.schedule.tape
+        self.on_tape_end()
+        if self.schedule.tape is tape:
+            self.schedule.give_up(reason)
 
     def expect_evaluation(self) -> None:
         """New code runs without gradients."""
         if self.schedule.tape is not None:
-            self.schedule.tape.takes_evaluation = True
+            self.schedule.tape.takes_evaluation = self.schedule.tape.awaits_use = True
+            self.schedule.tape.turns = 0
         elif self.is_active and self.schedule.skip is None:
             self.schedule.start(Tape(self.table, is_late=True), is_due=self.schedule.is_due)
+        if self.schedule.tape and self.schedule.whole_passes:
+            self.schedule.tape.may_generate = True
 
     def count_step(self) -> None:
         for watch in list(self.watches):

@@ -79,12 +79,17 @@ class Watch(Watcher):
         try:
             if error is not None:
                 isolated(diagnose, error)
-            elif session.schedule.tape:
-                isolated(end_evaluation)
+            else:
+                self.finish_experiments()
             self._close()
         except BaseException:
             self._close()
             raise
+
+    def finish_experiments(self) -> None:
+        """Those that wait to see whether `backward()` or more turns of generation will come."""
+        if session.schedule.tape and self in session.watches:
+            isolated(end_evaluation)
 
     def _close(self) -> None:
         if self in session.watches:

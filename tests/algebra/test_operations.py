@@ -37,7 +37,7 @@ def followed(name, *args, **kwargs):
 
 
 def table_name(name):
-    return ops.canonical(name.replace("linalg.", "linalg_").rpartition(".")[2])
+    return ops.canonical(name.replace("linalg.", "linalg_").replace("fft.", "fft_").rpartition(".")[2])
 
 
 X, MASK = torch.rand(2, 3, 5), torch.rand(2, 3, 5) < 0.5
@@ -129,7 +129,7 @@ def test_an_operation_is_followed_to_the_real_sizes(name):
 
 
 def test_torch_has_every_name():
-    homes = (torch, torch.Tensor, F, torch._C._nn, torch._C._linalg, torch._C._special)
+    homes = (torch, torch.Tensor, F, torch._C._nn, torch._C._fft, torch._C._linalg, torch._C._special)
     assert ops.OPERATIONS.keys() <= {ops.canonical(name) for home in homes for name in dir(home)}
 
 

@@ -275,7 +275,7 @@ def handwritten_updates_from_numpy():
 @program
 def warnings_and_caught_errors():
     out = nn.GRU(3, 6, dropout=0.5, batch_first=True)(torch.randn(4, 5, 3))[0]
-    F.softmax(out[:, -1])
+    _ = F.softmax(out[:, -1])
     torch.tensor(out)
     warnings.warn("the user's own", stacklevel=1)
     for mistake in (lambda: out.view(7), lambda: F.softmax(out, 9), lambda: torch.save(1, "absent/model.pt")):

@@ -149,8 +149,12 @@ def test_another_model_on_the_same_lines_does_not(untried, order):
     assert "not tried" in report.summary().splitlines()[0]
 
 
+class OwnEncoderLayer(nn.TransformerEncoderLayer):
+    """Its code may not run a second time, to be recorded in place of the fused kernel."""
+
+
 def test_training_does_not_answer_for_an_evaluation_that_ends_on_the_same_line():
-    model = language_model(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True))
+    model = language_model(OwnEncoderLayer(8, 2, 16, batch_first=True))
     with rnnguard.watch() as report:
         for is_training in (False, True):
             with torch.set_grad_enabled(is_training):
@@ -198,8 +202,28 @@ def test_a_second_model_on_the_same_lines():
     assert codes(report) == ["RG401"]
 
 
-def test_an_evaluation_through_the_fused_kernel_is_a_gap_unless_training_was_tried():
-    model = language_model(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True))
+@pytest.mark.parametrize("norm_first", [False, True])
+@pytest.mark.parametrize("part", ["attention", "layer", "encoder"])
+def test_a_fused_kernel_keeps_its_numbers_and_is_tried(part, norm_first):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, activation="gelu", batch_first=True, norm_first=norm_first)
+    embed, encoder = nn.Embedding(20, 8, padding_idx=0), nn.TransformerEncoder(layer, 2, nn.LayerNorm(8)).eval()
+    ids, layer = padded([9, 4, 6, 7]), encoder.layers[0]
+    attend = {
+        "attention": lambda x: layer.self_attn(x, x, x, ids == 0)[0],
+        "layer": lambda x: layer(x, src_key_padding_mask=ids == 0),
+        "encoder": lambda x: encoder(x, src_key_padding_mask=ids == 0),
+    }[part]
+    with torch.no_grad():
+        plain = attend(embed(ids))
+        with rnnguard.watch() as report:
+            watched = attend(embed(ids))
+            watched[:, 0].argmax(-1)
+    assert torch.equal(plain, watched)
+    assert ("padding", "held") in [(each.name, each.result) for each in report.coverage.checks]
+
+
+def test_a_subclass_with_the_fused_kernel_is_a_gap_unless_training_was_tried():
+    model = language_model(OwnEncoderLayer(8, 2, 16, batch_first=True))
     for is_trained in (False, True):
         with rnnguard.watch() as report:
             if is_trained:

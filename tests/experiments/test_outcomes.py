@@ -116,7 +116,36 @@ ON_PADDING = {
     "left padding": "out = gru(embed(left))[0]  # RG602\nfit(out[:, -1])",
     "left padding, final state": "h = gru(embed(left))[1]  # RG602\nfit(h[-1])",
     "left padding, cell loop": "h = None\nfor step in embed(left).unbind(1):\n    h = cell(step, h)  # RG602\nfit(h)",
+    "a softmax over the zeros of unpacking": """
+        out = pad_packed_sequence(gru(pack_padded_sequence(e, n, True, False))[0], batch_first=True)[0]
+        weights = score(out).softmax(1)  # RG602
+        fit((weights * out).sum(1))""",
+    "a mean over the zeros of unpacking": """
+        out = pad_packed_sequence(gru(torch.nn.utils.rnn.pack_sequence([embed(row) for row in rows], False))[0])[0]
+        fit(out.mean(0))  # RG602""",
+    "after unpacking, in a batch that no row fills": """
+        out = pad_packed_sequence(gru(pack_padded_sequence(embed(F.pad(x, (0, 3))), n, True, False))[0], True)[0]
+        fit(out[:, -1])  # RG601""",
+    "positions that count the padding": """
+        h = embed(left) + nn.Embedding(40, 8)(torch.arange(11))  # RG602
+        fit(mha(h, h, h, left == 0)[0][:, -1])""",
+    "fixed positions that count the padding": """
+        h = embed(left) * 3 + (torch.arange(40.0)[:, None] / torch.arange(1, 9)).sin()[:11]  # RG602
+        fit(mha(h, h, h, left == 0)[0][:, -1])""",
     # Correct.
+    "a sum over the zeros of unpacking": """
+        out = pad_packed_sequence(gru(pack_padded_sequence(e, n, True, False))[0], batch_first=True)[0]
+        fit(out.sum(1) / n[:, None])""",
+    "a mask that is read off the zeros of unpacking": """
+        out = pad_packed_sequence(gru(pack_padded_sequence(e, n, True, False))[0], batch_first=True)[0]
+        fit(out.masked_fill(out == 0, -1e9).amax(1))""",
+    "positions from the first real step": """
+        h = embed(left) + nn.Embedding(40, 8)(((left != 0).cumsum(1) - 1).clamp(min=0))
+        fit(mha(h, h, h, left == 0)[0][:, -1])""",
+    "positions from the end, in a fixed width": """
+        left = torch.where(left == 0, 29, left % 29)
+        h = nn.Embedding(30, 8, padding_idx=29)(left) + nn.Embedding(12, 8)(torch.arange(1, 12))
+        fit(mha(h, h, h, left == 29)[0][:, -1])""",
     "decoding row by row": """
         with torch.no_grad():
             out = pad_packed_sequence(gru(pack_padded_sequence(embed(x), n, True, False))[0], batch_first=True)[0]

@@ -183,7 +183,8 @@ def test_running_out_of_memory_does_not_end_the_run(monkeypatch, where):
     assert {(each.result, each.reason) for each in report.coverage.checks} == {("not tried", "memory ran out")}
 
 
-def test_a_tape_keeps_no_weight_or_activation_alive():
+def test_a_tape_keeps_no_activation_alive_and_only_small_weights(monkeypatch):
+    monkeypatch.setattr("rnnguard.experiments.recording.tape.MOST_HELD", 100)
     with rnnguard.watch():
         model = Padded()
         tensors = [model(torch.ones(4, 9).long()), model.head.weight]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rnnguard import rules
+from rnnguard.rules.registry import RULES
 
 
 @pytest.mark.parametrize("rule", rules.catalogue(), ids=lambda rule: rule.code)
@@ -13,7 +14,7 @@ def test_the_examples_in_a_rules_manual(linter, rule):
     linter.settings = linter.settings.selecting(rules.catalogue(), extend_select=rule.code)
     wrong, right = (re.search(rf"## {title}\n+```python\n(.*?)```", rule.doc, re.S)[1] for title in ("Wrong", "Right"))
     found = [finding.code for finding in linter.findings(linter.prelude + wrong)]
-    assert found == [rule.code]
+    assert found == [rule.code] * (not RULES[rule.code].needs_a_run)
     assert linter.findings(linter.prelude + right) == []
 
 

@@ -469,3 +469,35 @@ def test_a_check_that_held_in_one_test_does_not_answer_for_another(project):
     result = pytester.runpytest("--rnnguard", "--rnnguard-strict")
     result.stdout.fnmatch_lines_random(["*tried, and true in the step at test_it.py:8*", "*not tried in*test_it.py:8*"])
     assert result.ret == 1
+
+
+@pytest.mark.parametrize(("batch_first", "outcome"), [(False, "failed"), (True, "passed")])
+def test_a_test_of_the_shape_alone_shows_a_model_that_reads_one_step(project, batch_first, outcome):
+    pytester = project(f"""
+        class Classifier(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gru, self.head = nn.GRU(3, 8, batch_first={batch_first}), nn.Linear(8, 2)
+
+            def forward(self, x):
+                return self.head(self.gru(x)[0][:, -1])
+
+        def test_shape():
+            assert Classifier()(torch.randn(4, 7, 3)).shape == (4, 2)
+    """)
+    assert outcomes(pytester, "--rnnguard") == {"test_shape": outcome}
+
+
+def test_a_short_generation_is_checked_before_its_test_passes(project):
+    pytester = project("""
+        @pytest.mark.parametrize("scale", [1, 2])
+        def test_steps(scale):
+            embed, gru, head = nn.Embedding(9, 4), nn.GRU(4, 6, batch_first=True), nn.Linear(6, 9)
+            text, state = torch.randint(9, (3, 8)), None
+            nn.functional.cross_entropy(head(gru(embed(text[:, :-1]))[0]).mT, text[:, 1:]).backward()
+            with torch.no_grad():
+                for token in text.T[:3]:
+                    out, state = gru(embed(token[:, None]) * scale, state)
+                    head(out).argmax(-1)
+    """)
+    assert outcomes(pytester, "--rnnguard") == {"test_steps[1]": "passed", "test_steps[2]": "failed"}

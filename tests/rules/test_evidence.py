@@ -100,7 +100,7 @@ SNIPPETS = {
     """,
     "an unknown operation": """
         batch, seq_len = 4, 7
-        nn.GRU(3, 4)(torch.fft.fft(torch.ones(batch, seq_len, 3)).real)
+        nn.GRU(3, 4)(torch.special.i0(torch.ones(batch, seq_len, 3)))
     """,
     "a state viewed beside the real batch": """
         out, h = nn.GRU(3, 4, batch_first=True, bidirectional=True)(torch.ones(6, 5, 3))

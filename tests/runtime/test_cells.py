@@ -87,3 +87,21 @@ def test_a_repaired_model_is_clean(run, repair):
     assert "RG101" in run(MODEL, TRAIN)
     shown = run(repair) + run(FORECAST) + run(TRAIN)
     assert "RG101" not in shown and "rnnguard: no findings\n" in shown
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_generation_is_checked_against_an_earlier_cell(run, scale):
+    training = """
+embed, gru, head = nn.Embedding(9, 4), nn.GRU(4, 6, batch_first=True), nn.Linear(6, 9)
+text = torch.randint(9, (3, 8))
+F.cross_entropy(head(gru(embed(text[:, :-1]))[0]).mT, text[:, 1:]).backward()
+"""
+    generating = f"""
+state = None
+with torch.no_grad():
+    for token in text.T[:3]:
+        out, state = gru(embed(token[:, None]) * {scale}, state)
+        head(out).argmax(-1)
+"""
+    said = run(training, "pass", generating)
+    assert (said.count("RG701"), "generation agrees" in said) == (scale - 1, scale == 1)

@@ -39,3 +39,52 @@ def test_a_leak_behind_a_norm_that_is_written_out():
     with rnnguard.watch() as report:
         model(text, attention_mask=torch.zeros(4, 1, 12, 12), labels=text).loss.backward()
     assert [each.code for each in report.findings] == ["RG401"]
+
+
+TOKENS = {"vocab_size": 50, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+GENERATORS = {
+    "GPT2": lambda: hf.GPT2LMHeadModel(hf.GPT2Config(n_embd=16, n_layer=2, n_head=2, **TOKENS)),
+    "Llama": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**SIZES | TOKENS)),
+    "T5": lambda: hf.T5ForConditionalGeneration(
+        hf.T5Config(d_model=16, d_kv=4, d_ff=24, num_layers=1, num_heads=4, decoder_start_token_id=0, **TOKENS)
+    ),
+    "Mamba": lambda: hf.MambaForCausalLM(
+        hf.MambaConfig(hidden_size=16, state_size=4, num_hidden_layers=1, initializer_range=0.5, **TOKENS)
+    ),
+}
+
+
+def spoil_the_cache(monkeypatch):
+    """The cached values get out of step with their keys, and a recurrent state is stored the wrong way round."""
+    layer, recurrent = hf.cache_utils.DynamicLayer, hf.cache_utils.LinearAttentionLayer
+    update, store = layer.update, recurrent.update_recurrent_state
+
+    def flipping(self, keys, *args, **kwargs):
+        cached, values = update(self, keys, *args, **kwargs)
+        return cached, values.flip(2) if keys.shape[2] == 1 else values
+
+    monkeypatch.setattr(layer, "update", flipping)
+    monkeypatch.setattr(recurrent, "update_recurrent_state", lambda self, x, *a, **k: store(self, x.flip(-1), *a, **k))
+
+
+def leave_the_cache_behind(monkeypatch):
+    monkeypatch.setattr(hf.cache_utils.Cache, "reorder_cache", lambda *_: None)
+
+
+@pytest.mark.parametrize(
+    ("beams", "plant", "code"),
+    [(1, None, None), (3, None, None), (1, spoil_the_cache, "RG701"), (3, leave_the_cache_behind, "RG604")],
+)
+@pytest.mark.parametrize("name", GENERATORS)
+def test_generate_is_checked_against_training(monkeypatch, name, beams, plant, code):
+    torch.manual_seed(0)
+    model, text, prompts = GENERATORS[name](), torch.randint(3, 50, (5, 14)), torch.randint(3, 50, (3, 6))
+    if plant:
+        plant(monkeypatch)
+    with rnnguard.watch() as report:
+        model(text, labels=text[:, :11].contiguous() if name == "T5" else text).loss.backward()
+        model.eval().generate(prompts, max_new_tokens=8, min_new_tokens=8, num_beams=beams)
+    assert [each.code for each in report.findings] == [code] * bool(plant)
+    assert [each.result for each in report.coverage.checks if each.name == "stepwise"] == [
+        "broken" if plant else "held"
+    ]

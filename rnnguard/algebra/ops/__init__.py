@@ -10,6 +10,7 @@ from rnnguard.algebra.ops import (
     pointwise,
     reductions,
     sequences,
+    spectra,
     views,
 )
 from rnnguard.algebra.ops.registry import OPERATIONS, TAKES_SIZES, Context, apply, canonical
@@ -29,5 +30,6 @@ __all__ = [
     "pointwise",
     "reductions",
     "sequences",
+    "spectra",
     "views",
 ]

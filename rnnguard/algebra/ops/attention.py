@@ -1,14 +1,13 @@
 """Attention: torch's modules and its function."""
 
-import ast
 from typing import Any
 
-from rnnguard.algebra.attention import AttentionCall, DotProductAttention, PositionsAdded, Product
-from rnnguard.algebra.axes import Dim, factors, fresh, size_of, sole
+from rnnguard.algebra.attention import AttentionCall, DotProductAttention, Product, Scores, Unmasked
+from rnnguard.algebra.axes import Dim, fresh, size_of, sole
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.history import History, Use
 from rnnguard.algebra.mark_base import Change, Marks
-from rnnguard.algebra.marks import Pass, Reported, Sampled, Start, Tokens
+from rnnguard.algebra.marks import Normalised, Pass, Reported, Sampled, Start, Tokens
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.registry import Context, dim_at, operation
 from rnnguard.algebra.specs.attention import FUNCTION
@@ -41,7 +40,16 @@ def _is_plain(time: Dim, batch: Dim) -> bool:
 
 def multiplied(context: Context, result: Value, *operands: Value) -> Value:
     is_cut = any(axis.piece and axis.piece.mimics for each in operands for dim in each.dims[-2:] for axis in dim)
-    return context.check(Product(context.site, operands), result) if is_cut else result
+    if not is_cut:
+        return result
+    result = context.check(Product(context.site, operands), result)
+    for scores in operands[0].all(Scores):
+        softmaxes = [each for each in operands[0].all(Normalised) if each.serial > scores.serial]
+        is_plain = softmaxes and not scores.may_be_masked
+        return result.marked(Unmasked(softmaxes[0].site, scores.steps)) if is_plain else result
+    asking, seen = (dim[0].piece and dim[0].piece.mimics for dim in (fresh(1), fresh(1), *result.dims)[-2:])
+    is_own = asking and seen and asking.track is seen.track and asking.window == seen.window
+    return result.marked(Scores(context.site, asking)) if asking and is_own and result.has(Reported) else result
 
 
 @operation(FUNCTION)
@@ -58,22 +66,3 @@ def dot_product(context: Context, query: Value, key: Value, value: Value, *_: An
 def multi_head(context: Context, query: Value, key: Any, value: Any, *_: Any, **__: Any) -> Any:
     dims = (*query.dims[:-1], fresh(size_of(dim_at(query, -1)), Role.FEATURE))
     return derive(dims, query, key, value, change=Change.SELECT), None
-
-
-def positions_added(context: Context, data: Value, table: Value) -> list[PositionsAdded]:
-    """For the sum of the two: `x + table[:n]`, with the table along one of the first two axes."""
-    if data.rank != 3 or table.rank not in (2, 3) or table.has(Pass) or len(factors(data.dims[:2])) != 2:
-        return []
-    for at in range(3 - table.rank, 2):
-        rows, axis, across = sole(table.dims[at - 3]), sole(data.dims[at]), sole(data.dims[1 - at])
-        is_cut = rows and rows.window and not rows.track.claim and _has_no_start(rows.window.site.node)
-        if is_cut and axis and across and not axis.window and len(factors(table.dims[:-1])) == 1:
-            return [PositionsAdded(context.site, axis, across, data.dims)]
-    return []
-
-
-def _has_no_start(node: ast.AST | None) -> bool:
-    """And so is not the first of many minibatches."""
-    index = node.slice if isinstance(node, ast.Subscript) else None
-    parts = [each for each in (index.elts if isinstance(index, ast.Tuple) else [index]) if isinstance(each, ast.Slice)]
-    return bool(parts) and not any(part.lower for part in parts)

@@ -79,7 +79,9 @@ def randperm(context: Context, n: Any, **_: Any) -> Value:
 def arange(context: Context, *bounds: Any, **options: Any) -> Value:
     is_plain = len(bounds) in (1, 2) and not options.keys() & {"end", "step"}
     start, end = (0, *bounds)[-2:] if is_plain else (None, None)
-    return Value([fresh(subtract(as_size(end), as_size(start)))], origin=Created.ARANGE)
+    dim = fresh(subtract(as_size(end), as_size(start)))
+    dim[0].track.counts = True
+    return Value([dim], origin=Created.ARANGE)
 
 
 @operation("linspace")

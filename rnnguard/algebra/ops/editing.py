@@ -1,5 +1,6 @@
 """Operations that may blank out part of a tensor. They can act through an alias, so what they undo is told at once."""
 
+from rnnguard.algebra.attention import Scores
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.padding import Padded
@@ -8,7 +9,7 @@ from rnnguard.algebra.values import Value
 
 def note_edit(value: Value) -> None:
     for mark in value.marks.values():
-        if type(mark) is Padded:
+        if type(mark) is Padded or type(mark) is Scores:
             mark.may_be_masked = True
     if value.origin is ResultOf.FINAL_STATE:
         for source in value.all(Pass):

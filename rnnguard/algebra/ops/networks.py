@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from rnnguard.algebra.axes import Dim, assert_role, fresh, peers_of, resized, size_of, sole
+from rnnguard.algebra.attention import Numbered
+from rnnguard.algebra.axes import Dim, assert_role, factors, fresh, peers_of, resized, size_of, sole
 from rnnguard.algebra.events import ConvolutionCall, LinearCall
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
 from rnnguard.algebra.mark_base import Change
@@ -10,9 +11,9 @@ from rnnguard.algebra.marks import Pooled, Tokens
 from rnnguard.algebra.ops.aligning import best, broadcast, misaligned
 from rnnguard.algebra.ops.attention import multiplied
 from rnnguard.algebra.ops.creation import as_size
-from rnnguard.algebra.ops.reductions import batch_hit
+from rnnguard.algebra.ops.reductions import batch_hit, unweighted
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation, unpacked
-from rnnguard.algebra.origins import ResultOf
+from rnnguard.algebra.origins import Created, ResultOf
 from rnnguard.algebra.sizes import Size, equal
 from rnnguard.algebra.values import Unfollowable, Value, derive
 
@@ -27,7 +28,8 @@ def linear(context: Context, input: Value, weight: Value, bias: Any = None) -> V
         return derive(None, input)
     if weight.layout and weight.rank == 1:
         return derive(input.dims[:-1], input, weight)
-    result = derive((*input.dims[:-1], _features(weight, 0)), input, weight).made_by(ResultOf.LINEAR)
+    result = derive((*input.dims[:-1], _features(weight, 0)), input, weight, change=Change.PRODUCT)
+    result = result.made_by(ResultOf.LINEAR)
     return context.check(LinearCall(context.site, input), result) if dim_at(input, -1)[0].piece else result
 
 
@@ -41,7 +43,9 @@ def embedding(context: Context, input: Value, weight: Value, *_: Any, **__: Any)
     if weight.dtype in ("int64", "int32"):
         input, weight = weight, input  # `torch.embedding` takes the weight first
     result = derive((*input.dims, _features(weight, -1)), input)
-    return result.marked(Tokens(context.site, input.origin is ResultOf.SLICE))
+    counted = [axis for axis in factors(input.dims) if axis.track.counts] if input.origin is Created.ARANGE else []
+    numbered = [Numbered(context.site, axis) for axis in counted]
+    return result.marked(Tokens(context.site, input.origin is ResultOf.SLICE), *numbered)
 
 
 @operation("one_hot")
@@ -52,7 +56,8 @@ def one_hot(context: Context, input: Value, num_classes: Any = -1) -> Value:
 
 def _contraction(summed: list[Dim]) -> Change:
     """A weighted sum over the steps, as in attention, leaves no step of its own."""
-    return Change.SELECT if any(axis.used_as is Role.TIME for dim in summed for axis in dim) else Change.NONE
+    is_over_time = any(axis.used_as is Role.TIME for dim in summed for axis in dim)
+    return Change.PRODUCT | Change.SELECT if is_over_time else Change.PRODUCT
 
 
 @operation("matmul mm bmm mv dot")
@@ -66,6 +71,7 @@ def matmul(context: Context, input: Value, other: Value) -> Value:
         return derive((*right[:-2], right[-1]), input, other, change=Change.SELECT)
     dims = (*broadcast([left[:-2], right[:-2]]), left[-2], right[-1])
     result = derive(dims, input, other, change=_contraction([left[-1], right[-2]]))
+    result = result.marked(*unweighted(context, [left[-1], right[-2]], input, other))
     pairs = list(zip(left[-3::-1], right[-3::-1], strict=False))
     return multiplied(context, result.marked(*misaligned(context, input, other, pairs)), input, other)
 
@@ -106,6 +112,7 @@ def einsum(context: Context, equation: str, *operands: Any) -> Value:
     pairs = [(found[0], found[-1]) for found in by_letter.values()]
     summed = [dim for letter, found in by_letter.items() if letter not in output for dim in found]
     result = derive(dims, values, change=Change.PERMUTE | _contraction(summed))
+    result = result.marked(*unweighted(context, summed, *values))
     return multiplied(context, result.marked(*misaligned(context, values[0], values[-1], pairs)), *values)
 
 

@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from rnnguard.algebra.attention import Scores
 from rnnguard.algebra.axes import in_order, unsliced
 from rnnguard.algebra.events import Compared, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Attached, Pass, Reported, SigmoidTaken, Tokens
 from rnnguard.algebra.ops.aligning import broadcast, misaligned
-from rnnguard.algebra.ops.attention import positions_added
 from rnnguard.algebra.ops.editing import note_edit
 from rnnguard.algebra.ops.losses import is_faulty
+from rnnguard.algebra.ops.positions import positions_added
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
 from rnnguard.algebra.origins import Created, Padding, ResultOf
 from rnnguard.algebra.padding import MaskApplied, mask_made
@@ -36,6 +37,9 @@ def keep_axes(context: Context, input: Value, *args: Any, **kwargs: Any) -> Valu
     if context.name in ("fill", "zero", "uniform", *_WRITING_ENTRIES):
         note_edit(input)
         result.layout = input.layout and tuple(in_order(dim, None) for dim in input.dims)
+    if context.name in ("tril", "triu"):
+        for scores in input.all(Scores):
+            scores.may_be_masked = True
     if context.name in ("sigmoid", "expit"):
         return result.marked(SigmoidTaken(context.site)).made_by(ResultOf.SIGMOID)
     return result

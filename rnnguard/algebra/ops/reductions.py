@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from rnnguard.algebra.axes import fresh, in_order, order_of, resized, sole, unsliced
+from rnnguard.algebra.axes import Dim, factors, fresh, holds, in_order, order_of, resized, sole, unsliced
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.mark_base import Change
-from rnnguard.algebra.marks import BatchHit, Normalised, Pass, Pooled, Ranking
+from rnnguard.algebra.marks import AllOnes, BatchHit, Normalised, Pass, Pooled, Ranking, Unweighted
 from rnnguard.algebra.ops.aligning import broadcast
 from rnnguard.algebra.ops.creation import as_size
 from rnnguard.algebra.ops.pointwise import arithmetic
@@ -38,6 +38,13 @@ def batch_hit(
     return [BatchHit(context.site, action, hit, axis, input.dims, index) for axis in spared][:1]
 
 
+def unweighted(context: Context, summed: list[Dim], *operands: Value) -> list[Unweighted]:
+    """A suspicion, if weights that are all 1 are summed over the axis that the softmax was meant for."""
+    softmaxes = [each.softmax for value in operands for each in value.all(AllOnes)]
+    steps = [axis for axis in factors(summed) if axis.role in (None, Role.TIME)] if softmaxes else []
+    return [Unweighted(context.site, each, axis) for each in softmaxes for axis in steps if holds(each.layout, axis)]
+
+
 def _over_padding(context: Context, input: Value, at: int) -> list[MetPadding]:
     padded = padding_along(input, input.dims[at])
     if not padded or not input.has(Pass) or (padded.is_unpacked and context.name == "sum"):
@@ -58,6 +65,7 @@ def reduce(context: Context, input: Value, dim: Any = None, keepdim: bool = Fals
         Pooled(context.site, axis),
         *batch_hit(context, input, chosen[0], "pooling"),
         *_over_padding(context, input, chosen[0]),
+        *unweighted(context, [(axis,)] if context.name == "sum" else [], input),
     )
 
 
@@ -109,7 +117,13 @@ def softmax(context: Context, input: Value, dim: Any = None, *_: Any, **__: Any)
     )
     result.origin = ResultOf.SOFTMAX if context.name == "softmax" else None
     axes = input.dims[at]
-    return result.marked(Normalised(context.site, axes[0], input.dims, "log" in context.name)) if axes else result
+    if not axes:
+        return result
+    mark = Normalised(context.site, axes[0], input.dims, "log" in context.name)
+    # A sentence of one word, or a slice of one entry, has that size by chance.
+    is_one_score = input.shape[at] == 1 and (axes[0].used_as is Role.FEATURE or axes[0].track.added_at)
+    is_fixed = is_one_score and not mark.log and not axes[0].window and axes[0].role is not Role.TIME
+    return result.marked(mark, AllOnes(context.site, mark)) if is_fixed else result.marked(mark)
 
 
 @operation("sort argsort")

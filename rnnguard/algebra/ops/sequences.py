@@ -31,6 +31,7 @@ from rnnguard.algebra.ops.joining import joined
 from rnnguard.algebra.ops.registry import Context, dim_at, only_tensors, operation
 from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.padding import MetPadding
+from rnnguard.algebra.patterns import restarts
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.sizes import Size, differ, equal, multiply, subtract
 from rnnguard.algebra.values import Packed, Value, derive
@@ -110,6 +111,8 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
     """Judge a layer call, and give its output (none for a Cell; the `data` if packed) and its final states."""
     layer = call.layer
     learn_from_call(call)
+    restarts.note_restart(call)
+    call.history.was_trained |= call.is_training
     faulty = context.judge(call)
     source = call.input.data if isinstance(call.input, Packed) else call.input
     source = source if isinstance(source, Value) else Value(None)
@@ -129,6 +132,7 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
         faulty = context.judge(step) or faulty
         this = this if step.steps else walk
     _remember(call, faulty)
+    restarts.note_step(call, this)
     learn_from_state(call, this)
     marks: list[Mark] = [this, Attached(context.site, layer)]
     marks += [Stale(context.site, layer, each.freed_at) for each in state.all(Attached) if each.freed_at]

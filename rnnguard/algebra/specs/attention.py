@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from rnnguard.algebra.sizes import Size
+
 FUNCTION = "scaled_dot_product_attention"
 
 
@@ -25,6 +27,12 @@ class Attention(NamedTuple):
     @property
     def query(self) -> str:
         return self.attentions[-1].query
+
+    def widths(self, own: Size, kdim: Size, vdim: Size) -> dict[str, Size]:
+        """Of the inputs besides the query."""
+        if self.gives_weights:
+            return {"key": kdim, "value": vdim}
+        return {each.key: own for each in self.attentions if each.key != self.query}
 
     @property
     def is_stack(self) -> bool:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from rnnguard.algebra.experiments import ReplayEvent
+from rnnguard.algebra.experiments import BeamsCrossed, ReplayEvent, StepsDiffer
 from rnnguard.report.coverage import CheckName, CheckResult
+
+Outcome = ReplayEvent | StepsDiffer | BeamsCrossed
 
 
 @dataclass(frozen=True)
@@ -11,11 +13,11 @@ class Conclusion:
     name: CheckName
     result: CheckResult
     reason: str = ""
-    outcome: ReplayEvent | None = None  # for the rules
+    outcome: Outcome | None = None  # for the rules
     is_due: bool = False  # a later step may do better
 
     @classmethod
-    def of(cls, name: CheckName, outcome: ReplayEvent | None) -> "Conclusion":
+    def of(cls, name: CheckName, outcome: Outcome | None) -> "Conclusion":
         return cls(name, "broken" if outcome else "held", outcome=outcome)
 
     @classmethod

@@ -7,13 +7,14 @@ from rnnguard.algebra.experiments import Action
 from rnnguard.experiments.recording.slots import RecordedCall, Slot
 from rnnguard.experiments.runners.replay import Step
 
+SUMMARY = "a summary of the whole sequence, as in an autoencoder"
 _SUMMING_UP = (Action.INDEX, Action.POOLING, Action.SUM, Action.PRODUCT)
 
 
 def excuses(step: Step) -> Iterator[tuple[str, list[Slot]]]:
     """Each completes "the answer gets through only by ...", and comes with the values that it is about."""
     found = {
-        "a summary of the whole sequence, as in an autoencoder": list(_summaries(step)),
+        SUMMARY: list(_summaries(step)),
         "a latent that is drawn at random, as in a variational model": list(_latents(step)),
         "statistics that the model keeps of its batches": list(_statistics(step)),
     }

@@ -1,130 +1,72 @@
 """The future stays hidden: a prediction must not depend on the step of the input that is its own target."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
 
-import torch
 from torch import Tensor
 
-from rnnguard.algebra.experiments import AnswerSeen
+from rnnguard.algebra.experiments import AnswerGiven, AnswerSeen
+from rnnguard.experiments import drawing
 from rnnguard.experiments.blame import divisions, survey, trail
 from rnnguard.experiments.checks.conclusion import Conclusion
-from rnnguard.experiments.checks.excuses import excuses
-from rnnguard.experiments.feeds import Feed, Orientation
+from rnnguard.experiments.checks.excuses import SUMMARY, excuses
+from rnnguard.experiments.checks.targets import Match, Targets
+from rnnguard.experiments.checks.windows import has_every_feature, overlap_of
 from rnnguard.experiments.movement import noticeable
 from rnnguard.experiments.places import culprit
-from rnnguard.experiments.predictions import Score
 from rnnguard.experiments.recording.slots import RecordedCall, Slot
 from rnnguard.experiments.replayer import Replayer
-from rnnguard.experiments.runners.replay import Change, Step
+from rnnguard.experiments.runners.replay import Change
 
-_LEAST_CHANGES = 12  # from one step to the next, among the targets that match: fewer could match by chance
-_INTACT = 0.75  # of those, where some inputs were replaced
-_MOST_COLUMNS = 64
-_MOST_SCORES = 2  # whose targets are looked for in the input
-
-
-@dataclass(frozen=True)
-class Match:
-    """The targets are the steps of a feed."""
-
-    feed: Feed
-    orientation: Orientation
-    score: Score
-    numbers: Tensor  # (batch, time): of the prediction whose target is this step, or -1
-    shift: int
-
-    def change(self, steps: slice, rows: slice = slice(None)) -> Change:
-        where = torch.zeros_like(self.numbers, dtype=torch.bool)
-        where[rows, steps] = True
-        return self.feed.change(self.orientation, where)
-
-    def by_step(self, of_predictions: Tensor, replayer: Replayer) -> Tensor:
-        return of_predictions[replayer.span(self.score)][self.numbers.clamp(min=0)] * (self.numbers >= 0)
+_RESTORED = "an input whose end it may be meant to restore, as in a detector of anomalies"
+_OVERLAPPING = "a horizon that starts several steps before the end of its window"
+_REFINED = "predictions that have a loss of their own, as before the postnet of a speech model"
 
 
-def _matches_of(feeds: list[Feed], score: Score) -> list[Match]:
-    """Only for the last feed that holds the targets: an autoencoder's encoder rightly reads them first."""
-    for feed in reversed(feeds):
-        for shift in (1, 0):
-            if found := [
-                each for orientation in feed.orientations for each in _matches(feed, orientation, score, shift)
-            ]:
-                return found
-    return []
-
-
-def _matches(feed: Feed, orientation: Orientation, score: Score, shift: int) -> Iterator[Match]:
-    target, rows = score.target, feed.rows(orientation)[..., :_MOST_COLUMNS]
-    if target is None or feed.has_ids == target.is_floating_point() or (not shift and not feed.has_ids):
-        return
-    batch, steps = rows.shape[:2]
-    for numbers in _grids(target, batch, steps):
-        length = min(numbers.shape[1], steps - shift)
-        numbers, given = numbers[:, :length], rows[:, shift : shift + length].cpu()
-        wanted = target.flatten()[numbers]
-        counts = torch.ones_like(wanted, dtype=torch.bool) if score.ignored is None else wanted != score.ignored
-        changes = (wanted[:, 1:] != wanted[:, :-1]) & counts[:, 1:] & counts[:, :-1]
-        agrees = given == wanted.unsqueeze(-1)
-        # Word dropout replaces some inputs. Unshifted, that would be a task of correcting them.
-        is_corrupted = shift and feed.has_ids and _mostly(agrees[:, 1:][changes], wanted[counts])
-        if changes.sum() >= _LEAST_CHANGES and (agrees[counts].all(0).any() or is_corrupted):
-            placed = torch.full((batch, steps), -1)
-            placed[:, shift : shift + length] = numbers
-            # A step in left padding may attend to nothing, and a softmax then gives it everything.
-            is_leading = (rows == rows[:, :1]).all(-1).cpu().cummin(1).values
-            placed[:, 1:][is_leading[:, :-1]] = -1
-            yield Match(feed, orientation, score, placed, shift)
-            return
-
-
-def _mostly(agrees: Tensor, targets: Tensor) -> bool:
-    """With only two or three symbols, that many could agree by chance."""
-    return len(targets.unique()) > 3 and int(agrees.sum()) >= max(len(agrees) * _INTACT, _LEAST_CHANGES)
-
-
-def _grids(target: Tensor, batch: int, steps: int) -> Iterator[Tensor]:
-    """The ways to lay the numbers of the targets out as (batch, time). Of several columns, the first is taken."""
-    numbers = torch.arange(target.numel()).view(target.shape)
-    for each in (numbers, numbers[..., 0]) if target.dim() > 1 else (numbers,):
-        if each.numel() in (batch * steps, batch * (steps - 1)) and each.numel() > batch:
-            yield from (each.reshape(batch, -1), each.reshape(-1, batch).T)
-
-
-def check_future(replayer: Replayer, feeds: list[Feed]) -> Conclusion | None:
+def check_future(replayer: Replayer, matches: dict[Targets, list[Match]]) -> Conclusion | None:
     """Windows that slide by one step match along both axes. Then the model is right if either reading says so."""
-    found = None
-    for score in [each for each in replayer.scores if each.target is not None][:_MOST_SCORES]:
-        step = Step(replayer.step.calls, [score.prediction])
-        calls = set(step.calls) if not _restores_its_input(step, score) else set()
-        ends = [_check(replayer, match) for match in _matches_of([each for each in feeds if each.call in calls], score)]
+    found: list[Conclusion] = []
+    overlaps = {targets: None if readings else overlap_of(targets) for targets, readings in matches.items()}
+    for targets, readings in matches.items():
+        ends = [_check(replayer, match) for match in readings]
+        # Beside a real forecast, another loss may well ask for the end of the window.
+        if (overlap := overlaps[targets]) and all(each.is_part or overlaps[each] for each in overlaps):
+            ends = [_check_window(replayer, overlap)]
         best = next((each for each in ends if each is None or each.result != "broken"), ends[0] if ends else None)
-        if best and best.result == "broken":
+        if best and best.result == "broken" and not best.reason:
             return best
-        found = found or best
-    return found
+        found += [best] if best else []
+    return max(found, key=lambda each: each.result == "broken", default=None)
 
 
-def _restores_its_input(step: Step, score: Score) -> bool:
-    """A series' predictions have lost their first step too, so the targets are not shifted against them."""
-    cuts = (call.args[1] for call in step.calls if call.name == "getitem" and call not in step.before_weights)
-    parts = (part for cut in cuts for part in (cut if type(cut) is tuple else (cut,)))
-    is_series = score.target is not None and score.target.is_floating_point()
-    return is_series and any(type(part) is slice and (part.start, part.stop) == (1, None) for part in parts)
+def _check_window(replayer: Replayer, match: Match) -> Conclusion | None:
+    """A causal model with a prediction for each step may have its first targets in the input, and not see them."""
+    start, loss = match.shift, match.score.call
+    if not (scored := match.by_step(replayer.scored, replayer)[:, start]).any():
+        return None
+    change = match.change(slice(start, start + 1))
+    if not (moved := replayer.confirmed(lambda each: match.by_step(each.movement(change), each)[:, start])).any():
+        return Conclusion("future", "held") if replayer.has_reacted else Conclusion.unreacting("future")
+    # Any forecast is made from a summary of its window.
+    excuse = _excuse(
+        replayer, match, start, [each for each in excuses(replayer.step) if not start or each[0] != SUMMARY]
+    )
+    excuse = excuse or (_RESTORED if start and has_every_feature(match) else None)
+    shared = int((match.numbers[0] >= 0).sum())
+    excuse = excuse or (_OVERLAPPING if start and 1 < shared < match.targets.values.shape[1:2].numel() else None)
+    counts, steps = (int(moved.count_nonzero()), int(scored.sum())), match.numbers.shape[1]
+    outcome = AnswerGiven(loss.site, culprit(loss), *counts, match.feed.call.site, start, steps, excuse)
+    return Conclusion("future", "broken", f"it may be meant: the way is {excuse}" if excuse else "", outcome)
 
 
 def _check(replayer: Replayer, match: Match) -> Conclusion | None:
-    scored = match.by_step(replayer.scored, replayer).bool()
-    candidates = [at for at in scored.any(0).nonzero().flatten().tolist() if at]
-    if not candidates:  # the answers that count are not in the input
+    scored, start, loss = match.by_step(replayer.scored, replayer).bool(), match.start(replayer), match.score.call
+    if start is None:  # the answers that count are not in the input
         return Conclusion("future", "held") if match.shift else None
-    # Early, where most rows still have content, and where one step is a large share of those before it.
-    start, loss = candidates[len(candidates) // 4], match.score.call
     moved = replayer.confirmed(lambda each: _moved_early(each, match, start, {}))
     if not replayer.has_reacted:
         return Conclusion.unreacting("future")
-    if not match.shift:  # a model that sees later steps too may be an autoencoder, or fill in gaps
+    if not match.shift and moved.any():  # a model that sees later steps too may be an autoencoder, or fill in gaps
         if not moved[:, start].any() or moved[:, :start].any() or not scored[:, :start].any():
             return None
         counts = int(moved[:, start].sum()), int(scored[:, start].sum())
@@ -137,27 +79,34 @@ def _check(replayer: Replayer, match: Match) -> Conclusion | None:
     )
     if not by_answer.any():
         return Conclusion("future", "held")
-    call, excuse = _first_leak(replayer, match, start, int(by_answer.argmax())), _excuse(replayer, match, start)
+    call = _first_leak(replayer, match, start, int(by_answer.argmax()))
+    excuse = _excuse(replayer, match, start, [*excuses(replayer.step), *_drafts(replayer, match)])
     counts = int(moved.sum()), int(scored[:, : start + 1].sum())
     outcome = AnswerSeen(call.site, culprit(call), *counts, loss.site, start, True, excuse)
+    outcome.draw = drawing.of_future(replayer, match, start)
     return Conclusion("future", "broken", f"it may be meant: the way is {excuse}" if excuse else "", outcome)
+
+
+def _drafts(replayer: Replayer, match: Match) -> Iterator[tuple[str, list[Slot]]]:
+    others = (each.prediction for each in replayer.scores if each not in match.targets.scores)
+    if drafts := [slot for slot in others if slot in match.targets.step.makers and slot is not match.score.prediction]:
+        yield _REFINED, drafts
 
 
 def _moved_early(replayer: Replayer, match: Match, start: int, held_still: Change) -> Tensor:
     """As (batch, time): the predictions of the steps up to `start` that move with the steps from `start` on."""
-    change = match.change(slice(start, None))
-    meant = match.by_step(movement := replayer.movement(change), replayer)[:, start + match.shift :]
+    meant = match.by_step(movement := match.movement(replayer, start), replayer)[:, start + match.shift :]
     if held_still:  # with a norm held still, what is meant to move can grow without bound
-        movement = replayer.movement({**change, **held_still})
+        movement = replayer.movement({**match.change(slice(start, None)), **held_still})
     return match.by_step(noticeable(movement, meant), replayer).bool()[:, : start + 1]
 
 
-def _excuse(replayer: Replayer, match: Match, start: int) -> str | None:
+def _excuse(replayer: Replayer, match: Match, start: int, ways: Iterable[tuple[str, list[Slot]]]) -> str | None:
     def leaks_without(slots: list[Slot], replayer: Replayer) -> Tensor:
         still = {slot: partial(_same, values) for slot, values in replayer.values_at(slots).items()}
         return _moved_early(replayer, match, start, still)[:, start]
 
-    found = ((reason, replayer.confirmed(partial(leaks_without, slots))) for reason, slots in excuses(replayer.step))
+    found = ((reason, replayer.confirmed(partial(leaks_without, slots))) for reason, slots in ways)
     return next((reason for reason, moved in found if not moved.any()), None)
 
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from rnnguard.algebra.evidence.claims import Kind
+from rnnguard.algebra.evidence.claims import Claim, Kind
 from rnnguard.algebra.experiments import Action
 from rnnguard.experiments.feeds import Feed, Orientation
+from rnnguard.experiments.recording.slots import RecordedCall
 from rnnguard.experiments.replayer import Replayer
 
 # With nothing but the values to go by, a few rows can end alike by chance, and a flag can be set from some step on.
@@ -82,14 +84,30 @@ def paddings_of(feed: Feed) -> Iterator[PaddedSteps]:
                 yield PaddedSteps(orientation, mask.flip(1) if is_left else mask, is_left, number)
 
 
+def unpacked(call: RecordedCall) -> tuple[Feed, PaddedSteps] | None:
+    """Unpacking makes padding of its own, which no change to the input reaches."""
+    sizes, result = call.inputs[1].constant, call.results.get(0)
+    if sizes is None or result is None or len(result.shape) != 3 or len(call.args) < 4:
+        return None
+    orientation = Orientation(0, 1) if call.args[2] else Orientation(1, 0)
+    batch, steps = result.shape[orientation.batch], result.shape[orientation.time]
+    mask = torch.arange(batch, device="cpu").unsqueeze(1) >= functional.pad(sizes.cpu(), (0, steps - len(sizes)))
+    feed = Feed(call, [result], torch.zeros(()).expand(result.shape), None)
+    return (feed, PaddedSteps(orientation, mask, False, call.args[3])) if mask.any() else None
+
+
+def tokenizer_of(feed: Feed) -> Claim | None:
+    claims = [claim for dim in (feed.value and feed.value.layout) or () for axis in dim for claim in axis.track.claims]
+    return next((each for each in claims if each.kind is Kind.TOKENIZER), None)
+
+
 def evidence_for(padding: PaddedSteps, feed: Feed, replayer: Replayer, fills: Collection[float]) -> str | None:
     """What, besides the values, says that this is padding."""
     if feed.padding_id is not None and padding.fill == feed.padding_id:
         if (lacking := feed.call.lacks_mask) and lacking.padding_id == feed.padding_id:
             return f"the model's configuration has `pad_token_id={feed.padding_id}`"
         return f"the embedding at {feed.call.site} has `padding_idx={feed.padding_id}`"
-    claims = [claim for dim in (feed.value and feed.value.layout) or () for axis in dim for claim in axis.track.claims]
-    if claim := next((each for each in claims if each.kind is Kind.TOKENIZER), None):
+    if claim := tokenizer_of(feed):
         return f"the tokenizer at {claim.site} made the batch"
     if padding.fill in fills:
         return f"`pad_sequence` filled with {padding.fill:g}"

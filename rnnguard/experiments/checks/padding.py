@@ -11,9 +11,11 @@ from torch import Tensor
 from rnnguard.algebra.experiments import Action, PaddingFault, PaddingReached
 from rnnguard.algebra.patterns.attention import WEIGHING, WrittenAttention
 from rnnguard.algebra.specs.attention import FUNCTION
+from rnnguard.experiments import drawing
 from rnnguard.experiments.blame import Division, Trail, divisions, survey, trail
 from rnnguard.experiments.checks.conclusion import Conclusion
-from rnnguard.experiments.checks.padded import PaddedSteps, evidence_for, is_beyond_chance, paddings_of
+from rnnguard.experiments.checks.padded import PaddedSteps, evidence_for, is_beyond_chance, paddings_of, unpacked
+from rnnguard.experiments.checks.positions import counting_the_padding
 from rnnguard.experiments.feeds import LEAST_TURNS, Feed
 from rnnguard.experiments.movement import noticeable
 from rnnguard.experiments.places import culprit, is_bidirectional
@@ -54,6 +56,11 @@ def check_padding(replayer: Replayer, feeds: list[Feed], fills: Collection[float
     """Without a loss, no gradient says which predictions count."""
     trials = list(padding_trials(replayer, feeds, fills))
     outcomes = [(outcome, trial) for trial in trials if (outcome := trial.outcome())]
+    if not outcomes:
+        later = list(_unpacking_trials(replayer))
+        outcomes = [(outcome, trial) for trial in later if (outcome := trial.leak())]
+        outcomes += [(outcome, trial) for trial in trials if (outcome := trial.positions(fills))]
+        trials = trials or later
     if sure := [outcome for outcome, trial in outcomes if has_loss or not trial.may_be_dropped]:
         return Conclusion.of("padding", max(sure, key=lambda each: each.fault not in _ADVISED))
     if outcomes:
@@ -70,6 +77,13 @@ def check_padding(replayer: Replayer, feeds: list[Feed], fills: Collection[float
 def padding_trials(replayer: Replayer, feeds: list[Feed], fills: Collection[float]) -> Iterator["PaddingTrial"]:
     found = ((feed, _find_padding(feed, replayer, fills)) for feed in feeds[:MOST_FEEDS])
     return (PaddingTrial(replayer, feed, *padding) for feed, padding in found if padding)
+
+
+def _unpacking_trials(replayer: Replayer) -> Iterator["PaddingTrial"]:
+    """For the last call on each line: what an earlier layer of a stack unpacks is packed again."""
+    calls = {call.site: call for call in replayer.step.calls if call.action is Action.UNPACK}
+    for feed, padding in filter(None, map(unpacked, [*calls.values()][-MOST_FEEDS // 2 :])):
+        yield PaddingTrial(replayer, feed, padding, f"unpacking at {feed.call.site} fills them up", padding.mask)
 
 
 def _find_padding(feed: Feed, replayer: Replayer, fills: Collection[float]) -> tuple[PaddedSteps, str | None] | None:
@@ -122,11 +136,26 @@ class PaddingTrial:
             return self._next_to_the_content() or self._once_zeroed()
         return fault and self.reached(fault, moved)
 
+    def leak(self) -> PaddingReached | None:
+        """Only what gets from the padding to a prediction. A correct model needs one replay."""
+        self.has_reacted = True
+        if not self._movement(self._bench).any() or not (moved := self._moved()).any():
+            return None
+        fault = self._leak(moved)
+        return fault and self.reached(fault, moved)
+
+    def positions(self, fills: Collection[float]) -> PaddingReached | None:
+        found = self._evidence and counting_the_padding(self._bench, self.feed, self.padding, fills)
+        return self.reached((PaddingFault.POSITIONS, found[0]), found[1]) if found else None
+
+    def _movement(self, replayer: Replayer) -> Tensor:
+        return replayer.remembered(self, lambda: self._change(self._hidden))
+
     def _moved(self) -> Tensor:
         def measure(replayer: Replayer) -> Tensor:
             if replayer not in self._by_content:
                 self._by_content[replayer] = replayer.movement(self._change(~self._hidden & self._is_short))
-            moved = noticeable(replayer.movement(self._change(self._hidden)), self._by_content[replayer])
+            moved = noticeable(self._movement(replayer), self._by_content[replayer])
             is_for_each_step = len(moved) == self._hidden.numel() and all(
                 each.target is None for each in replayer.scores
             )
@@ -145,8 +174,9 @@ class PaddingTrial:
         counts = int(moved.sum()), int(self._bench.scored.sum())
         rows = int(self._is_short.sum()), len(self._hidden)
         model = lacking.model if lacking and is_inside else None
+        draw = drawing.of_padding(self._bench, self._change, self._hidden)
         return PaddingReached(
-            call.site, culprit(call), *counts, kind, *rows, self.padding.is_left, self._evidence, model
+            call.site, culprit(call), *counts, kind, *rows, self.padding.is_left, self._evidence, model, draw=draw
         )
 
     def _next_to_the_content(self) -> PaddingReached | None:

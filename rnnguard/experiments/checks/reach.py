@@ -1,14 +1,22 @@
-"""The input reaches the predictions. Without that, no other check could see anything."""
+"""The input reaches the predictions: at all, or no other check could see anything, and where it is meant to."""
 
 import torch
 
 from rnnguard.experiments.checks.conclusion import Conclusion
+from rnnguard.experiments.checks.lag import check_lag
+from rnnguard.experiments.checks.targets import Match
+from rnnguard.experiments.checks.unread import unread_steps
 from rnnguard.experiments.feeds import Feed, noise_at
 from rnnguard.experiments.replayer import Replayer
 from rnnguard.experiments.runners.replay import Step
 
 
-def check_reach(replayer: Replayer, feeds: list[Feed]) -> Conclusion:
+def check_reach(replayer: Replayer, feeds: list[Feed], matches: list[list[Match]], is_plain: bool) -> Conclusion:
+    """A step `is_plain` if it trains, and nothing cuts a path that the model has: no gap, and no weight at zero."""
+    if is_plain and (lagging := check_lag(replayer, matches)):
+        return lagging
+    if is_plain and not any(matches) and (unread := unread_steps(replayer, feeds)):
+        return Conclusion.of("reach", unread)
     if not replayer.has_reacted:
         replayer.movement({slot: noise_at(torch.ones((), dtype=torch.bool)) for feed in feeds for slot in feed.slots})
     return Conclusion("reach", "held") if replayer.has_reacted else Conclusion.unreacting("reach")

@@ -13,6 +13,7 @@ from rnnguard.algebra.evidence.claims import Claim, Kind, Role, Strength
 from rnnguard.algebra.experiments import Action, SamplesMet
 from rnnguard.algebra.patterns.attention import WrittenAttention
 from rnnguard.algebra.values import Value
+from rnnguard.experiments import drawing
 from rnnguard.experiments.blame import Trail, survey, trail
 from rnnguard.experiments.checks.conclusion import Conclusion
 from rnnguard.experiments.feeds import Feed, noise_at
@@ -57,7 +58,9 @@ def check_samples(replayer: Replayer, feeds: list[Feed]) -> Conclusion | None:
     if not way or not (is_loop or _attends(way, replayer.step, batch)):
         return Conclusion("samples", "broken", f"it may be meant: they meet in `{call.name}` at {call.site}")
     counts = int(shared.sum()), int(replayer.scored.sum())
-    return Conclusion.of("samples", SamplesMet(call.site, culprit(call), *counts, bool(is_loop), batch.claim.explain()))
+    outcome = SamplesMet(call.site, culprit(call), *counts, bool(is_loop), batch.claim.explain())
+    outcome.draw = drawing.of_samples(replayer, batch.change, batch.size)
+    return Conclusion.of("samples", outcome)
 
 
 def _recurs(way: Trail, step: Step) -> bool:

@@ -49,6 +49,8 @@ _NO_VALUES |= {"backward", "requires_grad", "retain_grad", "register_hook", "rec
 _CASTS = {"to", "type_as", "expand_as", "view_as", "reshape_as"}
 _UNSAFE = {"set", "resize", "resize_as", "deepcopy", "setstate", "pin_memory", "module_load", "gumbel_softmax"}
 DRAWING_NORMALLY = {"randn", "randn_like", "normal"}
+COMPARING = {"gt", "ge", "lt", "le"}
+_DRAWING_IDS = {"randint", "randint_like", "randperm", "multinomial", "random"}
 _NARROWING = {"half", "bfloat16"}
 
 
@@ -91,6 +93,13 @@ def _draws(function: Any) -> bool:
     operator = None if function.__name__.startswith("__") else getattr(torch.ops.aten, function.__name__, None)
     overloads = operator.overloads() if operator else ()
     return any(torch.Tag.nondeterministic_seeded in getattr(operator, each).tags for each in overloads)
+
+
+@lru_cache(maxsize=4096)
+def draws_noise(function: Any) -> bool:
+    """As for a mask or a latent. Ids that are drawn are data."""
+    name = name_of(function)
+    return bool(name) and name not in _DRAWING_IDS and action_of(function) is Action.OTHER and _draws(function)
 
 
 def _undropped(input: Tensor, *_: Any, inplace: bool = False, **__: Any) -> Tensor:
@@ -172,7 +181,8 @@ def drops_out(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any])
 
 def call_calmly(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Make the call without its dropout, and without its effect on a weight."""
-    if kwargs and isinstance(out := kwargs.get("out"), Tensor):  # which autograd refuses
-        return out.copy_(call_calmly(function, args, {name: each for name, each in kwargs.items() if name != "out"}))
+    if kwargs and (out := kwargs.get("out")) is not None:  # which autograd refuses
+        result = call_calmly(function, args, {name: each for name, each in kwargs.items() if name != "out"})
+        return out.copy_(result) if isinstance(out, Tensor) else result
     calming = _calming(function)
     return calming(function, *args, **kwargs) if calming else function(*args, **kwargs)

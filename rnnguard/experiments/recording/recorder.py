@@ -12,7 +12,7 @@ from torch import nn
 
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.site import Site
-from rnnguard.experiments.recording.calls import DRAWING_NORMALLY, Function, Treatment, name_of, treatment_of
+from rnnguard.experiments.recording.calls import Function, Treatment, draws_noise, name_of, treatment_of
 from rnnguard.experiments.recording.slots import MaskLacked
 from rnnguard.experiments.recording.tape import Begun, Tape
 from rnnguard.experiments.runners.replay import reason_for
@@ -33,7 +33,7 @@ _FRAMES_TO_MODULE = 12
 
 
 def begin(tape: Tape, frame: FrameType, function: Function, args: Any, kwargs: dict[str, Any]) -> Begun | None:
-    is_ignored = treatment_of(function) is Treatment.IGNORED and name_of(function) not in DRAWING_NORMALLY
+    is_ignored = treatment_of(function) is Treatment.IGNORED and not draws_noise(function)
     if is_ignored or is_in_backward():
         return None
     return isolated(_begin, tape, frame, function, args, kwargs)
@@ -54,7 +54,7 @@ def _begin(tape: Tape, frame: FrameType, function: Function, args: Any, kwargs: 
     except Exception as error:
         if not (reason := reason_for(error)):
             raise
-        session.schedule.give_up(reason)
+        session.give_up_tape(reason)
     return None
 
 
@@ -66,13 +66,20 @@ def _is_capturing() -> bool:
     return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
 
 
-def _place(frame: FrameType) -> tuple[Site, nn.Module | None]:
+def _place(frame: FrameType) -> tuple[Site, nn.Module | None, Site | None]:
     site, above = session.sites.user_site(frame), frame
     for _ in range(_FRAMES_TO_MODULE):
         if is_module_call(above):
-            return site, module_call(above)[0]
+            return site, module_call(above)[0], _in_method(frame, above)
         above = above.f_back or above
-    return site, None
+    return site, None, None
+
+
+def _in_method(frame: FrameType, module_frame: FrameType) -> Site | None:
+    above = frame
+    while above.f_back and above.f_back is not module_frame and above.f_code.co_varnames[:1] != ("self",):
+        above = above.f_back
+    return None if above is frame else session.sites.user_site(above)
 
 
 def _mask_lacked(frame: FrameType | None) -> MaskLacked | None:

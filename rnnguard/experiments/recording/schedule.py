@@ -11,6 +11,7 @@ from torch import Tensor
 
 from rnnguard.algebra.site import Site
 from rnnguard.experiments.recording.tape import Tape
+from rnnguard.experiments.runners.replay import Step
 
 MOST_KINDS = 16  # of which each is tried. Of further ones, ever fewer are
 _STEPS_IN_A_ROW, _IF_LIKELY = 3, 8  # that are recorded for a check that is due. Later it waits for a traced step
@@ -56,9 +57,16 @@ class Schedule:
     def __init__(self, tape: Tape | None) -> None:
         self.fills: set[float] = set()  # that `pad_sequence` has used
         self.ends: set[Site] = set()  # each `backward()` that a tape has reached, or was given up before
+        self.heads: set[Site] = set()  # that were examined before any training
         self.has_trained = False
         self.has_new_weights = False  # since the last step that was recorded, or given up
         self.has_evaluated_batch = False  # so that a further pass may be given what the last one chose
+        self.has_used_result = False  # as generation does
+        self.whole_passes: dict[Hashable, Step] = {}  # by model, to check its generation against
+        self.generations: Counter[Hashable] = Counter()  # how often each one's was checked
+        self.checked_code: dict[int, list[set[Hashable]]] = {}  # by model, the lines and functions of each
+        self.broken_generations: set[Site] = set()
+        self.dead_steps: dict[int, int] = {}  # for `DeadWeights`, by the number of each matrix
         self._progress: dict[Hashable, Progress] = {}
         self._kinds: Counter[bool] = Counter()
         self._numbers: dict[int, tuple[weakref.ref[Tensor], int]] = {}
@@ -125,7 +133,7 @@ class Schedule:
         tape.takes_evaluation |= self._awaits_batch
         self._awaits_batch = False
         self._batches += bool(tape.calls)
-        if tape.use and (self._batches > _MOST_BATCHES or not tape.has_gradients):
+        if tape.is_for_generation or (tape.use and (self._batches > _MOST_BATCHES or not tape.has_gradients)):
             return True
         if self._batches > _MOST_BATCHES:
             self.give_up(f"it takes more than {_MOST_BATCHES} batches")

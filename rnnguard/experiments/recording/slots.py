@@ -2,6 +2,7 @@
 
 import weakref
 from dataclasses import dataclass, field
+from enum import IntEnum
 from itertools import count
 from operator import attrgetter
 from typing import Any
@@ -32,6 +33,14 @@ class Whole:
     offset: int
 
 
+class Unrepeatable(IntEnum):
+    """Why a constant would be another for other data, or at another time."""
+
+    COMPUTED = 1  # from a recorded value, as the choice of an expert is
+    ROUNDED = 2  # to integers, from a recorded value
+    DRAWN = 3
+
+
 @dataclass(eq=False, slots=True)
 class Slot:
     """One tensor at one moment: a constant, a weight, or what a call made or wrote to."""
@@ -48,6 +57,14 @@ class Slot:
     version: int = 0  # of a weight
     is_drawn: bool = False  # from a normal distribution
     is_cut: bool = False  # a constant that was computed from weights, by something that is not on the tape
+    unrepeatable: Unrepeatable | None = None
+    comparison: "RecordedCall | None" = None  # that made this mask
+
+    @property
+    def original(self) -> Tensor | None:
+        """The program's own tensor for a weight or a constant, if it is still there."""
+        reference = self.weight or self.source
+        return reference() if reference else None
 
 
 @dataclass(frozen=True)
@@ -78,6 +95,7 @@ class RecordedCall:
     site: Site
     module: weakref.ref[nn.Module] | None  # the innermost that was running
     has_gradients: bool = True
+    in_method: Site | None = None  # if `site` is in a plain function, the line of the module that called it
     lacks_mask: MaskLacked | None = None
     results: dict[int, Slot] = field(default_factory=dict)  # by their position among the result's tensors
     writes: dict[Slot, Slot] = field(default_factory=dict)  # an input, before and after

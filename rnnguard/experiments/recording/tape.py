@@ -1,7 +1,7 @@
 """The recording of a step's torch calls.
 
 It starts where data meets a weight, and follows floating-point values only. So masks, lengths, orders and ids are
-constants, and stay as they were whatever a replay changes. It keeps no activation and no weight alive.
+constants, and stay as they were whatever a replay changes. It keeps no activation alive, and few weights.
 """
 
 import weakref
@@ -17,8 +17,17 @@ from torch import Tensor, nn
 
 from rnnguard.algebra.experiments import Action
 from rnnguard.algebra.site import Site
-from rnnguard.experiments.recording.calls import DRAWING_NORMALLY, Function, Treatment, action_of, name_of, treatment_of
-from rnnguard.experiments.recording.slots import RecordedCall, Skip, Slot, UsedResult, Whole
+from rnnguard.experiments.recording.calls import (
+    COMPARING,
+    DRAWING_NORMALLY,
+    Function,
+    Treatment,
+    action_of,
+    draws_noise,
+    name_of,
+    treatment_of,
+)
+from rnnguard.experiments.recording.slots import RecordedCall, Skip, Slot, Unrepeatable, UsedResult, Whole
 from rnnguard.runtime.nested import items_of, tensors_in
 from rnnguard.runtime.state.table import Table, is_ordinary
 from rnnguard.runtime.torch_private import (
@@ -32,7 +41,9 @@ from rnnguard.runtime.torch_private import (
 
 MOST_CALLS = 20_000
 MOST_COPIED = 256 << 20  # bytes of data, masks and buffers
+MOST_HELD = 32 << 20  # bytes of weights, for experiments that have to wait
 
+_CASTING = {"to", "type", "char", "byte", "short", "int", "long"}
 _PLAIN = {int, bool, float, complex, str, range, NoneType, EllipsisType, torch.dtype, torch.device}
 _PLAIN |= {torch.memory_format, torch.layout}
 
@@ -50,6 +61,7 @@ class Begun:
     call: RecordedCall | None  # None if it cannot be replayed
     draws: bool = False
     target: Any = None  # what it writes to, going by its name
+    unrepeatable: Unrepeatable | None = None  # what it makes besides recorded values
 
 
 def _can_hold(tensor: Tensor) -> bool:
@@ -97,12 +109,21 @@ class Tape:
         self.calls: list[RecordedCall] = []
         self.use: UsedResult | None = None
         self.has_chosen = False  # a token, which may have been fed back
-        self._held: list[Tensor] = []
+        self._held: dict[int, Tensor] = {}
+        self._held_bytes = 0
+        self.has_pick = False  # a module has taken a part of a batch of sequences
         self.is_late = is_late  # it may have begun in the middle of a training step
         self.takes_evaluation = True  # or else a line of the recording starts only under gradients
         self.has_gradients = False  # in any call
         self.gap: str | None = None  # why something is missing from it
+        # Once an evaluation has been examined, its tape may be kept for the next few turns of generation.
+        self.is_for_generation = False
+        self.may_generate = False  # a short generation is checked after the model, with its buffers, may be gone
+        self.awaits_use = True
+        self.turns = self._calls_at_turn = 0
         self._table = table
+        self._unrepeatable: dict[int, tuple[weakref.ref[Tensor], Unrepeatable]] = {}
+        self._compared: dict[int, tuple[weakref.ref[Tensor], int, RecordedCall]] = {}
         self._drawn: dict[int, weakref.ref[Tensor]] = {}
         self._made: dict[int, tuple[weakref.ref[Tensor], Slot]] = {}
         self._given: dict[int, tuple[weakref.ref[Tensor], Hashable, Slot]] = {}
@@ -118,10 +139,32 @@ class Tape:
 
     def note_use(self, use: UsedResult) -> None:
         """Its experiments may have to wait, as for a `backward()`. A test's small model may be gone by then."""
-        alive = (slot.weight() for call in self.calls for slot in call.inputs if slot.weight)
-        weights = list({id(weight): weight for weight in alive if weight is not None}.values())
-        self._held = weights if sum(weight.nbytes for weight in weights) <= MOST_COPIED // 8 else []
+        self._hold(self.calls)
         self.use = use
+
+    def _hold(self, calls: list[RecordedCall], buffers_too: bool = False) -> None:
+        for slot in (slot for call in calls for slot in call.inputs if slot.is_weight or buffers_too):
+            if (tensor := slot.original) is not None and id(tensor) not in self._held:
+                self._held_bytes += tensor.nbytes
+                self._held[id(tensor)] = tensor
+        if self._held_bytes > MOST_HELD:
+            self._held.clear()
+
+    def keep_for_generation(self) -> "Tape":
+        self.is_for_generation = self.takes_evaluation = self.may_generate = True
+        self.awaits_use = self.has_chosen = False
+        self.use = self.gap = None
+        return self
+
+    def count_turn(self) -> None:
+        """At each use of a result. It is another turn if the model has run since the last."""
+        self.turns += any(call.has_weights for call in self.calls[self._calls_at_turn :])
+        self._calls_at_turn = len(self.calls)
+
+    def take_for(self, tensor: Tensor, stand_in: Tensor) -> None:
+        """The program goes on with a tensor that has the values of a recorded one."""
+        if slot := self.slot_of(stand_in):
+            self._note(tensor, slot)
 
     def slot_of(self, tensor: Any) -> Slot | None:
         """If a recorded call made it."""
@@ -133,22 +176,21 @@ class Tape:
         function: Function,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
-        place: Callable[[], tuple[Site, nn.Module | None]],
+        place: Callable[[], tuple[Site, nn.Module | None, Site | None]],
     ) -> Begun | None:
         if not self._made and (not self.is_open or _is_dataset(args)):
             return None
         treatment = treatment_of(function)
-        if name_of(function) in DRAWING_NORMALLY and (
-            treatment is Treatment.IGNORED or not any(map(self.slot_of, args))
-        ):
-            return Begun([], [], None, draws=True)
+        if draws_noise(function) and (treatment is Treatment.IGNORED or not any(map(self._is_known, args))):
+            return Begun([], [], None, name_of(function) in DRAWING_NORMALLY, unrepeatable=Unrepeatable.DRAWN)
         tensors = list(tensors_in((*args, *kwargs.values())))
         made = list(map(self.slot_of, tensors))
         counted = 1 if treatment is Treatment.CAST else None
         if not any(made[:counted]) and not self._starts_a_line(function, tensors[:counted]):
-            return None
+            return self._inheriting(tensors, _target_of(function, args, kwargs)) if self._unrepeatable else None
         held = tensors if all(made) else list(filter(_can_hold, tensors))
         begun = Begun(held, list(map(writes_to, held)), None, False, _target_of(function, args, kwargs))
+        begun.unrepeatable = Unrepeatable.DRAWN if draws_noise(function) else Unrepeatable.COMPUTED
         if treatment is Treatment.FIXED or len(held) < len(tensors):
             return begun
         if len(self.calls) >= MOST_CALLS:
@@ -159,15 +201,33 @@ class Tape:
             named = kwargs and {name: self._frozen(each, slots) for name, each in kwargs.items()}
         except _Foreign:
             return begun
-        site, module = place()
+        site, module, in_method = place()
         owner, inputs = None if module is None else weakref.ref(module), list(map(slots.__getitem__, map(id, tensors)))
-        begun.call = RecordedCall(function, given, named or {}, inputs, site, owner, torch.is_grad_enabled())
+        begun.call = RecordedCall(function, given, named or {}, inputs, site, owner, torch.is_grad_enabled(), in_method)
         return begun
+
+    def _is_known(self, argument: Any) -> bool:
+        return bool(self.slot_of(argument)) or (issubclass(type(argument), Tensor) and _is_weight(argument))
+
+    def _why_unrepeatable(self, tensor: Tensor) -> Unrepeatable | None:
+        entry = self._unrepeatable.get(id(tensor))
+        return entry[1] if entry and entry[0]() is tensor else None
+
+    def _inheriting(self, tensors: list[Tensor], target: Any) -> Begun | None:
+        why = max(filter(None, map(self._why_unrepeatable, tensors)), default=None)
+        return Begun([], [], None, target=target, unrepeatable=why) if why else None
+
+    def _note_unrepeatable(self, begun: Begun, result: Any) -> None:
+        for tensor in tensors_in((result, begun.target)):
+            if begun.unrepeatable and not _is_weight(tensor):
+                self._unrepeatable[id(tensor)] = weakref.ref(tensor), begun.unrepeatable
 
     def finish(self, begun: Begun, result: Any) -> None:
         call, tensors = begun.call, begun.tensors
         if begun.draws:
             self._drawn.update({id(tensor): weakref.ref(tensor) for tensor in tensors_in(result)})
+        if call is None:
+            self._note_unrepeatable(begun, result)
         may_have_written = begun.target is not None or list(map(writes_to, tensors)) != begun.versions
         written = [at for at, each in enumerate(tensors) if _was_written(each, begun, at)] if may_have_written else []
         if call and call.action is Action.LOOKUP:
@@ -180,18 +240,29 @@ class Tape:
             after = Slot(tensors[at].shape, tensors[at].dtype, call.inputs[at].memory)
             self._written.update([_address(tensors[at])] * (call.inputs[at].constant is not None))
             call.writes[call.inputs[at]] = self._note(tensors[at], after) if self._is_followed(tensors[at]) else after
-        self._add(call, tensors, result)
+        self._add(call, begun, result)
 
-    def _add(self, call: RecordedCall, tensors: list[Tensor], result: Any) -> None:
-        sharing = dict(zip(map(_address, tensors), call.inputs, strict=True))
+    def _add(self, call: RecordedCall, begun: Begun, result: Any) -> None:
+        sharing = dict(zip(map(_address, begun.tensors), call.inputs, strict=True))
         for position, tensor in enumerate(tensors_in(result)):
             if _can_hold(tensor) and self._is_followed(tensor) and not _is_weight(tensor):
                 slot = call.results[position] = self._note(tensor, Slot(tensor.shape, tensor.dtype))
                 if (viewed := sharing.get(_address(tensor))) and tensor.numel():
                     slot.memory = viewed.memory
+            else:
+                if call.name in _CASTING and tensor.dtype is not torch.bool:
+                    begun.unrepeatable = Unrepeatable.ROUNDED
+                self._note_unrepeatable(begun, tensor)
+                if call.name in COMPARING:
+                    self._compared[id(tensor)] = weakref.ref(tensor), writes_to(tensor), call
         if call.results or call.writes:
             call.outputs = [*call.writes.values(), *call.results.values()]
             self.calls.append(call)
+            if call.has_weights and (self.has_pick or self.may_generate):
+                self._hold([call], buffers_too=self.may_generate)
+            elif not self.has_pick and call.action is Action.INDEX and call.module and len(call.first.shape) > 2:
+                self.has_pick = True  # it is examined even if nothing uses the result
+                self._hold(self.calls)
             if call.has_gradients and not self.has_gradients:
                 self.has_gradients = any(tensor.requires_grad for tensor in tensors_in(result))
 
@@ -263,6 +334,9 @@ class Tape:
         slot = Slot(tensor.shape, tensor.dtype, constant=tensor.detach().clone(), value=self._table.known(tensor))
         slot.source, slot.is_cut = weakref.ref(tensor), is_computed(tensor)
         slot.is_drawn = id(tensor) in self._drawn and self._drawn[id(tensor)]() is tensor
+        slot.unrepeatable = self._why_unrepeatable(tensor)
+        if (entry := self._compared.get(id(tensor))) and entry[0]() is tensor and entry[1] == writes_to(tensor):
+            slot.comparison = entry[2]
         base = base_of(tensor)
         if base is not None:
             value = self._table.known(base) if base.is_contiguous() else None

@@ -31,12 +31,25 @@ class Rerun:
         self._sandbox = Sandbox(model)
         self._final_states: list[Tensor] = []
         # As it stands first: double precision would hide a wrong dtype, and must not get into a global's state.
-        self._is_double = False
+        self.is_double = False
         baselines = self._baselines()
+        self.as_given = {name: each.values for name, each in baselines.items()}  # in the model's own precision
         if all(baseline.is_repeatable for baseline in baselines.values()):
             baselines = self._in_double_precision() or baselines
         self.outputs = {name: baseline for name, baseline in baselines.items() if baseline.is_repeatable}
         self.unrepeatable = [name for name in baselines if name not in self.outputs]
+
+    def of_another(self, model: nn.Module) -> "Rerun":
+        return Rerun(model, *self._call, self._steps)
+
+    def is_random(self, output: str) -> bool:
+        """Whether it depends on torch's random stream, which every run is given in the same state."""
+        baseline = self.outputs[output]
+        with self._trial({}, self.is_double) as (args, kwargs):
+            torch.rand(1, device=baseline.values.device)
+            result = named_leaves(self.model(*args, **kwargs), "output").get(output)
+            values = None if result is None else self._dense(result)
+        return values is None or values.shape != baseline.values.shape or bool(baseline.changed(values).any())
 
     def output_reach(self, changes: Mapping[int, Replacement]) -> dict[str, Reach]:
         """For each output, what each change reached."""
@@ -81,19 +94,19 @@ class Rerun:
     def _baselines(self) -> dict[str, Baseline]:
         first, *replays = (self._outputs({}) for _ in range(3))
         return {
-            key: Baseline(values, [replay.get(key) for replay in replays], self._is_double)
+            key: Baseline(values, [replay.get(key) for replay in replays], self.is_double)
             for key, values in first.items()
             if values.numel()
         }
 
     def _in_double_precision(self) -> dict[str, Baseline] | None:
-        self._is_double = True
+        self.is_double = True
         try:
             return self._baselines()
         except Exception as error:  # TorchScript, a device or a contract may insist on the dtype
             if is_interrupt(error):
                 raise
-        self._is_double = False
+        self.is_double = False
         return None
 
     @contextmanager
@@ -109,7 +122,7 @@ class Rerun:
                 yield call
 
     def _outputs(self, change: Replacement) -> dict[str, Tensor]:
-        with self._trial(change, self._is_double) as (args, kwargs):
+        with self._trial(change, self.is_double) as (args, kwargs):
             for layer in () if change else self.model.modules():
                 if isinstance(self.twins.get(id(layer), layer), nn.RNNBase):
                     layer.register_forward_hook(self._keep_states)

@@ -32,7 +32,7 @@ def blame_mixing(
     step, faults = _survey(experiment, output, changes, fault)
     way = trail(step, step.ends, faults.__contains__)
     way = way and way.only(lambda slot: faults[slot] is not None)
-    return SampleMixing(*_place(experiment, subject, output, way), in_output, faults[way.slots[0]] if way else None)
+    return SampleMixing(*place_of(experiment, subject, output, way), in_output, faults[way.slots[0]] if way else None)
 
 
 def blame_leak(
@@ -50,7 +50,7 @@ def blame_leak(
             leaking[slot] = is_bidirectional(call) or (leaking[slot] if slot is call.results.get(0) else None)
     way = trail(step, step.ends, lambda slot: leaking.get(slot, False) is not False)
     way = way and way.only(lambda slot: bool(leaking[slot]))
-    return FutureLeak(*_place(experiment, subject, output, way), *leak, is_located=way is not None)
+    return FutureLeak(*place_of(experiment, subject, output, way), *leak, is_located=way is not None)
 
 
 def _survey(
@@ -66,7 +66,7 @@ def _survey(
     return step, {}
 
 
-def _place(
+def place_of(
     experiment: Rerun, subject: Subject, output: str, way: Trail | None
 ) -> tuple[Site, str, Layer | None, str, str, bool]:
     """The fields of an `Influence`."""

@@ -4,9 +4,9 @@ The layout of a model's output is not known. It need not be: if samples stay apa
 that each of them reaches.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, permutations
 
 import torch
 from torch import Tensor
@@ -78,3 +78,23 @@ def future_leak(reach: Reach, orientations: list[StepAxis]) -> tuple[int, int] |
             return None
         leaks.append(leak)
     return leaks[0] if leaks else None
+
+
+StepReading = Callable[[Tensor], Tensor]  # lays a tensor out as (batch, time, the rest)
+
+
+def step_readings(shape: torch.Size, batch: int, time: int, likeliest: tuple[int, int]) -> list[StepReading]:
+    """The ways to find both samples and steps in a tensor. `likeliest` are their axes in the input."""
+
+    def from_axes(axes: tuple[int, ...]) -> StepReading:
+        return lambda tensor: tensor.movedim(axes, (0, 1)).reshape(batch, time, -1)
+
+    def unfolding(axis: int, is_time_first: bool) -> StepReading:
+        if is_time_first:
+            return lambda tensor: tensor.movedim(axis, 0).reshape(time, batch, -1).transpose(0, 1)
+        return lambda tensor: tensor.movedim(axis, 0).reshape(batch, time, -1)
+
+    pairs = [axes for axes in permutations(range(len(shape)), 2) if (shape[axes[0]], shape[axes[1]]) == (batch, time)]
+    orders = likeliest[0] > likeliest[1], likeliest[0] < likeliest[1]
+    folded = [unfolding(0, order) for order in orders] if shape and shape[0] == batch * time else []
+    return [*map(from_axes, sorted(pairs, key=lambda axes: axes != likeliest)), *folded]

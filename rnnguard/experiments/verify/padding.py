@@ -55,4 +55,4 @@ def _with_more_padding(experiment: Rerun, subject: Subject, output: str, trial: 
         return None
     model = Culprit(Action.OTHER, type(experiment.model).__name__)
     reached = trial.reached((PaddingFault.AMOUNT, trial.feed.call), changed)
-    return replace(reached, site=session.sites.user_site(), culprit=model, scored=changed.numel())
+    return replace(reached, site=session.sites.user_site(), culprit=model, scored=changed.numel(), draw=None)

@@ -55,3 +55,41 @@ def _invented(rows: Tensor, embeddings: list[nn.Embedding | nn.EmbeddingBag], ge
     least = min([2, *(table.num_embeddings for table in embeddings)])
     limits = (rows.amax(dim=(0, 1)).long() + 1).clamp(min=least)
     return ((rows.long() + 1) % limits).to(rows.dtype)
+
+
+def padded_ends(rows: Tensor, model: nn.Module) -> Tensor:
+    """As (batch, time): the runs of padding that rows start or end in. A dummy row of nothing else has none."""
+    embeddings = [module for module in model.modules() if isinstance(module, nn.Embedding | nn.EmbeddingBag)]
+    is_padding = _is_padding(rows, embeddings)
+    return at_the_ends(is_padding) & ~is_padding.all(1, keepdim=True)
+
+
+def at_the_ends(marked: Tensor) -> Tensor:
+    return marked.cummin(1).values | marked.flip(1).cummin(1).values.flip(1)
+
+
+def with_roles_kept(rows: Tensor, segments: Tensor) -> Tensor:
+    """Other values for `rows`, in which a model would find the same segments, whatever tokens or flags mark them.
+
+    So a step is replaced only by one that also starts a segment, ends one, or does neither. Of a row's first and last
+    step that is not known.
+    """
+    generator = torch.Generator().manual_seed(0)
+    is_border = segments[:, 1:] != segments[:, :-1]
+    roles = torch.full_like(segments, -1)
+    roles[:, 1:-1] = is_border[:, :-1] + 2 * is_border[:, 1:]
+    roles, result = roles.masked_fill(segments < 0, -1).to(rows.device), rows.clone()
+    for role in range(4):
+        pool = rows[roles == role]
+        for _ in range(_DRAWS if len(pool) else 0):
+            picks = torch.randint(len(pool), rows.shape[:2], generator=generator, device="cpu").to(rows.device)
+            pending = (roles == role) & _same(result, rows)
+            result[pending] = pool[picks[pending]]
+    if not rows.is_floating_point():
+        return result
+    is_measured = (rows != rows.round()).flatten(0, 1).any(0)  # a column of whole numbers may be a flag
+    return torch.where(is_measured if is_measured.any() else _is_dummy(rows), _invented(rows, [], generator), result)
+
+
+def _is_dummy(rows: Tensor) -> Tensor:
+    return (rows == rows.flatten()[0]).all()

@@ -85,7 +85,12 @@ class Subject:
 
 
 def find_subjects(
-    model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: Inputs, assumed_batch_axis: int = 0
+    model: nn.Module,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    inputs: Inputs,
+    assumed_batch_axis: int = 0,
+    least_samples: int = 2,
 ) -> dict[int, Subject]:
     """The inputs to change, by their position among all the call's tensors. The first is the model's main input."""
     arguments = _named_arguments(model, args, kwargs)
@@ -97,7 +102,7 @@ def find_subjects(
     else:
         subjects = _inferred(model, arguments, tensors, inputs, assumed_batch_axis)
     first = next(iter(subjects.values()))
-    if first.batch_size < 2:
+    if first.batch_size < least_samples:
         raise UsageError(f"`verify` needs at least two samples. {first.layout_note()}".strip())
     for subject in subjects.values():
         if isinstance(subject.given, Tensor) and not _has_values(subject.given):

@@ -6,7 +6,11 @@ from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
+from rnnguard.algebra.events import ResultDiscarded
 from rnnguard.algebra.evidence.names import name_of
+from rnnguard.algebra.ops.discarding import discard
+from rnnguard.algebra.patterns.discarding import Effect, discards_in
+from rnnguard.algebra.sizes import all_equal
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core import lists
 from rnnguard.lint.core.branches import either_block
@@ -68,7 +72,23 @@ def _augmented(machine: Machine, node: ast.AugAssign) -> None:
 
 
 def _expression(machine: Machine, node: ast.Expr) -> None:
-    machine.evaluate(node.value)
+    result = machine.evaluate(node.value)
+    if isinstance(result, Value) and isinstance(node.value, ast.Call) and name_of(node.value.func)[-1:] != "_":
+        _discard(machine, node, result)
+
+
+def _discard(machine: Machine, node: ast.Expr, result: Value) -> None:
+    unit = machine.frame.unit
+    trees = (tree for each, tree in machine.project.trees(unit.path) if each is unit)
+    found = next((each for tree in trees for each in discards_in(tree).values() if each.statement is node), None)
+    if not found or not isinstance(subject := machine.evaluate(found.subject), Value):
+        return
+    context = machine.context(found.name, found.call)
+    with machine.conditions.set_aside():  # it is a mistake whenever it runs
+        marks = discard(context, ResultDiscarded(context.site, found, subject, result))
+    subject.marks = subject.marked(*marks).marks
+    if found.effect is Effect.SIZES and all_equal(subject.shape, result.shape):
+        machine.project.idle_reshapes.add(found.call)
 
 
 def _if(machine: Machine, node: ast.If) -> Exit | None:

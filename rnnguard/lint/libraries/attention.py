@@ -49,7 +49,9 @@ def _event(machine: Machine, module: LibraryObject, call: Call) -> AttentionCall
         callee=recurrent.callee_of(machine, module, call.node),
     )
     given = {name: call.get(at, name, None) for at, name in enumerate(parameters)}
-    return AttentionCall(machine.site(call.node), layer, heads, given, history=machine.histories[module])
+    others = (width if settings.get(name) is None else as_size(settings[name]) for name in ("kdim", "vdim"))
+    widths = ATTENTION[module.kind].widths(width, *others)
+    return AttentionCall(machine.site(call.node), layer, heads, given, None, machine.histories[module], widths)
 
 
 def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:

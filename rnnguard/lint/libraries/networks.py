@@ -3,10 +3,13 @@
 import re
 
 from rnnguard.algebra.axes import fresh, resized
+from rnnguard.algebra.events import WidthCall
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.sizes import Size, add, multiply, subtract
+from rnnguard.algebra.marks import Pass, Reported
+from rnnguard.algebra.sizes import Size, add, differ, multiply, subtract
 from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.algebra.specs.layers import LAYERS
+from rnnguard.algebra.specs.widths import WIDTHS
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core import dicts, lists
 from rnnguard.lint.core.library import HANDLERS, Parameters, construct, models
@@ -52,6 +55,8 @@ _PARAMETERS: dict[str, Parameters] = {
     "Softmax": {"dim": None},
     "LogSoftmax": {"dim": None},
     **{kind: {} for kind in _ENTRYWISE.split()},
+    **{kind: {width.setting: ...} for kind, width in WIDTHS.items() if "Norm" in kind},
+    "GroupNorm": {"num_groups": ..., "num_channels": ...},
     **{f"Conv{n}d": {"in_channels": ..., "out_channels": ..., **_WINDOW, "stride": 1} for n in "123"},
     **{f"ConvTranspose{n}d": {"in_channels": ..., "out_channels": ..., "kernel_size": ...} for n in "123"},
     **{f"MaxPool{n}d": {**_WINDOW, "return_indices": False, "ceil_mode": False} for n in "123"},
@@ -199,8 +204,22 @@ def _forward(machine: Machine, module: Instance | LibraryObject, call: Call) -> 
         return machine.unknown(call.node, *call.args)
     if kind == "Identity":
         return source
+    source = _checked(machine, module, source, call.node) if kind in WIDTHS and isinstance(source, Value) else source
     result = _apply(machine, kind, settings, source, call.node)
     return attention.after_convolution(machine, source, result, module, call) if kind == "Conv1d" else result
+
+
+def _checked(machine: Machine, module: LibraryObject, source: Value, node: Node) -> Value:
+    """The input of a layer with a fixed width. Before a sequence layer, sizes are too often guessed from defaults."""
+    width, settings = WIDTHS[module.kind], module.attributes
+    at, is_rebuilt = width.position(source.rank), "weight" in settings
+    may_take_any = "Instance" in module.kind or False in map(settings.get, ("affine", "track_running_stats"))
+    if at is None or is_rebuilt or may_take_any or machine.handlers or not source.has(Pass):
+        return source
+    due = recurrent.if_settled(as_size(_along(settings[width.setting], -1)), source.shape[at])
+    callee, site = recurrent.callee_of(machine, module, node), machine.site(node)
+    event = WidthCall(site, f"`{callee}`" if callee else width.noun, width, source, due, module.sites[-1])
+    return source.marked(Reported(site)) if differ(source.shape[at], due) and machine.judge(event) else source
 
 
 def _in_turn(machine: Machine, layers: Items, source: Obj, node: Node) -> Obj:

@@ -1,6 +1,7 @@
 """Recurrent layers, padding and packing."""
 
 import ast
+from collections.abc import Hashable
 from dataclasses import replace
 
 from rnnguard.algebra.axes import order_of, resized, size_of
@@ -122,7 +123,7 @@ def _assumed(machine: Machine, given: Obj, rank: int, node: Node) -> Value:
     return with_rows(rows, [new_dim() for _ in range(rank)], marks).marked(AssumedRank(machine.site(node)))
 
 
-def _if_settled(due: Size, found: Size) -> Size:
+def if_settled(due: Size, found: Size) -> Size:
     """A setting that appears on one side only may well be zero, as for optional extra features."""
     gap = symbols_in(subtract(due, found))
     return due if gap <= symbols_in(due) & symbols_in(found) or not isinstance(subtract(due, found), Formula) else None
@@ -138,10 +139,11 @@ def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     if isinstance(data, Value) and data.rank:
         is_plain = machine.default_dtypes and data.dtype == "float64" and "dtype" not in module.attributes
         layer = replace(
-            layer, input_size=_if_settled(layer.input_size, data.shape[-1]), dtype="float32" if is_plain else None
+            layer, input_size=if_settled(layer.input_size, data.shape[-1]), dtype="float32" if is_plain else None
         )
     context = machine.context(layer.class_name, call.node)
     event = LayerCall(context.site, layer, source, state, history=machine.histories[module])
+    event.is_training, event.state_numbers = machine.grad and machine.training is not False, _numbers(event, given)
     if not machine.is_conditional and isinstance(call.get(0, "input"), Value | Packed):
         machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
     if not machine.is_conditional:
@@ -169,6 +171,12 @@ def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     if isinstance(source, Packed) and isinstance(steps, Value):
         steps = Packed(steps, source.batch_size)
     return Returned((steps, final))
+
+
+def _numbers(call: LayerCall, state: Obj) -> Hashable:
+    """The same tensors hold the same numbers, unless one may have been written through an alias."""
+    parts = all_of(Value, exact_items(state) or [state])
+    return tuple(each.serial for each in parts) if parts and not call.history.is_state_edited else None
 
 
 def _may_be_carried(state: Obj) -> bool:

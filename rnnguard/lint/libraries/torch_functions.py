@@ -33,6 +33,11 @@ def _operation(machine: Machine, call: Call, name: str) -> Obj:
     return networks.functional(machine, call, name) or methods.operate(machine, name, call)
 
 
+@models("torch.fft", ops.spectra.TRANSFORMS)
+def _transform(machine: Machine, call: Call, name: str) -> Obj:
+    return _operation(machine, call, f"fft_{name}")
+
+
 @models("torch", "tensor as_tensor asarray from_numpy")
 def _from_data(machine: Machine, call: Call, name: str) -> Obj:
     data = call.get(0, "data")

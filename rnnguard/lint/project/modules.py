@@ -30,6 +30,7 @@ class Project:
         self.axes_log: AxesLog | None = None
         self.every_way = False  # follow each setting that changes what a model does, and keep all that is found then
         self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether under a condition
+        self.idle_reshapes: set[ast.AST] = set()  # calls whose dropped result had the sizes of their input
         self._trees: dict[Path, list[tuple[Unit, ast.Module]]] = {}
         # A module is known by its path without `.py`, and a package by its folder's.
         self._modules: dict[str, Path | None] = {}

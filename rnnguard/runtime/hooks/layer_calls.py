@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 
 from rnnguard.algebra.specs.attention import ATTENTION
 from rnnguard.experiments import watching
+from rnnguard.experiments.recording import fused
 from rnnguard.experiments.recording.recorder import recorded
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.hooks import mode_stack
@@ -103,13 +104,14 @@ def _keeping_the_kernel(original: Original, kind: str, args: tuple[Any, ...], kw
     """Any mode turns off the fused inference path of attention, which rounds differently and zeroes the padding."""
     if args[0].training or not mode_count() or not ATTENTION[kind].has_fast_path:
         return original(*args, **kwargs)
-    if isolated(attention.needs_gradients, args[0]):  # then torch does not take that path either
-        return original(*args, **kwargs)
-    if (tape := session.schedule.tape) and tape.is_open:
-        tape.gap = "in `eval()` without gradients, torch's attention layers run a kernel that cannot be replayed"
+    if isolated(attention.needs_gradients, args[0]) or isolated(fused.may_run, original, args, kwargs) is False:
+        return original(*args, **kwargs)  # then torch does not take that path either
     place = take_out(MODE)
     try:
-        return original(*args, **kwargs)
+        result = original(*args, **kwargs)
+        if (tape := session.schedule.tape) and tape.is_open and session.policy.is_tracing and session.is_checking():
+            isolated(fused.record, tape, original, args, kwargs, result)
+        return result
     finally:
         mode_stack.come_back(place, sys._getframe())
 

@@ -16,7 +16,6 @@ from rnnguard.algebra.specs.losses import LOSSES
 from rnnguard.experiments import watching
 from rnnguard.experiments.recording import recorder, uses
 from rnnguard.experiments.recording.calls import name_of
-from rnnguard.experiments.recording.tape import Tape
 from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.hooks.next_line import at_next_line
 from rnnguard.runtime.session import session
@@ -98,7 +97,7 @@ def record(
     if session.loops.passes_over(caller) and not (session.schedule.tape and session.schedule.tape.calls):
         return pass_over(caller, func, args, kwargs)
     if session.schedule.tape and name_of(func) in uses.NAMES and not is_in_backward():
-        isolated(_note_use, session.schedule.tape, frame, func, args, kwargs)
+        isolated(watching.note_use, session.schedule.tape, frame, name_of(func), args, kwargs)
     tape = session.schedule.tape
     begun = recorder.begin(tape, frame, func, args, kwargs) if tape else None
     result = follow(caller, frame, func, args, kwargs)
@@ -107,11 +106,6 @@ def record(
         if name_of(func) in LOSSES:
             isolated(uses.note_loss, tape, frame, result)
     return result
-
-
-def _note_use(tape: Tape, frame: FrameType, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    if uses.note_use(tape, frame, name_of(func), args, kwargs) and not tape.has_gradients:
-        watching.end_evaluation()
 
 
 def _follow_update(func: Any, args: tuple[Any, ...], result: Any) -> None:

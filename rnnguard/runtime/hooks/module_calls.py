@@ -13,7 +13,7 @@ from rnnguard.runtime.hooks import mode_stack
 from rnnguard.runtime.session import session
 from rnnguard.runtime.state.layer_records import RECURRENT, Passed
 from rnnguard.runtime.state.table import is_ordinary
-from rnnguard.runtime.torch_private import is_inside_a_module
+from rnnguard.runtime.torch_private import is_inside_a_module, own_parameters
 from rnnguard.runtime.tracebacks import hide_our_frames
 
 
@@ -55,6 +55,10 @@ def _note_call(module: nn.Module, given: tuple[Any, ...], frame: FrameType, has_
     policy, kinds, caller = session.policy, session.module_kinds, session.callers.at(frame, has_gradients)
     if caller.calls_a_model is None:
         caller.calls_a_model = not is_inside_a_module(frame)
+    tape = session.schedule.tape
+    holds_generation = tape and tape.is_for_generation and tape.calls and not tape.has_gradients
+    if has_gradients and holds_generation and any(each.requires_grad for each in own_parameters(module).values()):
+        session.on_tape_end()  # training goes on
     if id(module) not in kinds:
         session.schedule.has_new_weights = True
         if kinds.add(module, policy.counts.total):

@@ -15,7 +15,9 @@ from torch.compiler import is_dynamo_compiling
 from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
+from rnnguard.experiments import watching
 from rnnguard.experiments.recording.tape import Tape
+from rnnguard.runtime.faults import isolated
 from rnnguard.runtime.hooks import layer_calls, mode_stack, module_calls, step_calls
 from rnnguard.runtime.hooks.intercepting import Handler, call_first, intercept, undo_interceptions
 from rnnguard.runtime.hooks.mode import MODE
@@ -67,7 +69,7 @@ def install() -> None:
     register_optimizer_step_pre_hook(before_step)
     register_optimizer_step_post_hook(after_step)
     torch.jit.ScriptModule.__call__ = _script_call  # type: ignore[method-assign]
-    session.on_unused = _restore_if_unused
+    session.on_unused, session.on_tape_end = _restore_if_unused, partial(isolated, watching.end_tape)
     threading.setprofile(partial(_join_new_thread, threading.getprofile()))
     session.is_patched = True
 

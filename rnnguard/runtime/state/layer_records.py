@@ -1,5 +1,6 @@
 """What is remembered about each recurrent layer. Nothing is stored on the layer, which gets copied and pickled."""
 
+import weakref
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -36,6 +37,8 @@ class LayerRecord:
     likeness: Hashable  # the same for its copies, which are nothing new
     built: Site | None = None
     history: History = field(default_factory=History)
+    last_state: weakref.ref[Any] | None = None  # the first tensor of the state that it was last given
+    closer_looks: int = 0  # how often a loop was followed anew for its sake
 
 
 class LayerRecords:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.turns import for_later_turns, layout_in_any_turn
 from rnnguard.algebra.values import Value
@@ -30,6 +31,7 @@ class Loops:
 
     def __init__(self, table: Table) -> None:
         self.has_repeated = False
+        self.numbers_read: dict[int, Pass] = {}  # off the results of a layer's step, since the last lookup
         self._table = table
         self._stretch = object()  # stands for the run of operations on plain data that is under way
         self._turns: dict[Hashable, int] = {}

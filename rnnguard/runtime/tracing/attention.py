@@ -58,12 +58,14 @@ def _examine(module: nn.Module, kind: str, given: dict[str, Any], result: Any) -
     width, built = inner.embed_dim, session.layers.of(inner).built
     record = session.layers.of(module)
     layer = Layer(record, kind, width, width, batch_first=bool(inner.batch_first), built=built, callee=site.callee)
-    if rejection and attention_accepts(layer, inner.num_heads, given):
+    widths = spec.widths(width, inner.kdim, inner.vdim) if rejection else {}
+    fits = all(given[name].shape[-1:] == (due,) for name, due in widths.items() if is_ordinary(given.get(name)))
+    if rejection and fits and attention_accepts(layer, inner.num_heads, given):
         return  # out of memory, or the like
     declare_running_forwards()
     declare_inputs(module, given[spec.parameters.split()[0]], site)
     values = {name: session.table.abstract(each) for name, each in given.items()}
-    call = AttentionCall(site, layer, inner.num_heads, values, bool(rejection), record.history)
+    call = AttentionCall(site, layer, inner.num_heads, values, bool(rejection), record.history, widths)
     value = attend(judging.context(kind, site, rejection), call)
     count(value, module.training)
     output = result[0] if type(result) is tuple else result

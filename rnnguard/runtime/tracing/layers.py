@@ -26,7 +26,7 @@ from rnnguard.runtime.state.layer_records import RECURRENT, LayerRecord
 from rnnguard.runtime.state.sites import SourceSite
 from rnnguard.runtime.state.table import is_ordinary
 from rnnguard.runtime.torch_private import hide_from_compiler, own_parameters
-from rnnguard.runtime.tracing import samples
+from rnnguard.runtime.tracing import restarts, samples
 
 FORWARDS = [kind.forward for kind in (nn.RNN, nn.GRU, nn.LSTM, nn.RNNCell, nn.GRUCell, nn.LSTMCell)]
 
@@ -40,8 +40,10 @@ def examine(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
     if input is None or is_recording_a_graph():
         return
     states, results = list(tensors_in(state)), [] if rejection else list(tensors_in(result))
-    record, site, loops = session.layers.of(module), session.sites.user_site(), session.loops
-    key = None
+    record, site = session.layers.of(module), session.sites.user_site()
+    if session.policy.is_tracing:
+        restarts.note_state(record, states)
+    key, loops = None, session.loops
     if session.policy.is_tracing and results and type(input) is Tensor:
         loops.end_data_loops()
         key = loops.count_model_turn((record, site)) and loops.key_of_layer_call((record, site), input, states)
@@ -76,6 +78,8 @@ def _check(
     layer = session.layers.settings(module, site.callee, with_weights=bool(rejection))
     call = LayerCall(site, layer, _input(input, site, layer), _state(state), _is_autocast(tensor))
     call.history, call.rejected = record.history, bool(rejection)
+    call.is_training = module.training and torch.is_grad_enabled()
+    restarts.read_state(record, call, list(tensors_in(state)), list(tensors_in(result)))
     _judge(module, call, result, rejection)
     return call
 

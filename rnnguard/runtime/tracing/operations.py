@@ -1,7 +1,7 @@
 """Following one ordinary operation: run it, then ask the algebra what became of the axes."""
 
 from functools import cache
-from itertools import repeat
+from itertools import permutations, repeat
 from types import FrameType
 from typing import Any
 
@@ -9,10 +9,13 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from rnnguard.algebra import ops
+from rnnguard.algebra.attention import TableRejected
 from rnnguard.algebra.events import Compared
 from rnnguard.algebra.evidence.claims import Kind
 from rnnguard.algebra.mark_base import Change
 from rnnguard.algebra.marks import Pass, Sampled
+from rnnguard.algebra.ops.positions import is_turned
+from rnnguard.algebra.patterns.discarding import EFFECTS
 from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.values import Value, derive
 from rnnguard.experiments.recording.uses import READING
@@ -25,10 +28,11 @@ from rnnguard.runtime.state import provenance
 from rnnguard.runtime.state.callers import Caller
 from rnnguard.runtime.state.loops import DATA_TURNS
 from rnnguard.runtime.state.table import is_ordinary
-from rnnguard.runtime.tracing import attention, samples
+from rnnguard.runtime.tracing import attention, discards, restarts, samples, widths
 from rnnguard.runtime.tracing.long_lists import Excerpt, excerpt_of
 
 _SIZE_READS = {"size", "shape", "len"}
+_NUMBER_READS = {"item", "__int__", "__index__"}
 _CHANGE_GEOMETRY = {"squeeze_", "unsqueeze_", "transpose_", "t_", "swapaxes_", "swapdims_"}
 _ENTRANCES = {"embedding", "one_hot", "linear"}  # where data enters a model
 
@@ -48,7 +52,11 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
     if name == "grad" or is_recording_a_graph():
         return caller.call(func, args, kwargs)
     before = isolated(session.table.abstract, args) if name in _CHANGE_GEOMETRY else None
-    result = caller.call(func, args, kwargs)
+    try:
+        result = caller.call(func, args, kwargs)
+    except (RuntimeError, ValueError) as error:
+        isolated(_explain_failure, frame, _canonical(name)[0], args, kwargs, error)
+        raise
     loops = session.loops
     # This reads only the sizes of plain tensors, which nothing of the program's can see, and so needs no isolation.
     if caller.loops is loops and type(result) is Tensor:
@@ -57,6 +65,19 @@ def trace(caller: Caller, frame: FrameType, func: Any, args: tuple[Any, ...], kw
             return result
     isolated(_learn, caller, frame, name, args, kwargs, before, result)
     return result
+
+
+def _explain_failure(
+    frame: FrameType, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], error: Exception
+) -> None:
+    if name != "add":
+        widths.examine_call(frame, name, args, kwargs, error)
+    elif len(args) == 2 and all(map(is_ordinary, args)) and "must match the size" in str(error):
+        for data, table in permutations(map(session.table.value_of, args)):
+            if is_turned(data, table) and judging.judge(
+                TableRejected(session.sites.user_site(frame), data, table), error
+            ):
+                return
 
 
 def pass_over(caller: Caller, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -75,8 +96,7 @@ def _learn(
     if _is_in_model(args, result):
         loops.end_data_loops()
     canonical, in_place = _canonical(name)
-    if canonical in READING:
-        session.policy.note_read()
+    _note_read(name, canonical, args, result)
     if (data_turns := loops.count_data_turn(caller)) > DATA_TURNS:
         return
     if canonical in _SIZE_READS:
@@ -98,6 +118,13 @@ def _learn(
             caller.loops = loops
 
 
+def _note_read(name: str, canonical: str, args: tuple[Any, ...], result: Any) -> None:
+    if canonical in READING:
+        session.policy.note_read()
+    if name in _NUMBER_READS and type(result) is int:
+        restarts.note_number(args[0], result)
+
+
 def _follow_in_full(
     caller: Caller, frame: FrameType, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], before: Any, result: Any
 ) -> None:
@@ -111,6 +138,8 @@ def _follow_in_full(
     value = _follow(caller, frame, name, given, options, result, excerpt)
     session.log_axes(frame, items_of(result) or [result])
     _look_closer(frame, name, args, result, value)
+    if name in EFFECTS:
+        discards.examine(session.sites.user_site(frame), args, result)
 
 
 def _is_in_model(args: tuple[Any, ...], result: object) -> bool:
@@ -179,6 +208,8 @@ def _look_closer(frame: FrameType, name: str, args: tuple[Any, ...], result: Any
         attention.count(value)
     elif value and args and type(args[0]) is Tensor:
         _read_values(frame, name, args, result, value)
+        if name in ("embedding", "one_hot") and session.loops.numbers_read:
+            restarts.note_lookup(args[0], result, session.sites.user_site(frame))
 
 
 def _read_values(frame: FrameType, name: str, args: tuple[Any, ...], result: Tensor, value: Value) -> None:

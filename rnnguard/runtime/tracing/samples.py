@@ -17,12 +17,13 @@ from rnnguard.runtime.session import session
 from rnnguard.runtime.torch_private import AcceleratorError, is_transformed
 
 MAX_READS = 3
+MAX_READS_IN_LOOP = 32
 CORNER, COLUMNS = 16, 8
 MIN_LENGTHS, MIN_PADDING = 3, 8
 
 
-def _may_read(tensor: Tensor, site: Site) -> bool:
-    if session.reads[site] >= MAX_READS or not session.policy.is_tracing:
+def _may_read(tensor: Tensor, site: Site, most: int = MAX_READS) -> bool:
+    if session.reads[site] >= most or not session.policy.is_tracing:
         return False
     if type(tensor) is not Tensor or not (tensor.is_cpu or tensor.is_cuda or tensor.is_mps):
         return False
@@ -119,3 +120,12 @@ def read_ranking(indices: Tensor) -> None:
         if _may_read(indices, sort.site):
             with _leaving_errors_to_the_program(indices):
                 sort.moves_rows = bool((indices.diff() != 1).any())
+
+
+def numbers_of(tensor: Tensor, site: Site) -> tuple[float, ...] | None:
+    """Enough to tell one turn's tensor from the next one's: its first entries and its sum."""
+    if _may_read(tensor, site, MAX_READS_IN_LOOP):
+        with _leaving_errors_to_the_program(tensor):
+            flat = tensor.detach().reshape(-1).float()
+            return tuple(torch.cat([flat[: CORNER**2], flat.sum(0, keepdim=True)]).tolist())
+    return None

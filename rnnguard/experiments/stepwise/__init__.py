@@ -1,0 +1,1 @@
+"""Generation, checked against a recorded pass over whole sequences."""
