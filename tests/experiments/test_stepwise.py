@@ -245,6 +245,22 @@ with torch.no_grad():
         state = state[::-1] if fault == "state" else state
         token = head(out).argmax(-1)
 """
+
+
+def test_an_evaluation_in_long_chunks_is_no_generation():
+    source = (
+        RECURRENT.partition("with torch")[0]
+        + """
+with torch.no_grad():
+    state = None
+    for chunk in torch.randint(20, (90, 1)).split(20):
+        out, state = lstm(embed(chunk) * 2, state)
+        head(out).argmax(-1)
+"""
+    )
+    assert stepwise(report_of(source)) == []
+
+
 FORECAST = """
 conv, norm, gru, head = nn.Conv1d(3, 8, 3), nn.BatchNorm1d(8), nn.GRU(8, 8, batch_first=True), nn.Linear(8, 3)
 for series in torch.randn(3, 5, 15, 3).cumsum(2):

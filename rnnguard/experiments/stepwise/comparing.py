@@ -37,7 +37,12 @@ class Comparison:
         self._tolerance = tolerance_for(whole, generation.step)
         self._replays: dict[bool, Dependence] = {}
 
-    def conclude(self) -> Conclusion:
+    def conclude(self) -> Conclusion | None:
+        """None for an evaluation that carries its state from one whole sequence to the next, as training may."""
+        fed = list(self._whole.streams_for(self._flow.inputs).items())
+        lengths = [each.shape[stream.time] / stream.steps for each, stream in fed if len(each.slot.shape) > 2]
+        if len(lengths) == len(fed) > 1 and min(lengths[:-1]) >= 1:  # the last may be a rest
+            return None
         controls.require_same_weights(self._whole, self._flow)
         for prediction in self._chosen():
             if self._differs(prediction) and (found := self._confirmed(prediction)):

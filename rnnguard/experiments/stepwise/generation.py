@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from functools import partial
 from itertools import pairwise
+from typing import TypeVar
 
 import torch
 
@@ -13,6 +14,8 @@ from rnnguard.experiments.runners.replay import Step, reason_for
 from rnnguard.experiments.stepwise.beams import beam_choice, crossed_beams
 from rnnguard.experiments.stepwise.comparing import Comparison
 from rnnguard.experiments.stepwise.flow import Application, Flow, Input
+
+Ending = TypeVar("Ending")
 
 MOST_TURNS = 8  # that are compared, of those on the tape
 
@@ -36,12 +39,12 @@ def _against_whole_pass(calls: list[RecordedCall], whole_passes: Collection[Step
         if shared and (flow := _turns(everything, shared[-1], theirs)):
             conclusion = _attempt(lambda: Comparison(whole, flow, shared[-1]).conclude())  # noqa: B023
             # Where training steps through its sequences too, no second way has gone unchecked.
-            if conclusion.result != "not tried" or len(theirs.calls_of(shared[-1])) == 1:
+            if conclusion and (conclusion.result != "not tried" or len(theirs.calls_of(shared[-1])) == 1):
                 return conclusion, flow.calls_of(shared[-1])[-1].site
     return None
 
 
-def _attempt(check: Callable[[], Conclusion]) -> Conclusion:
+def _attempt(check: Callable[[], Ending]) -> Ending | Conclusion:
     try:
         return check()
     except Exception as error:
