@@ -98,6 +98,21 @@ SNIPPETS = {
         x.unsqueeze(0)
     run(x), unused(x)
     """,
+    "a module's own softmax": """
+    class Scorer(nn.Module):
+        def softmax(self, x):
+            self.kept = x.softmax(-1)
+        def log_softmax(self):
+            self.kept = self.kept.log()
+        def forward(self, x):
+            self.softmax(x)
+            self.log_softmax()
+            return self.kept
+    scorer = Scorer()
+    for x, y in batches:
+        scorer.softmax(x)
+        scorer(x)
+    """,
     "methods of other classes": """
     class Graph:
         def view(self): ...

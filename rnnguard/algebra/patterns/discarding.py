@@ -75,8 +75,15 @@ def _discard(statement: ast.Expr, scope: ast.AST) -> Discard | None:
             return None
         first = (node, name) if name in EFFECTS else first
         is_function = not isinstance(owner, ast.Call) and ast.unparse(owner) in MODULES
+        if not is_function and (_takes_a_tensor(node, name) or ast.unparse(owner) == "self"):
+            return None
         node = _operand(node) if is_function else owner
     return Discard(statement, *first, node, scope, is_function) if first and _variable(node) else None
+
+
+def _takes_a_tensor(call: ast.Call, name: str) -> bool:
+    """A tensor's own `softmax` takes an axis. A module's method of that name may keep what it computes."""
+    return name.endswith("softmax") and not all(isinstance(each, ast.Constant | ast.UnaryOp) for each in call.args)
 
 
 def _may_write(call: ast.Call) -> bool:
