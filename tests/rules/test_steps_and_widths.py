@@ -113,6 +113,14 @@ SNIPPETS = {
         scorer.softmax(x)
         scorer(x)
     """,
+    "a trainer that logs": """
+    class Trainer:
+        log = backward = lambda *_: None
+    trainer = Trainer()
+    for x, y in batches:
+        trainer.log({"loss": x.mean()})
+        trainer.backward(x)
+    """,
     "methods of other classes": """
     class Graph:
         def view(self): ...

@@ -31,6 +31,7 @@ MODULES = ("torch", "F", "nn.functional", "torch.nn.functional")
 
 # Dropping these changes nothing, or nothing that goes unnoticed; but they may stand in a chain with the others.
 _HARMLESS = {"contiguous", "clone", "to", "cpu", "cuda", "float", "long", "bool", "type_as"}
+_WITHOUT_ARGUMENTS = {"log", "exp", "sqrt", "abs", "neg", "t", "relu", "tanh", "sigmoid", "detach"}
 _PLAIN_BLOCK = re.compile(r"no_grad|inference_mode|enable_grad|set_grad_enabled|autocast")
 _MEASURING = re.compile(r"time\w*|perf_counter\w*|monotonic\w*|default_timer|synchronize|record|manual_seed")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -75,15 +76,17 @@ def _discard(statement: ast.Expr, scope: ast.AST) -> Discard | None:
             return None
         first = (node, name) if name in EFFECTS else first
         is_function = not isinstance(owner, ast.Call) and ast.unparse(owner) in MODULES
-        if not is_function and (_takes_a_tensor(node, name) or ast.unparse(owner) == "self"):
+        if not is_function and (_is_another_method(node, name) or ast.unparse(owner) == "self"):
             return None
         node = _operand(node) if is_function else owner
     return Discard(statement, *first, node, scope, is_function) if first and _variable(node) else None
 
 
-def _takes_a_tensor(call: ast.Call, name: str) -> bool:
-    """A tensor's own `softmax` takes an axis. A module's method of that name may keep what it computes."""
-    return name.endswith("softmax") and not all(isinstance(each, ast.Constant | ast.UnaryOp) for each in call.args)
+def _is_another_method(call: ast.Call, name: str) -> bool:
+    """By its arguments. A logger has a `log`, and a module's `softmax` may keep what it computes."""
+    if name.endswith("softmax"):
+        return not all(isinstance(each, ast.Constant | ast.UnaryOp) for each in call.args)
+    return name in _WITHOUT_ARGUMENTS and bool(call.args or call.keywords)
 
 
 def _may_write(call: ast.Call) -> bool:
