@@ -162,6 +162,14 @@ SNIPPETS = {
         out = gru(torch.randn(4, 7 - (step == 50), 8))[0]
         flat(out.flatten(1)).sum().backward()  # run: RG104
     """,
+    "a stack that was filled by name": """
+    stack = nn.ModuleDict()
+    stack.add_module("narrow", nn.Linear(12, 4))
+    out = both(torch.randn(4, 7, 8))[0]
+    for layer in stack.values():
+        out = layer(out)
+    nn.Linear(4, 1)(out)
+    """,
     "widths that fit": """
     out = both(torch.randn(4, 7, 8))[0]
     tied = nn.Linear(6, 2)

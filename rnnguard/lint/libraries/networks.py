@@ -167,6 +167,8 @@ def _method(machine: Machine, module: Instance | LibraryObject, call: Call, name
     elif name.startswith(("register", "add")):
         if isinstance(held := members(module), Items) and "module" in name:
             lists.append(machine, held, call.get(1))
+        elif isinstance(held, Mapping) and "module" in name:
+            dicts.put(machine, held, key, call.get(1))
         if isinstance(key, str):
             machine.journal.store(module.attributes, key, call.get(1))
     return module if name in _RETURNS_SELF else some() if name == "parameters" else Unknown()
