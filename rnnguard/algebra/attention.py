@@ -9,7 +9,7 @@ from rnnguard.algebra.axes import Axis, Dim, Layout
 from rnnguard.algebra.events import Event
 from rnnguard.algebra.history import History
 from rnnguard.algebra.mark_base import Change, Mark
-from rnnguard.algebra.marks import Pick
+from rnnguard.algebra.marks import Normalised, Pick
 from rnnguard.algebra.records import record
 from rnnguard.algebra.sizes import Size
 from rnnguard.algebra.specs.attention import ATTENTION, Attention
@@ -110,11 +110,45 @@ class TableRejected(Event):
 
 @record
 class Scores(Mark):
-    """Each step against each step, from heads that a reported reshape has cut."""
+    """A product of two batches of vectors, as of queries and keys."""
 
-    steps: Axis  # as it was before that
+    layout: Layout
+    keys: Value  # the second factor
+    scrambled: Axis | None  # the steps as they were, if a reported reshape has cut the heads
     may_be_masked: bool = False
-    lost_by = Change.UNKNOWN | Change.SELECT | Change.JOIN | Change.PRODUCT
+    lost_by = Change.UNKNOWN | Change.SELECT | Change.JOIN | Change.PRODUCT | Change.LAYER
+
+
+@record
+class Weights(Mark):
+    """A softmax of such scores, that has not been scaled by another tensor since."""
+
+    scores: Scores
+    softmax: Normalised
+    lost_by = Scores.lost_by | Change.MIX
+
+
+@record
+class NormalisedAt(Mark):
+    """Where its axis stands, from the end. In self-attention, nothing else tells the keys from the queries."""
+
+    position: int
+    lost_by = Weights.lost_by | Change.PERMUTE
+
+
+@record
+class Weighed(Mark):
+    """The result of an attention, before any further layer."""
+
+    lost_by = Change.UNKNOWN | Change.PRODUCT | Change.LAYER
+
+
+@record
+class Weighing(Event):
+    """Attention that is written out: a product sums values under such weights."""
+
+    weights: Value
+    summed: tuple[int, ...]  # the positions of the weights' axes, from the end
 
 
 @record

@@ -259,6 +259,21 @@ class Backward(Event):
 
 
 @record
+class LabelsShifted(Event):
+    """Labels that were cut here, one step after the inputs, are shifted by the model too."""
+
+    again: Site
+
+
+@record
+class Misdescribed(Event):
+    """A comment calls that the batch which the layer here takes for time, and nothing else speaks of it."""
+
+    source: Pass
+    comment: Site
+
+
+@record
 class StateMisuse(Event):
     """The `(h, c)` pair that an LSTM returned was used as if it were a tensor."""
 

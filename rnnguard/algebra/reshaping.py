@@ -4,7 +4,7 @@ from rnnguard.algebra.axes import Axis, Cut, Dim, Layout, Piece, Track, factors,
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.site import Site
-from rnnguard.algebra.sizes import Size, differ, divide, equal, is_many, product
+from rnnguard.algebra.sizes import Formula, Size, differ, divide, equal, is_many, product
 
 
 def reshape(dims: Layout, sizes: list[Size], hints: list[Hint], site: Site) -> Layout:
@@ -61,6 +61,9 @@ class _Cutter:
                 if equal(size_of(tuple(axes[:taken])), product(size for size, _ in wanted[:made])):
                     first = [tuple(axes[:taken])] if made == 1 else self.cut(axes[:taken], wanted[:made])
                     return [*first, *self.regroup([(axis,) for axis in axes[taken:]], wanted[made:])]
+        # The two hold as many entries, though the symbols do not show it.
+        if len(axes) == 1 or _must_have_moved(axes, [size for size, _ in wanted]):
+            return self.cut(axes, wanted)
         return [fresh(size) for size, _ in wanted]
 
     def cut(self, axes: list[Axis], wanted: list[tuple[Size, Hint]]) -> list[Dim]:
@@ -85,6 +88,18 @@ class _Cutter:
                     wanted = list(zip(map(size_of, new[span]), hints[span], strict=True))
                     return [*new[: span.start], *self.cut(factors(new[span]), wanted), *new[span.stop :]]
         return new
+
+
+def _must_have_moved(axes: list[Axis], sizes: list[Size]) -> bool:
+    """One size is in both, and has another amount before it."""
+    pairs = ((old, new) for old, axis in enumerate(axes) for new, size in enumerate(sizes) if equal(axis.size, size))
+    for old, new in (pair for pair in pairs if isinstance(axes[pair[0]].size, Formula)):
+        if axes[old].role is Role.BATCH and axes[0].used_as is not Role.LAYERS:
+            continue  # a size may have been taken for the batch's by its name alone
+        before = product(axis.size for axis in axes[:old]), product(sizes[:new])
+        if not equal(*before) and (divide(*before) or divide(*before[::-1])):
+            return True
+    return False
 
 
 def _meant_by(hint: Hint, axes: list[Axis]) -> Axis | None:

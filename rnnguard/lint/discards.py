@@ -3,9 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from rnnguard.algebra.events import ResultDiscarded
 from rnnguard.algebra.patterns.discarding import EFFECTS, Discard, discards_in
+from rnnguard.lint.project import tokens
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.report.finding import Finding
@@ -25,9 +27,16 @@ def discarded(project: Project) -> Iterator[Finding]:
         if any("torch" in unit.code for unit in units) and any(_may_discard(unit.code) for unit in units):
             for unit, tree in project.trees(path):
                 for each in discards_in(tree).values():
-                    if each.call not in project.idle_reshapes and _is_tensor(each):
+                    is_foreign = each.is_function and _has_other_f(project, path)
+                    if each.call not in project.idle_reshapes and _is_tensor(each) and not is_foreign:
                         found = verdicts(ResultDiscarded(NodeSite(unit, each.call), each))
                         yield from filter(None, (project.reported(verdict.finding()) for verdict in found))
+
+
+def _has_other_f(project: Project, path: Path) -> bool:
+    """torchvision's functions go by that name too, and some of them have worked in place."""
+    imports = (each for unit in project.units[path] for each in tokens.imports(tokens.bare(unit.code)))
+    return any(each.alias == "F" and not (each.package or each.name).startswith("torch.nn") for each in imports)
 
 
 def _may_discard(code: str) -> bool:

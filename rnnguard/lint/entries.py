@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.specs.attention import ATTENTION
+from rnnguard.algebra.values import Value
 from rnnguard.lint.across_runs import LayoutsShown, layouts_shown
 from rnnguard.lint.core.choices import Variant
 from rnnguard.lint.core.conditions import Remark
@@ -27,6 +28,8 @@ from rnnguard.lint.core.objects import (
     Obj,
     Partial,
     Table,
+    Unknown,
+    parts_of,
 )
 from rnnguard.lint.core.ranks import InferredRanks
 from rnnguard.lint.coverage import CoverageOfRuns
@@ -51,6 +54,7 @@ MAX_MODEL_DEPTH = 5
 MAX_DISTANCE = 1  # a definition that is further from a layer is followed only from a caller, unless it trains
 
 _TRAINS = re.compile(r"\.backward\(|\.fit\(|DataLoader\(|^def main\(")
+_PREDICTION = re.compile(r"(?:y_)?(?:pred|logit|out|score|hat)\w*")
 _ENTRY_METHODS = ("training_step", "forward", "fit", "train", "run")
 
 Definition = ast.FunctionDef | ast.ClassDef
@@ -95,6 +99,7 @@ class ProjectRuns:
                 self._run_leftovers(path, kind)
         for path in files:
             self._run_switches(path)
+            self._run_written_layers(path)
         self._run_offers()
         self.project.gaps.passed_over += self.coverage.unchecked(files)
         self.project.gaps.passed_over += self._unfollowed(scripts, files)
@@ -141,6 +146,13 @@ class ProjectRuns:
                 remarks = self._run(path, _starter(unit, node, {name: value}))
                 self.remarks += [each for each in remarks if each.node not in seen]
 
+    def _run_written_layers(self, path: Path) -> None:
+        """A layer is written for any sizes and any number of heads, so symbols show what a script's numbers hide."""
+        for unit, node in self._definitions(path, self.project.written_layers.get(path, set())):
+            if isinstance(node, ast.ClassDef):
+                remarks = self._run(path, _starter(unit, node, {}, has_any_sizes=True))
+                self.remarks += [each for each in remarks if rule_of(each.finding).mistake in Mistake.LAYOUT]
+
     def _switches(self, node: Definition) -> Iterator[tuple[str, bool]]:
         """`bidirectional`, and the settings under which a layer is built that no run has come to."""
         branches = [each for each in walk(node) if isinstance(each, ast.If)]
@@ -184,7 +196,18 @@ class ProjectRuns:
         self._visited |= machine.visited
         self._checked |= _reached_by(machine)
         self._judged |= {each.cls.node for each in machine.followed if each.cls}
-        return machine.conditions.certain
+        remarks = machine.conditions.certain
+        found = {each.node for each in remarks if not each.finding.is_advice}
+        more = [each for each in self._either_way(path, start, machine) if each.node not in found]
+        return [each for each in remarks if each.node not in {other.node for other in more}] + more
+
+    def _either_way(self, path: Path, start: Start, first: Machine) -> list[Remark]:
+        """What is wrong however a layer's unknown flags are set, as the more favourable way shows it."""
+        ways = []
+        for variant in first.choices.ways() if self._variant_steps < MAX_VARIANT_STEPS else ():
+            remarks = self._settle(path, start, variant).conditions.certain
+            ways.append(list(_under(variant, remarks, keeps_all=False)))
+        return min(ways, key=len, default=[])
 
     def _settle(self, path: Path, start: Start, variant: Variant) -> Machine:
         """The last run, once no more ranks are learnt."""
@@ -207,7 +230,7 @@ class ProjectRuns:
             for module in machine.loaded:
                 module.scope = module.scope if module.is_reusable and not variant else None
             self._variant_steps += MAX_STEPS - machine.steps_left if variant else 0
-            if not ranks.has_news or (not machine.histories and not machine.conditions.certain):
+            if not ranks.has_news or not (machine.histories or machine.conditions.certain or machine.needs_ranks):
                 break
             ranks.settle()
         self._reached |= _reached_by(machine)
@@ -231,24 +254,30 @@ def _under(variant: Variant, remarks: list[Remark], keeps_all: bool) -> Iterator
             yield each._replace(finding=replace(each.finding, notes=(*each.finding.notes, note), fix=None))
 
 
-def _starter(unit: Unit, node: Definition, settings: Table) -> Start:
+def _starter(unit: Unit, node: Definition, settings: Table, has_any_sizes: bool = False) -> Start:
     def start(machine: Machine) -> None:
         module = imports.module_named(machine, module_of(unit.path))
         scope = module.scope or imports.run_module(machine, module, unit.path, "imported")
-        # The top level has had its own run.
+        machine.is_for_written_layers = machine.needs_ranks = has_any_sizes
+        machine.conditions.certain.clear()  # the top level has had its own run
         machine.losses, machine.instances, machine.outputs = 0, [], []
-        machine.conditions.certain.clear()
-        machine.enter(Frame(unit, scope, ""))
-        found = scope.names.get(node.name)
-        if isinstance(found, Class):
-            initialiser = machine.attribute(found, "__init__", node)
-            if isinstance(initialiser, Function) and settings.keys() <= _parameters(initialiser):
-                machine.call(found, Call(initialiser.node, (), settings))
-        elif isinstance(found, Function):
-            machine.call(found, Call(found.node))
+        machine.enter(Frame(unit, scope, node.name))
+        _call_definition(machine, scope.names.get(node.name), node, settings, has_any_sizes)
         _finish(machine)
 
     return start
+
+
+def _call_definition(machine: Machine, found: Obj, node: Definition, settings: Table, has_any_sizes: bool) -> None:
+    if isinstance(found, Function):
+        machine.call(found, Call(found.node))
+    initialiser = machine.attribute(found, "__init__", node) if isinstance(found, Class) else None
+    if isinstance(initialiser, Function) and settings.keys() <= _parameters(initialiser):
+        sizes = [name for name, each in initialiser.defaults.items() if type(each) is int and each > 0]
+        symbols: Table = {name: Unknown(str(name), is_number=True) for name in sizes if has_any_sizes}
+        machine.call(found, Call(initialiser.node, (), symbols | settings))
+    elif isinstance(found, Class) and not isinstance(initialiser, Function) and not settings:
+        machine.call(found, Call(node, more_args=True, more_kwargs=True))
 
 
 def _finish(machine: Machine) -> None:
@@ -277,16 +306,29 @@ def _call_alone(machine: Machine, model: Instance) -> None:
         method = machine.method_of(model, name, model.cls.node) if model.cls else None
         if isinstance(method, Partial) and isinstance(function := method.function, Function):
             scored, layer_calls = machine.losses, len(machine.layer_uses)
+            machine.last_followed = None
             is_forward = name in ("training_step", "forward")
             machine.model_depth += is_forward
             result = machine.call(method, Call(function.node))
             machine.model_depth -= is_forward
             if machine.losses == scored and is_forward:
-                losses.suppose_trained(
-                    machine, result, NodeSite(function.unit, function.node, f"the caller of `{name}`")
-                )
+                _call_loss(machine, model, result)
+            if machine.losses == scored and is_forward:
+                site = NodeSite(function.unit, function.node, f"the caller of `{name}`")
+                losses.suppose_trained(machine, result, site)
+                losses.suppose_trained_on_the_way(machine, result, site)
             if model in machine.followed or (name != "training_step" and len(machine.layer_uses) > layer_calls):
                 return
+
+
+def _call_loss(machine: Machine, model: Instance, result: Obj) -> None:
+    """A method such as `loss(self, prediction, target)` is there for what `forward` returns."""
+    prediction = next((each for each in parts_of(result) if isinstance(each, Value)), None)
+    for name, method in model.cls.attributes.items() if model.cls and prediction else ():
+        if isinstance(method, Function) and "loss" in str(name):
+            parameters = [each.arg for each in method.node.args.args]
+            if len(parameters) > 2 and _PREDICTION.fullmatch(parameters[1]):
+                machine.call(method, Call(method.node, (model, prediction)))
 
 
 def _layer_methods(model: Instance) -> Iterator[str]:
@@ -303,9 +345,19 @@ def _layer_methods(model: Instance) -> Iterator[str]:
 
 def _holds_layer(machine: Machine, obj: Obj, depth: int) -> bool:
     machine.step()
-    if isinstance(obj, LibraryObject) and (recurrent.is_layer(obj) or obj.kind in ATTENTION):
+    if isinstance(obj, LibraryObject) and (recurrent.is_layer(obj) or obj.kind in (*ATTENTION, "TextEncoder")):
+        return True
+    if machine.is_for_written_layers and _writes_layer(machine, obj):
         return True
     return depth > 0 and any(_holds_layer(machine, each, depth - 1) for each in _held(obj))
+
+
+def _writes_layer(machine: Machine, obj: Obj) -> bool:
+    classes = (each for each in obj.ancestry if isinstance(each, Class)) if isinstance(obj, Instance) else ()
+    methods = (
+        (each, method) for each in classes for method in each.attributes.values() if isinstance(method, Function)
+    )
+    return any(each.node.name in machine.project.written_layers.get(method.unit.path, ()) for each, method in methods)
 
 
 def _held(obj: Obj) -> Iterable[Obj]:

@@ -57,7 +57,9 @@ def _follow(project: Project, named: Collection[Path]) -> tuple[list[Finding], t
     from rnnguard.lint.across_runs import with_layouts_kept, without_symptoms
     from rnnguard.lint.entries import ProjectRuns
 
-    project.leading_names, project.within_reach = relevance.names, relevance.within_reach()
-    runs = ProjectRuns(project, relevance, relevance.in_large_packages().difference(named))
+    in_library = relevance.in_large_packages().difference(named)
+    project.leading_names, project.within_reach = relevance.names, relevance.within_reach(in_library)
+    project.written_layers, project.has_written_cell = relevance.written_layers(), relevance.has_written_cell
+    runs = ProjectRuns(project, relevance, in_library)
     runs.run(sorted(relevance.scripts), sorted(relevance.names))
     return with_layouts_kept(without_symptoms(runs.remarks), runs.shown), runs.coverage.checked()

@@ -68,6 +68,7 @@ class Certainty(Enum):
 
     FULL = auto()
     WARNING = auto()  # an error is only a warning
+    ADVICE = auto()
     NONE = auto()  # nothing is reported
 
 

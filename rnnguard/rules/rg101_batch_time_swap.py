@@ -46,14 +46,14 @@ from rnnguard.algebra.axes import (
     size_of,
     sole,
 )
-from rnnguard.algebra.events import Event, LayerCall, LoopStep, LossCall, Metric
+from rnnguard.algebra.events import Event, LayerCall, LoopStep, LossCall, Metric, Misdescribed
 from rnnguard.algebra.evidence.claims import Kind, Role, Strength
 from rnnguard.algebra.evidence.usage import runs_along
 from rnnguard.algebra.experiments import SampleMixing, SamplesMet
 from rnnguard.algebra.history import History, Use
-from rnnguard.algebra.marks import Pass, Start, Tokens
+from rnnguard.algebra.marks import Pass, Reported, Start, Tokens
 from rnnguard.algebra.site import Site
-from rnnguard.algebra.sizes import show
+from rnnguard.algebra.sizes import Formula, equal, show
 from rnnguard.algebra.specs.attention import FUNCTION
 from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
@@ -167,6 +167,15 @@ def _shown_by_state(call: LayerCall, dims: Layout) -> Iterator[Diagnosis]:
         yield swapped(call.site, call.layer, dims, time[0], "warning", why)
 
 
+@RULE.on(Misdescribed, Depth.LAYOUT)
+def against_a_comment(event: Misdescribed) -> Diagnosis | None:
+    source = event.source
+    if len(source.layout) != 3 or source.walked_at or source.shows_layout:
+        return None
+    why = f"the comment at {event.comment} calls axis {int(bool(source.layer.batch_first))} the batch"
+    return swapped(source.site, source.layer, source.layout, source.time[0], "advice", why)
+
+
 @RULE.on(LoopStep, Depth.LAYOUT)
 def in_loop(step: LoopStep) -> Diagnosis | None:
     walk = step.walk
@@ -267,7 +276,28 @@ def at_attention(call: AttentionCall) -> Iterator[Diagnosis]:
             yield earlier_calls.blamed_on_input(
                 replace(found, argument=call.position_of(name)), Use(call.site, time, batch), call.history
             )
-        elif lower := _crossed_layer(call, value, time, batch):
+        elif why := _mask_disagrees(call, name, time, batch):
+            found = swapped(call.site, call.layer, value.dims, time[0], "warning", why)
+            yield replace(found, argument=call.position_of(name))
+
+
+def _mask_disagrees(call: AttentionCall, name: str, time: Dim, batch: Dim) -> str:
+    """Without numbers, a mask shows which axis its author took for time. With them, RG605 says what does not fit."""
+    steps, rows = size_of(time), size_of(batch)
+    if not isinstance(rows, Formula) or equal(steps, rows):
+        return ""
+    for inputs in (each for each in call.spec.attentions if each.query == name):
+        if (mask := call.tensor(inputs.mask)) and mask.shape == (rows, rows):
+            return f"`{inputs.mask}` has a row and a column for each entry of the axis that it takes for the batch"
+    return ""
+
+
+@RULE.on(AttentionCall, Depth.LAYOUT, independent=True)
+def across_another_layer(call: AttentionCall) -> Iterator[Diagnosis]:
+    for name, value in call.sequences().items():
+        time, batch = call.time_and_batch(name)
+        is_shown = swap_evidence(time, batch, name != call.spec.query) and not value.has(Reported)
+        if not is_shown and (lower := _crossed_layer(call, value, time, batch)):
             why = f"it comes straight from {lower.layer.name} at {lower.site}, which expects {lower.layer.expects}"
             found = swapped(call.site, call.layer, value.dims, time[0], "advice", why)
             yield replace(found, argument=call.position_of(name))

@@ -39,7 +39,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rnnguard.algebra.attention import AttentionCall, Product
+from rnnguard.algebra.attention import AttentionCall, Product, Weighed
 from rnnguard.algebra.axes import Axis, Cut, Dim, Piece, factors, holds, is_part_of_features, show_layout, size_of
 from rnnguard.algebra.events import (
     Alignment,
@@ -56,7 +56,7 @@ from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.experiments import MixingFault, SampleMixing
 from rnnguard.algebra.marks import AssumedRank, Exchanged, Folded, Pass
 from rnnguard.algebra.origins import Created
-from rnnguard.algebra.sizes import Formula, differ, equal, multiply, product, show, show_shape
+from rnnguard.algebra.sizes import Formula, Size, differ, equal, multiply, product, show, show_shape
 from rnnguard.rules.mixing_phrases import mixing_diagnosis
 from rnnguard.rules.phrases import how_known
 from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, RunMisses
@@ -64,26 +64,20 @@ from rnnguard.rules.repairs import reshapes
 
 
 def _certainty(event: Event) -> Certainty:
-    if _may_move_nothing(event):
-        return Certainty.NONE
-    return Certainty.WARNING if _mimics_a_weak_axis(event) else Certainty.FULL
-
-
-def _may_move_nothing(event: Event) -> bool:
     """With a single layer, or a decoder's single step, such a reshape mixes nothing."""
     is_assumed = any(value.has(AssumedRank) for value in event.values())
     cuts = {axis.piece.cut for value in event.values() for dim in value.layout or () for axis in dim if axis.piece}
-    return any(
-        axis.used_as is Role.LAYERS or (is_assumed and axis.used_as is Role.TIME and axis.size not in cut.sizes)
-        for cut in cuts
-        for axis in cut.original
-        if isinstance(axis.size, Formula) and not _exceeds_one(axis.size)
-    )
+    unsure = [(axis, cut) for cut in cuts for axis in cut.original if _may_be_one(axis.size)]
+    if is_assumed and any(axis.used_as is Role.TIME and axis.size not in cut.sizes for axis, cut in unsure):
+        return Certainty.NONE
+    if any(axis.used_as is Role.LAYERS for axis, _ in unsure):
+        return Certainty.ADVICE
+    return Certainty.WARNING if _mimics_a_weak_axis(event) else Certainty.FULL
 
 
-def _exceeds_one(size: Formula) -> bool:
-    """Even where each symbol stands for 1."""
-    return sum(coefficient for _, coefficient in size) > 1
+def _may_be_one(size: Size) -> bool:
+    """As where each symbol stands for 1."""
+    return isinstance(size, Formula) and sum(coefficient for _, coefficient in size) <= 1
 
 
 def _mimics_a_weak_axis(event: Event) -> bool:
@@ -293,6 +287,7 @@ def _scrambled(axis: Axis, use: str) -> Diagnosis | None:
     if earlier := next((each for each in cut.original if each.piece and each.piece.mimics), None):
         return _scrambled(earlier, use)  # this reshape only inherits the mistake
     mixed = "samples" if any(each.role is Role.BATCH for each in cut.original) else "the entries of different axes"
+    layers = (each for each in cut.original if each.used_as is Role.LAYERS)
     noun = "the batch" if real.role is Role.BATCH else f"the {real.role} axis" if real.role else "one of the old axes"
     return Diagnosis(
         cut.site,
@@ -301,6 +296,7 @@ def _scrambled(axis: Axis, use: str) -> Diagnosis | None:
         (
             f"{use} takes the new axis of size {show(axis.size)} for {noun}, but it holds other entries",
             how_known(real),
+            *(f"this happens when `{each.size}` is over 1" for each in layers if _may_be_one(each.size)),
         ),
         _help(cut, real),
         "error" if real.role else "warning",
@@ -329,7 +325,7 @@ def split_heads(product: Product) -> Diagnosis | None:
         if not (piece := axis.piece) or len(piece.cut.sizes) != 3 or piece.position != 1:
             continue
         *_, features = originals = piece.cut.original
-        is_split = features.used_as is Role.FEATURE and differ(features.size, piece.cut.sizes[-1])
+        is_split = features.used_as is Role.FEATURE and _is_part(piece.cut.sizes[-1], features.size)
         if is_split and len(originals) > 1 and piece.mimics is originals[-2]:
             help = "split only the features, then move the heads: `.view(batch, -1, heads, size).transpose(1, 2)`"
             note = f"in the product at {product.site}, each head holds pieces of a few steps, not a part of every step"
@@ -337,13 +333,28 @@ def split_heads(product: Product) -> Diagnosis | None:
     return None
 
 
+def _is_part(size: Size, whole: Size) -> bool:
+    """With symbols, the number of heads may be 1, but the code is written for more."""
+    return differ(size, whole) or (isinstance(whole, Formula) and not equal(size, whole))
+
+
 @RULE.on(LinearCall, Depth.ORIGIN)
 def merged_heads(call: LinearCall) -> Diagnosis | None:
     piece = call.input.dims[-1][0].piece
-    if not piece or len(piece.cut.original) != 3 or len(piece.cut.sizes) != 2:
+    if (
+        not piece
+        or len(piece.cut.original) < 3
+        or len(piece.cut.sizes) < 2
+        or piece.position + 1 < len(piece.cut.sizes)
+    ):
         return None
-    heads, steps, width = piece.cut.original
-    if not is_part_of_features(heads) or not is_part_of_features(width) or not equal(steps.size, piece.cut.sizes[0]):
+    *_, heads, steps, width = piece.cut.original
+    are_heads = len(piece.cut.sizes) == 2 and is_part_of_features(heads) and is_part_of_features(width)
+    # Numbers may be equal by chance, and symbols not.
+    is_attended = (
+        isinstance(steps.size, Formula) and call.input.has(Weighed) and not equal(width.size, piece.cut.sizes[-1])
+    )
+    if not (are_heads or is_attended) or not equal(steps.size, piece.cut.sizes[-2]):
         return None
     note = f"each row that the linear layer at {call.site} gets holds several steps of one head"
     return _heads(piece.cut, "merges", note, "put the heads back beside the features first, with `.transpose(1, 2)`")

@@ -6,7 +6,8 @@
 whatever `batch_first` says. When two sizes are equal, or the loss broadcasts, the wrong choice raises nothing, and each
 prediction is made from other samples. A table of positions that is added along the batch is the same mistake, and so
 is `table[:, x.size(1)]` without the colon of a slice: each gives every step of a sample the same position. A softmax
-over the last axis of (batch, time, 1) scores makes every weight 1.
+over the last axis of (batch, time, 1) scores makes every weight 1, and one over the queries of an
+attention gives weights that do not add up to 1.
 
 ## Wrong
 
@@ -41,10 +42,13 @@ from dataclasses import replace
 from rnnguard.algebra.attention import (
     AttentionCall,
     DotProductAttention,
+    NormalisedAt,
     PositionsAdded,
     RowAdded,
     SamplesNumbered,
     TableRejected,
+    Weighing,
+    Weights,
 )
 from rnnguard.algebra.axes import (
     Layout,
@@ -347,6 +351,25 @@ def _numbers_samples(table: PositionsAdded, use: str) -> Diagnosis:
         help if claim else f"{help}; or, if the table is right, change the layer's `batch_first`",
         severity_of(claim) if claim else "advice",
     )
+
+
+@RULE.on(Weighing, Depth.LAYOUT)
+def weights_along_another_axis(event: Weighing) -> Diagnosis | None:
+    weights, dims = event.weights.all(Weights)[-1], event.weights.dims
+    softmax, (samples, *_, queries, keys) = weights.softmax, weights.scores.layout
+    summed, has_same_rank = [dims[at] for at in event.summed], len(dims) == len(softmax.layout)
+    if not is_many(softmax.axis.size) or not any(holds([queries, keys], axis) for axis in factors(summed)):
+        return None
+    positions = [each.position for each in event.weights.all(NormalisedAt) if has_same_rank]
+    if holds([samples[:1]], softmax.axis) and not holds([*summed, queries, keys], softmax.axis):
+        fault = "the samples instead of the keys"
+    elif (*positions, *event.summed) in ((-1, -2), (-2, -1)):
+        fault = "the queries instead of the keys"
+    else:
+        return None
+    at = (event.summed[0] if has_same_rank else -1) % len(softmax.layout)
+    note = f"the product at {event.site} sums over the keys, along which these weights do not add up to 1"
+    return replace(_softmax(softmax, fault, at, event.site), notes=(note,))
 
 
 @RULE.on(TableRejected, Depth.LAYOUT)

@@ -27,14 +27,24 @@ probabilities that do not add up along it.
 """
 
 from rnnguard.algebra.axes import factors, sole
-from rnnguard.algebra.events import LossCall
+from rnnguard.algebra.events import Event, LossCall
 from rnnguard.algebra.evidence.claims import Role, Strength
+from rnnguard.algebra.marks import AssumedRank
 from rnnguard.algebra.sizes import all_equal, any_differ, differ, equal, is_many, product
 from rnnguard.rules.phrases import has_axes, how_known
-from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
+from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 from rnnguard.rules.repairs import losses
 
-RULE = Rule("RG301", "loss-class-axis", __doc__, Mistake.SHAPE, certainty=unless_rank_is_assumed)
+
+def _certainty(event: Event) -> Certainty:
+    """An axis that is shown to be a layer's batch is there, whatever was assumed before that layer."""
+    batched = [each for each in event.passes() if any(axis.is_shown_as(Role.BATCH) for axis in each.batch)]
+    if batched and all(each.serial < batched[-1].serial for each in event.values()[0].all(AssumedRank)):
+        return Certainty.FULL
+    return unless_rank_is_assumed(event)
+
+
+RULE = Rule("RG301", "loss-class-axis", __doc__, Mistake.SHAPE, certainty=_certainty)
 
 
 @RULE.on(LossCall, Depth.FORM, independent=True)

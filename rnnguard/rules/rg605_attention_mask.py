@@ -39,6 +39,7 @@ from dataclasses import replace
 
 from rnnguard.algebra.attention import AttentionCall
 from rnnguard.algebra.axes import factors, holds, size_of, sole
+from rnnguard.algebra.events import Event
 from rnnguard.algebra.experiments import (
     Action,
     PaddingFault,
@@ -46,12 +47,22 @@ from rnnguard.algebra.experiments import (
 )
 from rnnguard.algebra.origins import Padding
 from rnnguard.algebra.padding import MaskApplied
-from rnnguard.algebra.sizes import Size, all_equal, any_differ, equal, multiply, show, show_shape
+from rnnguard.algebra.sizes import Formula, Size, all_equal, any_differ, equal, multiply, show, show_shape
 from rnnguard.algebra.specs.attention import AttentionInputs
 from rnnguard.algebra.values import Value
 from rnnguard.rules.padding_phrases import padding_notes
 from rnnguard.rules.phrases import built, has_axes
-from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
+from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
+
+
+def _certainty(event: Event) -> Certainty:
+    """A mask whose axes are those of the input has no rank of its own to be wrong about."""
+    if isinstance(event, AttentionCall) and (sequences := list(event.sequences().values())):
+        masks = (event.tensor(name) for each in event.spec.attentions for name in (each.mask, each.padding_mask))
+        if all(any(holds(sequences[0].dims, axis) for axis in mask.dims[0]) for mask in masks if mask and mask.rank):
+            return Certainty.FULL
+    return unless_rank_is_assumed(event)
+
 
 RULE = Rule(
     "RG605",
@@ -59,7 +70,7 @@ RULE = Rule(
     __doc__,
     Mistake.FLOW,
     symptom_of=(Mistake.AXES, "padded-last-step", "padding-leak"),
-    certainty=unless_rank_is_assumed,
+    certainty=_certainty,
 )
 
 _BY_HAND = 'fill the padded keys, and only those, before the softmax: `scores.masked_fill(is_padding, float("-inf"))`'
@@ -130,11 +141,15 @@ def _step_mask(call: AttentionCall, inputs: AttentionInputs) -> Diagnosis | None
     rows = factors(mask.dims[:1]) if mask.rank == 3 else []
     is_tiled = len(rows) == 2 and equal(rows[0].size, call.heads) and not rows[0].role
     # Only rows that came with the data can differ from sample to sample.
-    if not is_tiled or not rows[1].order or not equal(rows[1].size, size_of(batch)):
+    if not is_tiled or not equal(rows[1].size, size_of(batch)):
+        return None
+    may_differ = isinstance(rows[1].size, Formula) and holds([batch], rows[1])  # the data is out of sight
+    if not rows[1].order and not may_differ:
         return None
     help = f"repeat each sample's mask in place, with `.repeat_interleave({show(call.heads)}, dim=0)`"
     found = _mask(call, inputs.mask, mask, "all the heads of the first sample, then those of the next", help)
-    return replace(found, message=f"most heads of {call.layer.name} get another sample's mask")
+    message = f"most heads of {call.layer.name} get another sample's mask"
+    return replace(found, message=message, severity="warning" if rows[1].order else "advice")
 
 
 def _mask(call: AttentionCall, name: str, mask: Value, due: str, help: str) -> Diagnosis:

@@ -37,18 +37,23 @@ class Linter:
         self.partial += {Path(each.path) for each in gaps.unfinished}
         return results
 
-    def check(self, files):
-        """The findings are exactly those that comments such as `# RG101` mark."""
+    def check(self, files, with_advice=False):
+        """The findings are exactly those that comments such as `# RG101` mark, and the advice `# advice: RG101`."""
         files = files if isinstance(files, dict) else {"model.py": files}
         files = {name: PRELUDE + textwrap.dedent(text) for name, text in files.items()}
-        marked = {
-            (Path(name).name, number, line[-5:])
-            for name, text in files.items()
-            for number, line in enumerate(text.split("\n"), 1)
-            if line[-7:-3] == "# RG"
-        }
-        assert {(Path(each.path).name, each.line, each.code) for each in self.findings(files)} == marked
+        lines = [(Path(name).name, *each) for name, text in files.items() for each in enumerate(text.split("\n"), 1)]
+        marked = {(name, number, line[-5:]) for name, number, line in lines if line[-7:-3] == "# RG"}
+        results = self.results(files)
+        assert _places(results.findings) == marked
+        if with_advice:
+            advised = {(name, number, line[-5:]) for name, number, line in lines if line[-15:-3] == "# advice: RG"}
+            assert _places(results.advice) == advised
         assert not self.errors and not self.partial
+        return results
+
+
+def _places(findings):
+    return {(Path(each.path).name, each.line, each.code) for each in findings}
 
 
 @pytest.fixture

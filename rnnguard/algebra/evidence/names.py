@@ -16,8 +16,9 @@ _PATTERNS = {
     Role.BATCH: rf"{_COUNT}{_SPLIT}(?:batch(?:_?(?:size|sz|dim))?|bsz?|b_?size|b_sz|mb(?:_?size)?)"
     r"|(?:n|num)_?(?:envs?|seqs|sequences|examples)|envs|len\((?:(?:mini_?)?batch|seqs|sequences|examples|lengths|lens)\)",
     Role.TIME: (
-        rf"{_COUNT}{_SIDE}(?:(?:seq|sequence|sent|sentence|time|word|char|text|context|ctx|history|hist|window|clip)"
-        r"_?(?:len|length|steps?|size)|seq|time|steps|frames|bptt|look_?back|horizon|window|slen|tlen|length)"
+        rf"{_COUNT}{_SIDE}(?:(?:seq|sequence|sent|sentence|time|context|ctx|history|hist|window|clip)"
+        r"_?(?:len|length|steps?|size)|(?:word|char|text)_?(?:len|length|steps?)"
+        r"|seq|time|steps|frames|bptt|look_?back|horizon|window|slen|tlen|length)"
         r"|(?:src|source|tgt|trg|target|input|enc|dec|max|pred)_?(?:len|length)|(?:n|num)_step|block_size|max_?(?:words|tokens|letters|chars)|(?:max_)?t_?max"
     ),
     Role.FEATURE: (

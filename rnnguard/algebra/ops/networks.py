@@ -73,7 +73,7 @@ def matmul(context: Context, input: Value, other: Value) -> Value:
     result = derive(dims, input, other, change=_contraction([left[-1], right[-2]]))
     result = result.marked(*unweighted(context, [left[-1], right[-2]], input, other))
     pairs = list(zip(left[-3::-1], right[-3::-1], strict=False))
-    return multiplied(context, result.marked(*misaligned(context, input, other, pairs)), input, other)
+    return multiplied(context, result.marked(*misaligned(context, input, other, pairs)), (input, other), [(-1,), (-2,)])
 
 
 @operation("rmatmul")
@@ -113,7 +113,11 @@ def einsum(context: Context, equation: str, *operands: Any) -> Value:
     summed = [dim for letter, found in by_letter.items() if letter not in output for dim in found]
     result = derive(dims, values, change=Change.PERMUTE | _contraction(summed))
     result = result.marked(*unweighted(context, summed, *values))
-    return multiplied(context, result.marked(*misaligned(context, values[0], values[-1], pairs)), *values)
+    lost = [
+        tuple(-at for at, letter in enumerate(term.rpartition(".")[2][::-1], 1) if letter not in output)
+        for term in terms
+    ]
+    return multiplied(context, result.marked(*misaligned(context, values[0], values[-1], pairs)), values, lost)
 
 
 def _slide(context: Context, input: Value, channels: Dim | None, sizes: list[Size]) -> Value:
@@ -134,7 +138,8 @@ def _spatial_rank(context: Context) -> int:
 def convolution(context: Context, input: Value, weight: Value, *_: Any, **__: Any) -> Value:
     spatial = _spatial_rank(context)
     is_pointwise = weight.layout and all(size == 1 for size in weight.shape[2:])  # then any layout will do
-    if not is_pointwise and input.rank == spatial + 2 and (axis := sole(input.dims[0])) and not axis.used_as:
+    axis, *more = dim_at(input, 0)
+    if not is_pointwise and input.rank == spatial + 2 and not (more or axis.used_as or axis.track.added_at):
         assert_role(axis, Claim(Role.BATCH, Kind.CONVOLUTION, context.site, peers_of(input.dims)))
     channels = fresh(None, Role.FEATURE) if "transpose" in context.name else _features(weight, 0)
     return _slide(context, input, channels, [None] * spatial)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rnnguard.algebra.attention import Scores
-from rnnguard.algebra.axes import in_order, unsliced
+from rnnguard.algebra.axes import holds, in_order, unsliced
 from rnnguard.algebra.events import Compared, LossCall, Metric
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.mark_base import Change
@@ -14,7 +14,7 @@ from rnnguard.algebra.ops.losses import is_faulty
 from rnnguard.algebra.ops.positions import positions_added
 from rnnguard.algebra.ops.registry import Context, only_tensors, operation
 from rnnguard.algebra.origins import Created, Padding, ResultOf
-from rnnguard.algebra.padding import MaskApplied, mask_made
+from rnnguard.algebra.padding import Contact, MaskApplied, MetPadding, Padded, mask_made
 from rnnguard.algebra.sizes import all_equal, is_many
 from rnnguard.algebra.values import Unfollowable, Value, derive, values_in
 
@@ -52,9 +52,10 @@ def keep_axes(context: Context, input: Value, *args: Any, **kwargs: Any) -> Valu
 )
 def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
     values = only_tensors(list(values_in(args, list(kwargs.values()))))
-    if not _leaves_padding(context, args, values[0]):
+    is_scaled = "div" in context.name and values[0].has(Scores)
+    if not is_scaled and not _leaves_padding(context, args, values[0]):
         for value in values:
-            note_edit(value)
+            note_edit(value, spared=_unmaskable(context, value, values))
     if len(values) == 1:
         if context.name == "where" and len(args) + len(kwargs) == 1:
             raise Unfollowable  # the positions of the true entries
@@ -72,6 +73,24 @@ def arithmetic(context: Context, *args: Any, **kwargs: Any) -> Value:
         result = result.marked(Compared(context.site, loss))
     suspicions = misaligned(context, left, right, list(zip(left.dims[::-1], right.dims[::-1], strict=False)))
     return result.marked(*suspicions) if suspicions else result
+
+
+def _unmaskable(context: Context, value: Value, operands: list[Value]) -> list[Padded]:
+    """A factor masks no step if it is the same for all of them, or is the weights of a softmax, or they are summed."""
+    if context.name not in ("mul", "multiply") or len(operands) != 2 or not (paddings := value.all(Padded)):
+        return []
+    if any(each.origin is ResultOf.FINAL_STATE for each in operands):
+        return []
+    other = operands[value is operands[0]]
+
+    def is_spared(padded: Padded) -> bool:
+        at = next((at for at in range(-value.rank, 0) if holds([value.dims[at]], padded.time)), None)
+        if at is None:
+            return any(each.padded is padded and each.contact is Contact.POOLING for each in value.all(MetPadding))
+        is_weighing = any(each.origin is ResultOf.SOFTMAX for each in operands) and other.has(Pass)
+        return other.rank < -at or other.shape[at] == 1 or is_weighing
+
+    return list(filter(is_spared, paddings))
 
 
 def _as_in_attention(context: Context, result: Value, left: Value, right: Value, args: tuple[Any, ...]) -> Value:

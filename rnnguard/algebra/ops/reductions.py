@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from rnnguard.algebra.attention import NormalisedAt, Scores, Weights
 from rnnguard.algebra.axes import Dim, factors, fresh, holds, in_order, order_of, resized, sole, unsliced
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.mark_base import Change
@@ -120,6 +121,8 @@ def softmax(context: Context, input: Value, dim: Any = None, *_: Any, **__: Any)
     if not axes:
         return result
     mark = Normalised(context.site, axes[0], input.dims, "log" in context.name)
+    for scores in input.all(Scores)[-1:] if context.name == "softmax" else ():
+        result = result.marked(Weights(context.site, scores, mark), NormalisedAt(context.site, at - input.rank))
     # A sentence of one word, or a slice of one entry, has that size by chance.
     is_one_score = input.shape[at] == 1 and (axes[0].used_as is Role.FEATURE or axes[0].track.added_at)
     is_fixed = is_one_score and not mark.log and not axes[0].window and axes[0].role is not Role.TIME

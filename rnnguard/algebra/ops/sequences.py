@@ -140,7 +140,7 @@ def recur(context: Context, call: LayerCall) -> tuple[Value | None, list[Value]]
         marks.append(Reported(context.site))
     base = derive(None, source, state, change=Change.LAYER).marked(*marks)
     if call.is_batched is None:
-        return base.view(None), [base.view(None) for _ in layer.state_widths]
+        return None if layer.is_cell else base.view(None), [base.view(None) for _ in layer.state_widths]
 
     time, batch = _used_as(time, Role.TIME), _used_as(batch, Role.BATCH)
     lead = [] if layer.is_cell else [fresh(layer.state_rows, Role.LAYERS)]

@@ -15,7 +15,7 @@ from rnnguard.algebra.ops.reductions import batch_hit
 from rnnguard.algebra.ops.registry import Context, dim_at, operation, position, unpacked
 from rnnguard.algebra.origins import Created, ResultOf
 from rnnguard.algebra.reshaping import reshape
-from rnnguard.algebra.sizes import Size, add, any_differ, divide, equal, product
+from rnnguard.algebra.sizes import Formula, Size, add, any_differ, divide, equal, product, subtract
 from rnnguard.algebra.values import Unfollowable, Value
 
 _CASTS = {"float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32"}
@@ -79,10 +79,16 @@ def _shifts(mark: Exchanged, input: Value, dims: Layout) -> bool:
 
 
 def _is_skew(axes: tuple[Axis, ...]) -> bool:
-    """A square of scores was padded on one side, so that the reshape moves each row further than the one before."""
+    """A square of scores was padded, so that the reshape moves each row further than the one before."""
     if len(axes) != 2 or any(axis.role is Role.BATCH for axis in axes):
         return False
-    return any(one.track.padding == (other.size, one.size) for one, other in (axes, axes[::-1]))
+    for padded, other in (axes, axes[::-1]):
+        before, after = padded.track.padding or (None, None)
+        # Or the scores of each distance were, of which a row has twice as many. Two symbols may stand for one number.
+        is_by_one = subtract(after, before) == 1 and (isinstance(before, Formula) or divide(before, other.size))
+        if equal(after, padded.size) and (before == other.size or is_by_one):
+            return True
+    return False
 
 
 def _role_mimicked(axis: Axis) -> Role | None:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
-from rnnguard.lint.core.objects import Constant, Obj, Unknown
+from rnnguard.lint.core.objects import Constant, Obj, Table, Unknown
 
 ANY_OTHER = "(another)"  # leads into an `else`, where a later `elif` may yet name the value
 _SETTABLE = Constant | Unknown
@@ -31,6 +31,20 @@ class Choices:
         self._values = {each.subject: each.value for each in made}
         self._replacements = {each.replaces: each.value for each in made if each.replaces}
         self.offered: dict[Variant, set[ast.AST]] = {}  # with the classes, functions and layers that each leads to
+        self.unknown: dict[str, str] = {}  # a layer's flags that the source leaves open, by the names of their settings
+
+    def note_unknown(self, building: ast.AST, given: Table) -> None:
+        for each in getattr(building, "keywords", ()):
+            if each.arg in ("batch_first", "bidirectional") and isinstance(given.get(each.arg), Unknown):
+                self.unknown |= {name: each.arg for name in [setting_name(each.value)] if name}
+
+    def ways(self) -> list[Variant]:
+        """Two directions do all that one does. Of the two layouts, either may be the one that is meant."""
+        ways = (
+            frozenset(Choice(name, layout or flag == "bidirectional") for name, flag in self.unknown.items())
+            for layout in (True, False)
+        )
+        return list(dict.fromkeys(ways)) if self.unknown else []
 
     def applied(self, node: ast.expr, value: Obj) -> Obj:
         """What an expression gives under the choices that were made."""

@@ -179,11 +179,14 @@ class Machine(ABC):
         self.carried_states = 0  # layer calls that may have been given an earlier call's state
         self.loops_read: set[Hashable] = set()  # those that called a model, and carried no state
         self.shortcuts: dict[NodeSite, Shortcut] = {}
+        self.is_for_written_layers = False  # the run starts from the classes that write attention or a cell out
+        self.needs_ranks = False  # though none of torch's layers was called
         self.model_calls = 0
         self.operations = 0
         self.losses = 0
         self.model_depth = 0
         self.outputs: list[tuple[Obj, NodeSite]] = []  # of the outermost model calls
+        self.last_followed: Value | None = None  # the latest tensor that has come through a layer
         self.instances: list[Instance] = []
         self.entered: set[ast.AST] = set()  # functions
         self.reached: set[ast.AST] = set()  # functions and models that the program itself uses, under no condition
@@ -233,6 +236,12 @@ class Machine(ABC):
     def is_conditional(self) -> bool:
         """This code may never run like this, so it gives no evidence."""
         return self.conditions.depth > 0
+
+    @property
+    def is_in_written_layer(self) -> bool:
+        """In a class that writes attention or a cell out, or that uses such a class or function."""
+        owner = self.frame.function.owner if self.frame.function else None
+        return owner is not None and owner.node.name in self.project.written_layers.get(self.frame.unit.path, ())
 
     @property
     def will_be_repeated(self) -> bool:
@@ -294,6 +303,8 @@ class Machine(ABC):
             certainty = verdict.rule.certainty(event)
             if certainty is rules.Certainty.WARNING and finding.severity == "error":
                 finding = replace(finding, severity="warning")
+            if certainty is rules.Certainty.ADVICE:
+                finding = replace(finding, severity="advice", fix=None)
             if certainty is not rules.Certainty.NONE:
                 site = verdict.diagnosis.site
                 passes = (each.site for each in event.passes())

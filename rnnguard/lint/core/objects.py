@@ -15,6 +15,7 @@ from typing import Final, NamedTuple, TypeVar
 
 from rnnguard.algebra.axes import Axis, Track, Window, serials
 from rnnguard.algebra.mark_base import Change, Marks, after
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.sizes import Formula, Size, add, divide, subtract
 from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core.symbols import new_symbol
@@ -60,7 +61,8 @@ class Unknown:
     """Anything. It remembers its attributes and its size, so that `cfg.hidden` is the same number each time."""
 
     __slots__ = (
-        "children", "formula", "is_number", "is_present", "is_whole_batch", "lineage", "marks", "name", "rows", "shape",
+        "children", "formula", "is_number", "is_present", "is_whole_batch", "lineage", "made_by", "marks", "name",
+        "rows", "shape",
     )  # fmt: skip
 
     def __init__(self, name: str = "", lineage: Lineage | None = None, *, is_number: bool = False) -> None:
@@ -71,6 +73,7 @@ class Unknown:
         self.shape: dict[int, Formula] = {}  # the sizes that were read off it, by position
         self.marks: Marks = {}
         self.rows: Axis | None = None  # it is, or holds, tensors with this axis first
+        self.made_by: tuple[ResultOf, NodeSite] | None = None  # the last arithmetic
         self.is_whole_batch = False  # as a loader gave it
 
     @property

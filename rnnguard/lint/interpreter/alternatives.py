@@ -26,6 +26,10 @@ class _Uses(NamedTuple):
 def at_branch(machine: Machine, node: ast.If | ast.IfExp, outcome: bool | None) -> None:
     if machine.project.every_way and (machine.model_depth or _moves_axes(node)):
         _offer_both_ways(machine, node, outcome)
+    elif outcome is None and machine.model_depth and _moves_axes(node) and not _ABOUT_LAYOUT.search(unparse(node.test)):
+        for wanted, goal in ((True, node), (False, node.test)):
+            if (wanted or node.orelse) and (choices := _settle(machine, node.test, wanted)):
+                machine.choices.offer(choices, {goal})
     for wanted in (True, False):
         if wanted is not outcome and (wanted or node.orelse) and (goals := _goals(machine, _uses(node, wanted))):
             choices = _settle(machine, node.test, wanted)

@@ -1,11 +1,15 @@
 """Defining and calling functions and classes."""
 
 import ast
+import re
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any
 
+from rnnguard.algebra.axes import resized
+from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import name_of
+from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import HANDLERS
 from rnnguard.lint.core.machine import (
     MAX_REPEATED_STEPS,
@@ -38,15 +42,21 @@ from rnnguard.lint.core.objects import (
     unlisted,
     with_fields,
 )
+from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.interpreter import containers
-from rnnguard.lint.libraries import declarations, lightning, networks
+from rnnguard.lint.libraries import declarations, language_models, lightning, networks, vision
 from rnnguard.lint.project.syntax import dump
+from rnnguard.lint.tensors import methods
 
 MAX_CALL_DEPTH = 24
 MAX_RECURSION = 2
 MAX_CONDITIONS = 2  # around a call
 MAX_IDLE_STEPS = 3000
 MAX_CONDITIONAL_STEPS = 400  # a call that may never be made seldom gives a finding
+# Those that a setting picks, or a table that is out of sight.
+_KEEPS_AXES = re.compile(
+    r"(?:\w+_)?(?:act|activation|nonlinearity|dropout|drop_path|norm|layernorm)(?:_?fn|_func\w*)?\d?"
+)
 NAMED_TUPLE = External("typing.NamedTuple")
 RECORDS = (NAMED_TUPLE, External("pydantic.BaseModel"))
 
@@ -87,6 +97,9 @@ def _of_partial(machine: Machine, partial: Partial, call: Call) -> Obj:
 def _of_library(machine: Machine, function: External, call: Call) -> Obj:
     if handler := HANDLERS.get(function.name):
         return handler(machine, call, function.name.rpartition(".")[2])
+    for family in (vision, language_models):
+        if family.builds(function.name):
+            return family.build(machine, call)
     return _out_of_sight(machine, function, call)
 
 
@@ -97,7 +110,17 @@ def _out_of_sight(machine: Machine, function: Obj, call: Call) -> Obj:
     if name == "prepare" and any(isinstance(each, Instance | LibraryObject) for each in call.args):
         machine.default_dtypes = False
         return call.args if len(call.args) > 1 else call.args[0]  # as Accelerate does
+    if len(call.args) == 1 and not call.kwargs and isinstance(function, Unknown) and _KEEPS_AXES.fullmatch(name):
+        return _entrywise(machine, call)
     return _unfollowed(machine, call)
+
+
+def _entrywise(machine: Machine, call: Call) -> Obj:
+    """Some activations halve the width."""
+    result = methods.operate(machine, "relu", call) if isinstance(call.args[0], Value | Unknown) else Unknown()
+    if isinstance(result, Value) and result.rank and result.dims[-1][0].used_as is Role.FEATURE:
+        result.layout = (*result.dims[:-1], resized(result.dims[-1], new_symbol()))
+    return result
 
 
 def _unfollowed(machine: Machine, call: Call) -> Obj:

@@ -11,6 +11,7 @@ from rnnguard.lint.core.merging import merge, merge_contents
 from rnnguard.lint.core.objects import MISSING, Instance, Items, Obj, Scope, Unknown, shortened, some, truth
 from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.project.sites import Node
+from rnnguard.lint.tensors import recurrence
 
 Body = Callable[[Obj], Exit | None]
 _Growth = dict[Items, Size]
@@ -23,6 +24,7 @@ def _repeat(machine: Machine, node: Node, items: Items, body: Body) -> Exit | No
     samples, turns = items.contents
     growths: list[_Growth] = []
     ending = None
+    states: recurrence.States = {}
     layer_calls = machine.layer_calls
     activity, steps_left, last = machine.activity, machine.steps_left, len(samples) - 1
     # Where no tensor is at work, one unknown sample stands for all.
@@ -41,6 +43,7 @@ def _repeat(machine: Machine, node: Node, items: Items, body: Body) -> Exit | No
         if ending not in (None, Exit.CONTINUE):
             break
         ending = None
+        recurrence.after_turn(machine, turn, before, node, states)
         if turns is not None:
             lists = machine.journal.lists_since(before)
             growths.append({each: subtract(new.length, old.length) for each, (old, new) in lists.items()})

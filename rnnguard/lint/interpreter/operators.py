@@ -33,7 +33,7 @@ from rnnguard.lint.core.objects import (
     truth,
     unwrap,
 )
-from rnnguard.lint.core.symbols import new_symbol
+from rnnguard.lint.core.symbols import new_symbol, symbols_in
 from rnnguard.lint.libraries import arrays
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import methods
@@ -111,6 +111,8 @@ def _of_sequence(machine: Machine, name: str, left: Obj, right: Obj, node: Node)
 
 
 def _of_symbols(machine: Machine, name: str, left: Obj, right: Obj, node: Node) -> Obj:
+    if name == "floordiv" and isinstance(left, Unknown) and machine.is_in_written_layer:
+        _take_for_a_multiple(left, as_size(right))
     formula = _FORMULAS[name](as_size(left), as_size(right)) if name in _FORMULAS else None
     if isinstance(left, (int, Formula)) and isinstance(right, (int, Formula)) and name != "truediv":
         return new_symbol() if formula is None else formula
@@ -124,6 +126,12 @@ def _of_symbols(machine: Machine, name: str, left: Obj, right: Obj, node: Node) 
     if isinstance(result, Unknown):
         result.formula, result.is_present = formula, True
     return result
+
+
+def _take_for_a_multiple(width: Unknown, heads: sizes.Size) -> None:
+    """A width is divided by the number of heads only where that leaves no rest."""
+    if isinstance(heads, Formula) and len(symbols_in(width.size)) == 1 and sizes.divide(width.size, heads) is None:
+        width.formula = sizes.multiply(heads, new_symbol("head_size"))
 
 
 def unary(machine: Machine, op: ast.unaryop, operand: Obj, node: Node) -> Obj:

@@ -15,9 +15,22 @@ from rnnguard.algebra.values import Value
 from rnnguard.lint.core import lists
 from rnnguard.lint.core.branches import either_block
 from rnnguard.lint.core.machine import Exit, Machine
-from rnnguard.lint.core.objects import Class, Function, Items, LibraryObject, Obj, Scope, Unknown, plain, truth, unwrap
+from rnnguard.lint.core.objects import (
+    Class,
+    Function,
+    Items,
+    LibraryObject,
+    Obj,
+    Returned,
+    Scope,
+    Unknown,
+    plain,
+    truth,
+    unwrap,
+)
 from rnnguard.lint.interpreter import alternatives, attributes, calls, containers, imports, loops, operators
 from rnnguard.lint.libraries import declarations
+from rnnguard.lint.project import shape_notes
 from rnnguard.lint.project.syntax import dump
 
 
@@ -50,6 +63,8 @@ def _bind(machine: Machine, name: str, value: Obj) -> None:
 def _assignment(machine: Machine, node: ast.Assign) -> None:
     machine.frame.assignment = node
     value = machine.evaluate(node.value)
+    if isinstance(value, Value | Unknown | Returned) and (roles := shape_notes.of_result(machine.frame.unit, node)):
+        declarations.described(machine, value, roles, node)
     for target in node.targets:
         assign(machine, target, value)
 

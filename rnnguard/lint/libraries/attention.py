@@ -11,18 +11,52 @@ from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.specs.uses import use_of
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import construct, models
-from rnnguard.lint.core.machine import Call, LayerSeen, Machine
-from rnnguard.lint.core.objects import Instance, LibraryObject, Obj, Unknown, as_size, truth
+from rnnguard.lint.core.machine import Call, Machine, Method
+from rnnguard.lint.core.objects import LibraryObject, Obj, Table, Unknown, as_size, some, truth
 from rnnguard.lint.libraries import recurrent
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.tensors import methods
+from rnnguard.lint.tensors.attention import count, sees_ahead
 from rnnguard.lint.tensors.results import adopt
 
 
 @models("torch.nn torch.nn.modules torch.nn.modules.transformer torch.nn.modules.activation", " ".join(ATTENTION))
 def _build(machine: Machine, call: Call, kind: str) -> Obj:
     machine.layer_events += 1
-    return construct(machine, call, kind, dict(ATTENTION[kind].settings))
+    layer = construct(machine, call, kind, dict(ATTENTION[kind].settings))
+    machine.choices.note_unknown(call.node, layer.attributes)
+    return layer
+
+
+@models("torch.nn.Transformer", "generate_square_subsequent_mask")
+def _causal_mask(machine: Machine, call: Call, name: str) -> Obj:
+    return methods.operate(machine, "zeros", Call(call.node, (call.get(0, "sz"),) * 2), [])
+
+
+def part(module: LibraryObject, name: str) -> Obj:
+    """What a subclass's own `forward` finds in one of torch's Transformer layers or stacks."""
+    settings, site = module.attributes, module.sites[-1]
+    if name == "generate_square_subsequent_mask":
+        return Method(lambda machine, call: _causal_mask(machine, call, name))
+    if ATTENTION[module.kind].is_stack:
+        inner = settings.get("encoder_layer") or settings.get("decoder_layer")
+        return some(inner, inner) if name == "layers" and inner else None
+    if not module.kind.endswith("Layer"):
+        return None
+    if name in ("self_attn", "multihead_attn"):
+        shared: Table = {
+            "embed_dim": settings["d_model"],
+            "num_heads": settings["nhead"],
+            "batch_first": settings["batch_first"],
+        }
+        return LibraryObject("MultiheadAttention", shared, site)
+    if name in ("linear1", "linear2"):
+        widths: Table = {
+            "in_features": Unknown(),
+            "out_features": settings["d_model"] if name == "linear2" else Unknown(),
+        }
+        return LibraryObject("Linear", widths, site)
+    return LibraryObject("ReLU", {}, site) if name.startswith(("norm", "dropout", "activation")) else None
 
 
 def _block(module: LibraryObject) -> LibraryObject | None:
@@ -78,13 +112,6 @@ def _judge_mask(machine: Machine, mask: object, hides: bool, name: str, call: Ca
         machine.judge(MaskApplied(machine.site(call.node), mask, hides, f"`{name}`"))
 
 
-def _count(machine: Machine, result: Value, built: tuple[NodeSite, ...], call: Call, is_followed: bool = True) -> None:
-    use = use_of(result, result.has(Reported))
-    machine.layer_uses.append(LayerSeen(use, machine.site(call.node), built, not machine.is_conditional))
-    if is_followed and not machine.is_conditional:
-        machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
-
-
 def _unmasked(call: AttentionCall, result: Value) -> list[Mark]:
     marks: list[Mark] = []
     sequences = call.sequences()
@@ -104,11 +131,13 @@ def _is_other_text(query: Value, key: Value, keys: Dim) -> bool:
     return not keys[0].window and not set(key.all(Tokens)) <= set(query.all(Tokens))
 
 
+def _count(machine: Machine, result: Value, built: tuple[NodeSite, ...], call: Call, is_followed: bool = True) -> None:
+    count(machine, use_of(result, result.has(Reported)), built, machine.site(call.node), is_followed)
+
+
 def _sees_ahead(result: Value, key: Value, steps: Dim, keys: Dim) -> list[Mark]:
-    asking, seen, source = sole(steps), sole(keys), result.all(Pass)[-1]
-    if not asking or not seen or asking.track is not seen.track or asking.window != seen.window or not key.has(Tokens):
-        return []
-    return [SeesAhead(source.site, asking, source.layer.name, is_convolution=False)]
+    source = result.all(Pass)[-1]
+    return sees_ahead(source, source.layer.name, key, steps, keys)
 
 
 @models("torch.nn.functional", FUNCTION)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
 
+from rnnguard.algebra.marks import AssumedRank, Pass
 from rnnguard.algebra.sizes import Formula, Size, subtract
 from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core import dicts, lists
@@ -296,6 +297,8 @@ def _isinstance(machine: Machine, call: Call, name: str) -> Obj:
 
 
 def _is_a(obj: Obj, cls: Obj) -> bool | None:
+    if isinstance(obj, Value) and obj.has(AssumedRank) and not obj.has(Pass):
+        return None  # that it is a tensor was only assumed
     found = _type_name(obj)
     if isinstance(cls, Class):
         if isinstance(obj, Instance) and obj.cls:

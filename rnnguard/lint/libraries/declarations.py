@@ -2,13 +2,17 @@
 
 import ast
 
+from rnnguard.algebra.events import Misdescribed
+from rnnguard.algebra.evidence.claims import Role
+from rnnguard.algebra.evidence.given import describe
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.algebra.specs.declarations import Bound, declaration, due_size, settle, spread
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Function, Instance, LibraryObject, Obj, Trait, Unknown
+from rnnguard.lint.core.objects import Function, Instance, LibraryObject, Obj, Returned, Trait, Unknown
 from rnnguard.lint.core.symbols import new_dim, new_symbol
+from rnnguard.lint.project import shape_notes
 from rnnguard.lint.project.sites import Node
 
 _ARRAY_TYPES = ("Float", "Int", "UInt", "Bool", "Shaped", "Num", "Real", "Inexact", "Integer", "BFloat", "Complex")
@@ -36,7 +40,20 @@ def enter(machine: Machine, function: Function) -> Bound:
             subject = f"argument `{parameter.arg}` of `{function.name}`"
             enforced = not function.decorators.isdisjoint(_ENFORCING)
             names[parameter.arg] = _declared(machine, names[parameter.arg], text, subject, parameter, bound, enforced)
+    if isinstance(function.node, ast.FunctionDef):
+        for name, roles in shape_notes.of_parameters(machine.frame.unit, function.node).items():
+            described(machine, names.get(name), roles, function.node.body[0])
     return bound
+
+
+def described(machine: Machine, value: Obj, roles: shape_notes.Roles, node: Node) -> None:
+    if isinstance(value, Returned):
+        value = value[0] if Role.TIME in roles else None  # it may describe the state instead
+    machine.need_rank(value, len(roles), certain=False)
+    if not isinstance(value, Value) or value.layout is None or machine.is_conditional:
+        return
+    if source := describe(value, roles, machine.site(node)):
+        machine.judge(Misdescribed(source.site, source, machine.site(node)))
 
 
 def leave(machine: Machine, function: Function, bound: Bound, result: Obj) -> Obj:

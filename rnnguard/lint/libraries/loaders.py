@@ -202,6 +202,7 @@ def _collate(machine: Machine, sample: Obj, size: Size, node: Node, reading: Rea
             return Unknown()
         result = machine.unknown_at((machine.frame.path, node, place), node, rows=rows)
         if isinstance(result, Value):
+            machine.need_rank(part, result.rank - 1, certain=False)
             made.append(result)
             windows.note(machine.site(node), result, part)
         return result

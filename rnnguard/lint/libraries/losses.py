@@ -5,7 +5,7 @@ from dataclasses import replace
 from rnnguard.algebra.axes import Axis, holds
 from rnnguard.algebra.events import Event, LossCall
 from rnnguard.algebra.evidence.claims import Role
-from rnnguard.algebra.marks import BatchHit, Pass, Reported
+from rnnguard.algebra.marks import BatchHit, Exchanged, Normalised, Pass, Reported, SigmoidTaken
 from rnnguard.algebra.ops import Context
 from rnnguard.algebra.ops import losses as algebra
 from rnnguard.algebra.specs.losses import LOSSES, Loss, call_of, input_of, is_reduced, prediction_of
@@ -14,7 +14,7 @@ from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import LibraryObject, Obj, Returned, Table, Unknown, as_size, parts_of
 from rnnguard.lint.core.symbols import new_dim
-from rnnguard.lint.libraries import padding
+from rnnguard.lint.libraries import language_models, padding
 from rnnguard.lint.project.sites import NodeSite
 from rnnguard.lint.tensors import methods
 from rnnguard.lint.tensors.results import adopt
@@ -45,9 +45,11 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
     given = dict(zip(loss.parameters, call.args, strict=False)) | {str(key): each for key, each in call.kwargs.items()}
     reduced = None if call.more_kwargs else is_reduced(given)
     machine.losses += 1
+    language_models.before_loss(machine, given.get(loss.sides[1]))
     if isinstance(given.get(loss.sides[0]), Returned):
         return methods.misused(machine, f"`{name}`", call.node)
-    if operand := input_of(loss, given, context.site, machine.grad):
+    scores = {loss.sides[0]: _as_made(given.get(loss.sides[0]))}
+    if operand := input_of(loss, given | scores, context.site, machine.grad):
         machine.judge(replace(operand, is_reduced=bool(reduced)))
     event = call_of(loss, given, context.site, machine.length(given.get("input_lengths"), call.node))
     if machine.is_conditional:
@@ -63,6 +65,14 @@ def _function(machine: Machine, call: Call, name: str) -> Obj:
         result = prediction.view(()).marked(*([Reported(context.site)] if faulty else []))
         return result if reduced else machine.unknown(call.node, result)
     return machine.unknown(call.node, given.get(loss.sides[0]))
+
+
+def _as_made(scores: Obj) -> Obj:
+    """What was last done to a tensor can be known where its axes are not."""
+    if not (isinstance(scores, Unknown) and scores.made_by):
+        return scores
+    (origin, site), dims = scores.made_by, (new_dim(), new_dim())
+    return Value(dims, origin=origin).marked(SigmoidTaken(site), Normalised(site, dims[1][0], dims, log=False))
 
 
 def _only_side(loss: Loss, given: dict[str, Obj]) -> Value | None:
@@ -82,13 +92,22 @@ def suppose(machine: Machine, prediction: Value, site: NodeSite, name: str = "ms
         call = LossCall(site, name, LOSSES[name].kind, prediction, target, is_supposed=True)
         return algebra.score(Context(name, site, judge), call).has(Reported)
 
-    if not prediction.rank or not prediction.has(Pass):
+    if not prediction.rank or not (prediction.has(Pass) or prediction.has(Exchanged)):
         return False
     rows = LossCall(site, name, LOSSES[name].kind, prediction, prediction.view(())).rows[0]
     if is_faulty(Value(new_dim(size) for size in Value(rows).shape)):
         return True
     lost = (hit.hit for hit in prediction.all(BatchHit) if hit.index == -1 and not holds(prediction.dims, hit.hit))
     return any(is_faulty(Value([(Axis(axis.track, axis.size, Role.BATCH),)])) for axis in lost)
+
+
+def suppose_trained_on_the_way(machine: Machine, result: Obj, site: NodeSite) -> None:
+    """Where a model's result has lost its axes, the last tensor that had them is judged in its place."""
+    first = next((each for each in parts_of(result) if isinstance(each, Value | Unknown)), None)
+    last = machine.last_followed
+    if isinstance(first, Unknown) and last and not machine.is_conditional:
+        machine.last_followed = None
+        suppose(machine, last, site._replace(described=f"the code after {site}"))
 
 
 def suppose_trained(machine: Machine, result: Obj, site: NodeSite) -> None:

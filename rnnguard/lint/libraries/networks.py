@@ -35,7 +35,7 @@ from rnnguard.lint.core.objects import (
     truth,
 )
 from rnnguard.lint.core.symbols import with_symbols
-from rnnguard.lint.libraries import attention, declarations, losses, pretrained, recurrent
+from rnnguard.lint.libraries import attention, declarations, language_models, losses, pretrained, recurrent, vision
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.tensors import dtypes, methods
 
@@ -130,12 +130,14 @@ def inherited(machine: Machine, instance: Instance, name: str, node: Node) -> Ob
         return bound(initialise_base, instance, name)
     if name in _METHODS:
         return bound(_method, instance, name)
-    if name in ("training", "module"):
+    if name in ("training", "module", "__call__"):
         return machine.training if name == "training" else instance
     return attribute(machine, base, name, node) if isinstance(base, LibraryObject) else MISSING
 
 
 def attribute(machine: Machine, module: LibraryObject, name: str, node: Node) -> Obj:
+    if module.kind in ATTENTION and (part := attention.part(module, name)) is not None:
+        return part
     if name in module.attributes:
         return module.attributes[name]
     if name in ("forward", "__call__"):
@@ -144,6 +146,8 @@ def attribute(machine: Machine, module: LibraryObject, name: str, node: Node) ->
         return bound(_method, module, name)
     if name in ("append", "extend", "insert", "items", "keys", "values", "update") and (held := members(module)):
         return machine.attribute(held, name, node)
+    if module.kind == vision.KIND and (part := vision.part(module, name)):
+        return part
     if name == "weight" and module.kind in ("Linear", "Embedding"):
         sizes = [as_size(module.attributes[each]) for each in _PARAMETERS[module.kind]]
         rows, columns = sizes[::-1] if module.kind == "Linear" else sizes
@@ -178,12 +182,16 @@ def forward(machine: Machine, module: Instance | LibraryObject, call: Call) -> O
     if Trait.IS_HOOKED in module.traits:
         return machine.unknown(call.node, *call.args)  # a hook may change what goes in and what comes out
     declarations.guarded_input(machine, module, call)
+    call = language_models.with_labels_noted(machine, call) if "labels" in call.kwargs else call
+    last_followed = machine.last_followed
     machine.model_calls += 1
     machine.model_depth += 1
     try:
         result = _forward(machine, module, call)
     finally:
         machine.model_depth -= 1
+    if isinstance(module, Instance) and machine.last_followed is not last_followed:
+        losses.suppose_trained_on_the_way(machine, result, machine.site(call.node))
     if not machine.model_depth and not machine.is_conditional and isinstance(module, Instance):
         machine.outputs.append((result, machine.site(call.node)))
     return result
@@ -233,6 +241,7 @@ def _in_turn(machine: Machine, layers: Items, source: Obj, node: Node) -> Obj:
 
 
 _FORWARDS = dict.fromkeys(losses.MODULES, losses.run) | dict.fromkeys(ATTENTION, attention.run) | pretrained.FORWARDS
+_FORWARDS |= {vision.KIND: vision.run, language_models.KIND: language_models.run}
 
 
 def _apply(machine: Machine, kind: str, settings: Table, source: Obj, node: Node) -> Obj:

@@ -9,10 +9,9 @@ from rnnguard.lint.core.machine import Call, Machine, Method
 from rnnguard.lint.core.objects import Instance, Items, LibraryObject, Obj, Unknown, truth, with_fields
 from rnnguard.lint.core.symbols import new_dim, new_symbol
 from rnnguard.lint.libraries import losses
+from rnnguard.lint.project.layer_names import FAMILIES, TEXT_ENCODERS
 
-_FAMILIES = ("Auto", "Bert", "DistilBert", "Roberta", "XLMRoberta", "Albert", "Electra", "DebertaV2", "GPT2")
-_ENCODERS = [f"{family}Model" for family in _FAMILIES]
-_TOKENIZERS = [f"{family}Tokenizer{speed}" for family in _FAMILIES for speed in ("", "Fast")]
+_TOKENIZERS = [f"{family}Tokenizer{speed}" for family in FAMILIES for speed in ("", "Fast")]
 
 
 @models(" ".join(f"transformers.{name}" for name in _TOKENIZERS), "from_pretrained")
@@ -28,9 +27,10 @@ def _tokenize(machine: Machine, call: Call) -> Obj:
     return batch
 
 
-@models("transformers pytorch_transformers", " ".join(_ENCODERS))
-@models(" ".join(f"transformers.{name}" for name in _ENCODERS), "from_pretrained")
+@models("transformers pytorch_transformers", " ".join(TEXT_ENCODERS))
+@models(" ".join(f"transformers.{name}" for name in TEXT_ENCODERS), "from_pretrained")
 def _encoder(machine: Machine, call: Call, name: str) -> Obj:
+    machine.layer_events += 1
     return LibraryObject("TextEncoder", {}, machine.site(call.node))
 
 
@@ -38,6 +38,7 @@ def _encode(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     if not call.args and "input_ids" not in call.kwargs:
         return machine.unknown(call.node)  # it may be given images or sound
     ids, site = call.get(0, "input_ids"), machine.site(call.node)
+    machine.layer_events, machine.needs_ranks = machine.layer_events + 1, True
     machine.need_rank(ids, 2, certain=False)
     if isinstance(ids, Value) and ids.rank != 2:
         return machine.unknown(call.node, ids)

@@ -14,11 +14,10 @@ from rnnguard.algebra.specs.layers import LAYERS, Layer, layer_of
 from rnnguard.algebra.specs.uses import use_of
 from rnnguard.algebra.values import Other, Packed, Unfollowable, Value
 from rnnguard.lint.core.library import construct, models
-from rnnguard.lint.core.machine import Call, LayerSeen, Machine, Method
+from rnnguard.lint.core.machine import Call, Machine, Method
 from rnnguard.lint.core.merging import ANY_RECURRENT
 from rnnguard.lint.core.objects import (
     Array,
-    Instance,
     Items,
     LibraryObject,
     Obj,
@@ -35,6 +34,7 @@ from rnnguard.lint.libraries import padding
 from rnnguard.lint.project.sites import Node
 from rnnguard.lint.project.syntax import unparse
 from rnnguard.lint.tensors import methods, windows
+from rnnguard.lint.tensors.attention import count
 from rnnguard.lint.tensors.results import adopt
 
 _UTILITIES = "torch.nn.utils.rnn"
@@ -46,7 +46,9 @@ def _build(machine: Machine, call: Call, kind: str) -> Obj:
         return Unknown()  # from here on, the classes order their arguments differently
     machine.layer_events += 1
     machine.layers_built.add(machine.site(call.node))
-    return construct(machine, call, kind, LAYERS.get(kind, LAYERS["GRU"]))
+    layer = construct(machine, call, kind, LAYERS.get(kind, LAYERS["GRU"]))
+    machine.choices.note_unknown(call.node, layer.attributes)
+    return layer
 
 
 def _build_chosen(machine: Machine, call: Call) -> Obj:
@@ -144,8 +146,6 @@ def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     context = machine.context(layer.class_name, call.node)
     event = LayerCall(context.site, layer, source, state, history=machine.histories[module])
     event.is_training, event.state_numbers = machine.grad and machine.training is not False, _numbers(event, given)
-    if not machine.is_conditional and isinstance(call.get(0, "input"), Value | Packed):
-        machine.followed.update(frame.receiver for frame in machine.frames if isinstance(frame.receiver, Instance))
     if not machine.is_conditional:
         windows.learn(event)
     remarks = len(machine.conditions.certain)
@@ -157,7 +157,7 @@ def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     if is_faulty:
         event.history.calls_at[event.site] -= 1  # as if torch had rejected it
     use = use_of(states[0], is_faulty or isinstance(source, Packed))
-    machine.layer_uses.append(LayerSeen(use, machine.site(call.node), module.sites, not machine.is_conditional))
+    count(machine, use, module.sites, machine.site(call.node), isinstance(call.get(0, "input"), Value | Packed))
     machine.layer_calls += 1
     machine.carried_states += any(map(_may_be_carried, exact_items(given) or [given]))
     event.history.has_carried |= isinstance(given, Unknown)
@@ -217,16 +217,17 @@ def _pack(machine: Machine, call: Call, name: str) -> Obj:
     batch_first = truth(call.get(2, "batch_first", False))
     if isinstance(source, Returned):
         return methods.misused(machine, "`pack_padded_sequence`", call.node)
+    machine.need_rank(lengths, 1, certain=True)
     if isinstance(source, Unknown) and batch_first is not None:
         source = _assumed(machine, source, 3, call.node)
     if not isinstance(source, Value) or source.rank < 2 or batch_first is None:
         return Unknown()
-    count = machine.length(lengths, call.node) if isinstance(lengths, Value | Array | Items) else None
-    count = count or None  # a list that seems empty was filled out of sight
+    rows = machine.length(lengths, call.node) if isinstance(lengths, Value | Array | Items) else None
+    rows = rows or None  # a list that seems empty was filled out of sight
     known = all_of(int, map(plain, exact_items(lengths) or ())) or None
     is_sorted = truth(call.get(3, "enforce_sorted", True))
     order = order_of(lengths.dims[0]) if isinstance(lengths, Value) and lengths.rank else None
-    event = PackCall(machine.site(call.node), source, batch_first, count, known, is_sorted, order)
+    event = PackCall(machine.site(call.node), source, batch_first, rows, known, is_sorted, order)
     event.history = machine.packings[machine.site(call.node)]
     return _packed(machine, event, call)
 

@@ -26,7 +26,7 @@ _NAMES = " ".join(
 )
 
 
-@models("torch torch.nn.functional torch.special", _NAMES)
+@models("torch torch.nn.functional torch.special torch.Tensor", _NAMES)
 def _operation(machine: Machine, call: Call, name: str) -> Obj:
     if "input" in call.kwargs and not call.args:
         call = call.given((call.kwargs["input"],), {k: v for k, v in call.kwargs.items() if k != "input"})

@@ -2,6 +2,7 @@
 
 from rnnguard.algebra.axes import Dim, assert_role, peers_of
 from rnnguard.algebra.evidence.claims import Claim, Kind, Role
+from rnnguard.algebra.padding import Padded
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.library import models
 from rnnguard.lint.core.machine import Call, Machine, Method
@@ -35,7 +36,7 @@ _DATA = _under("data")
 def _field(machine: Machine, call: Call, kind: str) -> Obj:
     if len(call.args) > 1 or call.more_kwargs or "postprocessing" in call.kwargs:
         return Unknown()
-    settings: Table = {name: call.get(None, name, False) for name in ("batch_first", "include_lengths")}
+    settings: Table = {name: call.get(None, name, False) for name in ("batch_first", "include_lengths", "pad_first")}
     settings["is_target"] = kind == "LabelField" or call.get(None, "is_target", False)
     settings["sequential"] = kind == "Field" and call.get(0, "sequential", True)
     return LibraryObject("Field", settings, machine.site(call.node))
@@ -120,4 +121,6 @@ def _tensor(field: LibraryObject, samples: Dim) -> Obj:
     for (axis,), role, what in ((samples, Role.BATCH, "examples"), (steps, Role.TIME, "tokens")):
         assert_role(axis, Claim(role, Kind.FIELD, field.sites[-1], peers_of((samples, steps)), what))
     tokens = Value([samples, steps] if batch_first else [steps, samples])
+    if field.attributes.get("pad_first") is False:
+        tokens = tokens.marked(Padded(field.sites[-1], steps[0], None))
     return (tokens, Value([samples], dtype="int64")) if with_lengths else tokens

@@ -24,6 +24,8 @@ class Project:
         self.gaps = gaps
         self._settings_for = settings_for
         self.units: dict[Path, list[Unit]] = {}
+        self.written_layers: dict[Path, set[str]] = {}  # attention and cells that are written out, and their users
+        self.has_written_cell = False
         self.within_reach: set[Path] = set()  # imports of other files are not followed
         self.leading_names: dict[Path, dict[str, int]] = {}  # in each file, those that can lead to a recurrent layer
         self.options: set[str] = set()  # the names of the command-line options

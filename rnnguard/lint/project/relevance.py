@@ -19,6 +19,7 @@ MAX_PACKAGE_CHARACTERS = 500_000  # in the files that can lead to a layer
 Distances = dict[str, int]  # for each name, how many definitions lie between it and a layer
 
 _DEFINITION = re.compile(r"^(?:class|def)\s+(\w+)", re.MULTILINE)
+_RESHAPES = {b"view", b"reshape", b"rearrange", b"unflatten"}
 _MAIN_BLOCK = re.compile(r"if\b.*\b__name__\b")
 
 
@@ -34,6 +35,7 @@ class _Statement(NamedTuple):
     code: str
     words: set[bytes]
     mentions_layer: bool
+    writes_layer: bool
     defines: str  # the name of a class or function
 
 
@@ -74,11 +76,42 @@ class Relevance:
         large = {package for package, size in sizes.items() if package and size > MAX_PACKAGE_CHARACTERS}
         return {path for path in self.names if self._project.package_of(path) in large}
 
-    def within_reach(self) -> set[Path]:
-        """The files whose definitions are followed: the relevant ones, and what they import."""
+    def written_layers(self) -> dict[Path, set[str]]:
+        """The definitions that write attention or a recurrence out, and those that reshape for one of them."""
+
+        def defining(path: Path, names: set[str]) -> set[str]:
+            words = {name.encode(errors="replace") for name in names}
+            users = (each for each in self._statements[path] if each.defines and not words.isdisjoint(each.words))
+            return {each.defines for each in users if each.writes_layer or not _RESHAPES.isdisjoint(each.words)}
+
+        written = {
+            path: {each.defines for each in self._statements[path] if each.defines and each.writes_layer}
+            for path in self._seeds
+        }
+        imported = {
+            path: {
+                name if each.name == "*" else each.alias
+                for each in self._imports[path]
+                for name in written.get(each.file, ())
+                if each.name in (name, "*")
+            }
+            for path in self.names
+        }
+        return {path: defining(path, names | written.get(path, set())) for path, names in imported.items()}
+
+    @property
+    def has_written_cell(self) -> bool:
+        return any(seed.writes_cell(self._texts[path]) for path, seed in self._seeds.items())
+
+    def within_reach(self, in_library: set[Path]) -> set[Path]:
+        """The files whose definitions are followed: the relevant ones, what they import, and the modules of those."""
         nearby = {each.file for path in self.names for each in self._imports[path]}
         gathered = {each.file for path in nearby if path.name == "__init__.py" for each in self._imports[path]}
-        return nearby.union(self.names, gathered)
+        direct = {each.file for path in self.names.keys() - in_library for each in self._imports[path]}
+        further = {each.file for path in direct for each in self._imports[path]}
+        starred = {each.file for path in direct for each in self._imports[path] if each.name == "*"}
+        modules = (path for path in further if "def forward" in self._texts[path])
+        return nearby.union(self.names, gathered, starred, modules)
 
     def really_leads(self, path: Path, name: str) -> bool:
         """Whether a leading name still is one when each word on the way is looked up in its scope."""
@@ -127,7 +160,9 @@ class Relevance:
         for distance in range(MAX_DISTANCE + 1):
             nearer = {name.encode(errors="replace") for name, each in names.items() if each == distance - 1}
             for statement in self._statements[path]:
-                if (statement.mentions_layer and not distance) or not nearer.isdisjoint(statement.words):
+                # Such a layer is run by itself, so what only uses it is no starting point, unless it trains.
+                is_source = statement.writes_layer if distance == 1 else statement.mentions_layer and not distance
+                if is_source or not nearer.isdisjoint(statement.words):
                     self._take(path, statement, distance)
 
     def _take(self, path: Path, statement: _Statement, distance: int) -> None:
@@ -142,7 +177,7 @@ class Relevance:
             bound = set() if is_main else bindings.bound(statement.code, partial(self._uses_leading_name, path))
         for name in bound:
             names[name] = min(distance, names.get(name, distance))
-            self._binders[path, name][statement.code] = statement.mentions_layer
+            self._binders[path, name][statement.code] = statement.mentions_layer or statement.writes_layer
 
     def _uses_leading_name(self, path: Path, code: str, others: set[str]) -> bool:
         words = tokens.words(code)
@@ -156,7 +191,8 @@ class Relevance:
             if not code.startswith(("import ", "from ", "__all__")) or ";" in code:
                 words, definition = tokens.words(code), _DEFINITION.search(code)
                 mentions_layer = layers is not None and layers.are_in(code, words)
-                yield _Statement(code, words, mentions_layer, definition[1] if definition else "")
+                attends = layers is not None and layers.writes_layer(code)
+                yield _Statement(code, words, mentions_layer, attends, definition[1] if definition else "")
 
     def _resolved(self, path: Path, imports: list[tokens.Import]) -> Iterator[_ResolvedImport]:
         project = self._project

@@ -1,6 +1,7 @@
 """Indexing a tensor, filling it, and walking along it."""
 
 from rnnguard.algebra import ops
+from rnnguard.algebra.marks import AssumedRank
 from rnnguard.algebra.origins import RANDOM_INDICES, Created, ResultOf
 from rnnguard.algebra.sizes import Formula, Size, add
 from rnnguard.algebra.values import Value
@@ -8,7 +9,7 @@ from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Items, Obj, Range, Unknown, as_size, is_whole, plain, positions, some, unwrap
 from rnnguard.lint.core.symbols import new_dim, new_symbol, random_symbol
 from rnnguard.lint.project.sites import Node
-from rnnguard.lint.tensors import windows
+from rnnguard.lint.tensors import recurrence, windows
 from rnnguard.lint.tensors.results import adopt
 
 
@@ -16,7 +17,10 @@ def indexed(machine: Machine, tensor: Value, index: Obj, node: Node) -> Obj:
     call = Call(node, (tensor,))
     result = adopt(machine, ops.apply(machine.context("getitem", node), [tensor, _index(index)], {}), call)
     if isinstance(result, Value):
+        for each in index if isinstance(index, tuple) else (index,):
+            result = result.marked(*each.all(AssumedRank)) if isinstance(each, Value) else result
         windows.read_widths(machine, result, node)
+        return recurrence.note_entry(machine, result, node)
     return result
 
 

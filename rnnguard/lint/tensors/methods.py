@@ -14,12 +14,13 @@ from rnnguard.lint.core.machine import Call, Machine, Method, bound
 from rnnguard.lint.core.objects import Array, Items, Obj, Returned, Unknown, number, truth
 from rnnguard.lint.core.symbols import new_symbol, random_symbol
 from rnnguard.lint.project.sites import Node
-from rnnguard.lint.tensors import arguments, dtypes, indexing, joins, shapes, squeezing, unknowns
+from rnnguard.lint.tensors import arguments, attention, dtypes, indexing, joins, recurrence, shapes, squeezing, unknowns
 from rnnguard.lint.tensors.results import adopt, overwrite
 
 _PROPERTIES = ("T", "mT", "H", "mH", "data", "real", "imag")
 _QUERIES = ("size", "dim", "ndimension", "numel", "nelement", "item", "tolist", "numpy", "backward")
 _ENTRYWISE = (ops.pointwise.arithmetic, ops.pointwise.compare)
+_PRODUCTS = (ops.networks.matmul, ops.networks.einsum)
 _DETAILS = ("device", "dtype", "grad", "is_cuda", "requires_grad")
 
 
@@ -125,17 +126,21 @@ def operate(machine: Machine, name: str, call: Call, hints: list[Hint] | None = 
         return misused(machine, f"`{name}`", call.node)
     if function is None or call.more_args or call.more_kwargs:
         return machine.unknown(call.node, *call.args)
+    if name == "bmm":
+        machine.need_rank(call.get(1, "mat2"), 3, certain=True)
     if isinstance(first, Unknown) and _needs_first(name, call):
         return unknowns.operate(machine, name, call, first)
     if function in _ENTRYWISE and not call.tensors:
         return machine.unknown(call.node)
     if function in _ENTRYWISE and unknowns.may_add_axes(name, call):
         return unknowns.combined(machine, name, call)
+    recurrence.note_use(machine, name, call)
     if hints is None:
         hints = arguments.hints(machine, name, call) if name in ops.TAKES_SIZES else []
     result = ops.apply(machine.context(name, call.node, hints), *arguments.converted(name, call))
     if isinstance(result, Value):
         result.dtype = dtypes.of_result(name, call, result)
+        result = attention.after_weighing(machine, result, call) if function in _PRODUCTS else result
     return adopt(machine, result, call)
 
 

@@ -2,11 +2,11 @@
 
 from rnnguard.algebra.axes import Layout
 from rnnguard.algebra.mark_base import Change
-from rnnguard.algebra.marks import AssumedRank
+from rnnguard.algebra.marks import AssumedRank, Pass
 from rnnguard.algebra.origins import Padding, ResultOf
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
-from rnnguard.lint.core.objects import Items, Obj, with_fields
+from rnnguard.lint.core.objects import Items, Obj, Unknown, with_fields
 from rnnguard.lint.core.symbols import new_dim, with_symbols
 from rnnguard.lint.project.sites import Node
 
@@ -21,10 +21,14 @@ def adopt(machine: Machine, result: object, call: Call) -> Obj:
         return (
             with_fields(("values", "indices"), parts) if isinstance(result, tuple) and len(parts) == 2 else Items(parts)
         )
+    if isinstance(result, Value) and result.layout is not None and 0 in result.shape:
+        return Unknown()  # with a rank it would get sizes, which are 1 or more
     if not isinstance(result, Value) or result.layout is None or not _is_sound(result.layout):
         return machine.unknown(call.node, result if isinstance(result, Value) else None, *call.args)
     machine.step(8 + len(result.marks) // 4)
     result.layout = with_symbols(result.layout)
+    if machine.model_depth and result.has(Pass) and not machine.is_conditional:
+        machine.last_followed = result
     return result
 
 

@@ -8,6 +8,7 @@ from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import Hint
 from rnnguard.algebra.mark_base import Change, after
 from rnnguard.algebra.marks import AssumedRank, Attached
+from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.sizes import Formula, Size, equal, subtract
 from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Call, Machine
@@ -23,6 +24,7 @@ from rnnguard.lint.core.objects import (
     is_number,
     plain,
     some,
+    with_fields,
 )
 from rnnguard.lint.core.symbols import new_dim, new_symbol, symbols_in, with_rows
 from rnnguard.lint.project.sites import Node
@@ -48,6 +50,8 @@ def entry(machine: Machine, owner: Unknown, index: Obj, node: Node) -> Obj:
         return machine.unknown(node, owner, rows=owner.rows)  # some columns of a table
     parts = [plain(each) for each in (index if isinstance(index, tuple) else (index,))]
     is_basic = all(isinstance(part, int | Formula | slice | None) or part is ... for part in parts)
+    if len(parts) == 3 and is_basic and parts[2] == slice(None) and machine.is_in_written_layer:
+        machine.need_rank(owner, 3 if None not in parts and ... not in parts else 0, certain=False)  # as `x[:, t, :]`
     if is_basic and (len(parts) > 1 or isinstance(index, slice)):
         rows = owner.rows if parts[0] in (slice(None), ...) and len(parts) > 1 else None
         if isinstance(cut := parts[0], slice) and (start := _moving_start(cut, node)) is not None:
@@ -96,10 +100,21 @@ def operate(machine: Machine, name: str, call: Call, tensor: Unknown) -> Obj:
     if name in ("view", "reshape") and len(sizes := exact_items(call.get(1)) or call.args[1:]) > 1:
         return _reshaped(machine, name, call, tensor, [as_size(each) for each in sizes])
     rows = tensor.rows if tensor.rows and _spares(name, call, tensor.rows) else None
+    if name in ("sort", "argsort"):
+        return (
+            tensor.relative()
+            if name == "argsort"
+            else with_fields(("values", "indices"), [tensor.relative() for _ in range(2)])
+        )
     if name == "unbind" or (name in ("split", "chunk") and (len(call.args) > 2 or "dim" in call.kwargs)):
         return some(*(tensor.relative(-(name == "unbind")) for _ in range(2)))
     if ops.OPERATIONS[name] in _KEEPS_RANK or name in _ADDED_AXES or name == "permute":
-        return tensor.relative(_ADDED_AXES.get(name, 0), rows)
+        result = tensor.relative(_ADDED_AXES.get(name, 0), rows)
+        if ops.OPERATIONS[name] in (ops.views.same, ops.views.cast):
+            result.made_by = tensor.made_by
+        elif name in ("linear", "softmax", "sigmoid"):
+            result.made_by = ResultOf[name.upper()], machine.site(call.node)
+        return result
     return machine.unknown(call.node, *call.args, rows=rows)
 
 
@@ -119,7 +134,11 @@ def _spares(name: str, call: Call, rows: Axis) -> bool:
 def _reshaped(machine: Machine, name: str, call: Call, tensor: Unknown, sizes: list[Size]) -> Obj:
     read: dict[Size, int] = {size: position for position, size in tensor.shape.items()}
     if 1 not in sizes and any(0 <= read.get(size, -1) != at for at, size in enumerate(sizes)):
-        machine.need_rank(tensor, len(sizes), certain=False)  # its own sizes, in another order
+        rank = max(len(sizes), max(tensor.shape) + 1)
+        machine.need_rank(tensor, rank, certain=False)  # its own sizes, in another order
+    is_projected = tensor.made_by and tensor.made_by[0] is ResultOf.LINEAR
+    if is_projected and len(sizes) in (3, 4) and 1 not in sizes and machine.is_in_written_layer:
+        machine.need_rank(tensor, 3, certain=False)  # it is cut into heads
     context = machine.context(name, call.node, arguments.hints(machine, name, call))
     dims = [new_dim(None if size == -1 else size) for size in sizes]
     for at, hint in enumerate(context.hints[: len(dims)]):
@@ -162,4 +181,7 @@ def combined(machine: Machine, name: str, call: Call) -> Obj:
     match call.tensors:
         case [loss] if name in ("add", "sub", "mul", "truediv") and not loss.rank and loss.has(Attached):
             return loss.marked(AssumedRank(machine.site(call.node)))  # with one more term
+        case [table] if name == "add" and table.rank == 3 and 1 in table.shape[:2]:  # of positions
+            for each in call.args:
+                machine.need_rank(each, 3, certain=False)
     return machine.unknown(call.node, *call.args)
