@@ -2,12 +2,14 @@
 
 python benchmarks/mutants.py FOLDER [--seed 1]
 
-FOLDER holds each repository of repositories.tsv at its commit, in a folder called `owner+name`. Nothing in it is run or
-changed. Each repository gets up to two mutants of each kind:
+FOLDER holds each repository of repositories.tsv and repositories-attention.tsv at its commit, in a folder called
+`owner+name`. Nothing in it is run or changed.
+Each repository gets up to two mutants of each kind:
 
   flip  `batch_first` is switched on a layer that is called
   view  a permute or transpose beside a layer becomes a reshape to the same sizes
   last  `out[:, -1]` on a layer's output becomes `out[-1]`
+  attention  `batch_first` is switched on one of torch's attention layers
 
 A mutant is caught if it has a finding that the unchanged repository lacks. Some edits change nothing, as when an axis
 has size 1, so not all can be caught.
@@ -32,12 +34,13 @@ from rnnguard.lint.project.notebooks import read_cells
 from rnnguard.lint.project.sources import Unit, Unreadable, decode, read_bytes
 from rnnguard.report.settings import load_settings
 
-KINDS = ("flip", "view", "last")
+KINDS = ("flip", "view", "last", "attention")
 PER_KIND = 2
 MAX_HOPS = 3  # assignments between a layer and a transpose
 
 LAYERS = {"RNN", "GRU", "LSTM"}
 CELLS = {name + "Cell" for name in LAYERS}
+ATTENTION = {"MultiheadAttention", "Transformer", "TransformerEncoderLayer", "TransformerDecoderLayer"}
 TORCH_NN = ("nn", "torch.nn", "th.nn", "t.nn", "T.nn")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 KEEPS_LAYOUT = re.compile(r"drop|relu|tanh|norm|contiguous|^ln|^to$|^float$|pad_packed_sequence", re.IGNORECASE)
@@ -159,7 +162,12 @@ class Planter:
             if (key := (self.around(call, ast.ClassDef), ast.unparse(call.func))) in built:
                 used.setdefault(key, []).append(call)
         for key, buildings in built.items():
-            yield from (mutant for each in buildings for mutant in self.flips(each, used.get(key, [])))
+            if not all(map(self.is_packed, used.get(key, []))):
+                layers = (each for each in buildings if self.builds(each, LAYERS))
+                yield from (mutant for each in layers for mutant in self.flips("flip", each, used[key]))
+        for call in calls:
+            if self.builds(call, ATTENTION) and isinstance(self.around(call, ast.ClassDef), ast.ClassDef):
+                yield from self.flips("attention", call, [])
         near = [each for key, group in used.items() for call in group for each in self.near(call, built[key][0])]
         first = {each.node: each for each in reversed(near)}
         yield from (each for each in near if first[each.node] is each)
@@ -187,22 +195,17 @@ class Planter:
             sources += (each for each in earlier if isinstance(each, ast.Assign) and given.id in stored_by(each))
         return any(re.search(r"\bpack_(padded_)?sequence\(", ast.unparse(each)) for each in sources[-1:])
 
-    def flips(self, building: ast.Call, calls: list[ast.Call]) -> Iterator[Mutant]:
+    def flips(self, kind: str, building: ast.Call, calls: list[ast.Call]) -> Iterator[Mutant]:
         settings = {keyword.arg: keyword.value for keyword in building.keywords}
-        if (
-            not self.builds(building, LAYERS)
-            or all(map(self.is_packed, calls))
-            or len(building.args) > 4
-            or None in settings
-        ):
+        if len(building.args) > 4 or None in settings:
             return
         lines = {line for each in (building, *calls) for line in range(each.lineno, (each.end_lineno or 0) + 1)}
         if isinstance(given := settings.get("batch_first"), ast.Constant):
-            yield Mutant("flip", self.unit, given, str(not given.value), lines)
+            yield Mutant(kind, self.unit, given, str(not given.value), lines)
         elif given is None and (arguments := [*building.args, *settings.values()]):
             last = max(arguments, key=lambda node: (node.lineno, node.col_offset))
             yield Mutant(
-                "flip", self.unit, last, f"{ast.get_source_segment(self.unit.code, last)}, batch_first=True", lines
+                kind, self.unit, last, f"{ast.get_source_segment(self.unit.code, last)}, batch_first=True", lines
             )
 
     def near(self, call: ast.Call, building: ast.Call) -> Iterator[Mutant]:
@@ -261,7 +264,7 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
     with suppress(Unreadable):
         content = read_bytes(path)
         units = read_cells(path, content) if path.suffix == ".ipynb" else [Unit(path, decode(content))]
-        for unit in units if re.search(b"LSTM|GRU|RNN", content) else ():
+        for unit in units if re.search(b"LSTM|GRU|RNN|Transformer|MultiheadAttention", content) else ():
             with suppress(Unreadable):
                 trees[unit] = unit.parse()
     imports = (node for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
