@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "algebra": {"report"},
     "rules": {"report", "algebra"},
     "lint": {"report", "algebra", "rules"},
+    "server": {"report", "algebra", "rules", "lint"},
     "runtime": {"report", "algebra", "rules", "experiments", "torch"},
     "experiments": {"report", "algebra", "rules", "runtime", "torch"},
     "launch": {"report", "runtime"},

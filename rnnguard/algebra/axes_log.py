@@ -10,8 +10,10 @@ class AxesLog:
     def __init__(self) -> None:
         self._layouts: dict[Site, list[Layout]] = {}
 
-    def note(self, site: Site, result: object) -> None:
+    def note(self, site: Site, result: object, replaces: bool = True) -> None:
         """The latest result stands for all: of the operations inside one call, it is the one returned."""
+        if not replaces and site in self._layouts:
+            return
         if layouts := [value.layout for value in values_in(result) if value.layout is not None]:
             self._layouts[site] = layouts
 

@@ -17,6 +17,7 @@ from rnnguard.report.terminal import printable
 _COMMANDS = {
     "run": ("run", "Run a script or notebook, and report its shape mistakes."),
     "lint": ("lint", "Check source files and notebooks without running them."),
+    "server": ("server", "Show findings and axes in an editor, as a language server."),
     "restore": ("restore", "Put your files back after a trial was killed."),
     "rule": ("rule", "List the rules, or explain one."),
     "train": ("trainer", "Train a reference language model."),
@@ -44,7 +45,7 @@ class CommandGroup(click.Group):
         return getattr(import_module(f"rnnguard.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("CommandGroup"):
+        with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
@@ -68,7 +69,7 @@ class CommandGroup(click.Group):
 @click.version_option(package_name="rnnguard", message="rnnguard %(version)s")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """Find shape and axis mistakes in PyTorch RNN, GRU and LSTM code."""
+    """Find mistakes of shape, axes, padding and masks in PyTorch sequence models."""
     # `run` says it in its report, which may be JSON.
     if context.invoked_subcommand not in ("run", "restore") and os.path.isdir(FOLDER_NAME):
         from rnnguard.launch.files.unfinished import reminders

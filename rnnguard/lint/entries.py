@@ -212,7 +212,8 @@ class ProjectRuns:
     def _settle(self, path: Path, start: Start, variant: Variant) -> Machine:
         """The last run, once no more ranks are learnt."""
         ranks = InferredRanks()
-        interpreter = InstrumentedInterpreter if variant or self.project.axes_log else Interpreter
+        variables = self.project.variables
+        interpreter = InstrumentedInterpreter if variant or self.project.axes_log or variables else Interpreter
         for runs_left in reversed(range(MAX_RUNS)):
             machine = interpreter(self.project, self._modules, ranks, MAX_STEPS, variant)
             machine.may_be_repeated = runs_left > 0
@@ -230,7 +231,10 @@ class ProjectRuns:
             for module in machine.loaded:
                 module.scope = module.scope if module.is_reusable and not variant else None
             self._variant_steps += MAX_STEPS - machine.steps_left if variant else 0
-            if not ranks.has_news or not (machine.histories or machine.conditions.certain or machine.needs_ranks):
+            is_final = not (ranks.has_news and (machine.histories or machine.conditions.certain or machine.needs_ranks))
+            if variables:
+                variables.end_run(is_final or not runs_left)
+            if is_final:
                 break
             ranks.settle()
         self._reached |= _reached_by(machine)

@@ -198,6 +198,7 @@ def _leads_to_layer(machine: Machine, function: Function) -> bool:
 
 
 def _run(machine: Machine, function: Function, call: Call) -> Obj:
+    machine.project.interrupt()
     node = function.node
     machine.entered.add(node)
     if not machine.is_conditional:
@@ -215,6 +216,9 @@ def _run_body(machine: Machine, function: Function, call: Call) -> Obj:
     if isinstance(node, ast.Lambda):
         return machine.evaluate(node.body)
     contract = declarations.enter(machine, function)
+    if variables := machine.project.variables:
+        for parameter in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs):
+            variables.note(frame.unit, parameter, frame.scope.names[parameter.arg])
     machine.grad = machine.grad and function.decorators.isdisjoint(("no_grad", "inference_mode"))
     frame.yields = Items(is_list=False) if _is_generator(node) else None
     ending = machine.execute(node.body)

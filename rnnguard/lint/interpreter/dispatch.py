@@ -45,5 +45,7 @@ class InstrumentedInterpreter(Interpreter):
         if self.choices.made:
             result = self.choices.applied(node, result)
         if self.project.axes_log and not isinstance(node, ast.Name):
-            self.project.axes_log.note(self.site(node), result)
+            self.project.axes_log.note(self.site(node), result, replaces=not self.is_for_written_layers)
+        if self.project.variables:
+            self.project.variables.note(self.frame.unit, node, result)
         return result

@@ -35,6 +35,8 @@ from rnnguard.lint.project.syntax import dump
 
 
 def assign(machine: Machine, target: ast.expr, value: Obj) -> None:
+    if machine.project.variables:
+        machine.project.variables.note(machine.frame.unit, target, value)
     if isinstance(target, ast.Name):
         _bind(machine, target.id, value)
     elif isinstance(target, ast.Attribute):

@@ -3,13 +3,16 @@
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from rnnguard.algebra.axes_log import AxesLog
+from rnnguard.lint.project import tokens
 from rnnguard.lint.project.gaps import Gaps
 from rnnguard.lint.project.notebooks import read_cells
 from rnnguard.lint.project.sources import Unit, Unreadable, decode
+from rnnguard.lint.project.variables import VariableLog
 from rnnguard.report.coverage import Skipped
 from rnnguard.report.finding import Finding
 from rnnguard.report.settings import Settings
@@ -17,6 +20,12 @@ from rnnguard.report.suffixes import is_notebook
 
 # These are modelled or unknown, even where their source is among the files.
 LIBRARIES = frozenset({"torch", "numpy", "einops", "sklearn", "jaxtyping", "rnnguard", *sys.stdlib_module_names})
+
+
+class ResolvedImport(NamedTuple):
+    file: Path
+    name: str  # empty for the module itself
+    alias: str
 
 
 class Project:
@@ -30,6 +39,8 @@ class Project:
         self.leading_names: dict[Path, dict[str, int]] = {}  # in each file, those that can lead to a recurrent layer
         self.options: set[str] = set()  # the names of the command-line options
         self.axes_log: AxesLog | None = None
+        self.variables: VariableLog | None = None
+        self.interrupt: Callable[[], None] = lambda: None  # it raises when the result is no longer wanted
         self.every_way = False  # follow each setting that changes what a model does, and keep all that is found then
         self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether under a condition
         self.idle_reshapes: set[ast.AST] = set()  # calls whose dropped result had the sizes of their input
@@ -57,6 +68,7 @@ class Project:
     def trees(self, path: Path) -> list[tuple[Unit, ast.Module]]:
         """A file's parsed units. One that does not parse is reported once, and left out."""
         if path not in self._trees:
+            self.interrupt()
             self._trees[path] = []
             for unit in self.units[path]:
                 try:
@@ -101,6 +113,18 @@ class Project:
             root = self._roots[key]
         module = "/".join([root, *rest]) if root else None
         return module if module in self._modules else None
+
+    def resolved(self, importer: Path, imports: list[tokens.Import]) -> Iterator[ResolvedImport]:
+        """Those of a file's imports that lead to another of the files."""
+        for level, package, name, alias in imports:
+            base = self.resolve(importer, package, level) if level or package else ""
+            if base is None:
+                continue
+            module = f"{base}/{name}" if base else self.resolve(importer, name)
+            if module and (file := self.file_of(module)):
+                yield ResolvedImport(file, "", alias)
+            if file := self.file_of(base):
+                yield ResolvedImport(file, name, alias)
 
     def _top_level(self, folder: str, name: str) -> str | None:
         candidates = self._by_name.get(name, [])

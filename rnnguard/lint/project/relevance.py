@@ -23,12 +23,6 @@ _RESHAPES = {b"view", b"reshape", b"rearrange", b"unflatten"}
 _MAIN_BLOCK = re.compile(r"if\b.*\b__name__\b")
 
 
-class _ResolvedImport(NamedTuple):
-    file: Path
-    name: str  # empty for the module itself
-    alias: str
-
-
 class _Statement(NamedTuple):
     """One of the top level."""
 
@@ -51,7 +45,7 @@ class Relevance:
         written = {path: list(tokens.imports(text)) for path, text in self._texts.items()}
         layers = {path: LayerNames(text, written[path]) for path, text in self._texts.items() if may_name_layer(text)}
         self._seeds = {path: each for path, each in layers.items() if each.are_used}
-        self._imports = {path: list(self._resolved(path, written[path])) for path in self._texts if self._seeds}
+        self._imports = {path: list(project.resolved(path, written[path])) for path in self._texts if self._seeds}
         self.names: dict[Path, Distances] = {}  # in each file, those that can lead to a layer
         self.defined: defaultdict[Path, set[str]] = defaultdict(set)  # those of them that its top level defines
         self.scripts: set[Path] = set()  # files whose top level uses such a name
@@ -193,15 +187,3 @@ class Relevance:
                 mentions_layer = layers is not None and layers.are_in(code, words)
                 attends = layers is not None and layers.writes_layer(code)
                 yield _Statement(code, words, mentions_layer, attends, definition[1] if definition else "")
-
-    def _resolved(self, path: Path, imports: list[tokens.Import]) -> Iterator[_ResolvedImport]:
-        project = self._project
-        for level, package, name, alias in imports:
-            base = project.resolve(path, package, level) if level or package else ""
-            if base is None:
-                continue
-            module = f"{base}/{name}" if base else project.resolve(path, name)
-            if module and (file := project.file_of(module)):
-                yield _ResolvedImport(file, "", alias)
-            if file := project.file_of(base):
-                yield _ResolvedImport(file, name, alias)

@@ -43,7 +43,7 @@ class NodeSite(NamedTuple):
 
     def locate_part(self, node: Node | ast.keyword) -> Location:
         first, last, *_ = span = span_of(node)
-        shown, parsed = self.unit.lines[first - 1 : last], self.unit.code.split("\n", last)[first - 1 : last]
+        shown, parsed = self.unit.lines[first - 1 : last], self.unit.code_lines[first - 1 : last]
         return location_of(span, str(self.unit.path), self.unit.cell, shown, parsed)
 
     def order(self) -> tuple[str, int, int]:

@@ -30,6 +30,10 @@ class Unit:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
+    @cached_property
+    def code_lines(self) -> list[str]:
+        return self.code.split("\n")
+
     def parse(self) -> ast.Module:
         try:
             with warnings.catch_warnings(action="ignore"):  # such as for the user's invalid escapes

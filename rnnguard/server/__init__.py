@@ -1,0 +1,1 @@
+"""The language server. It lints the text in an editor, and never imports torch or runs the user's code."""
