@@ -28,10 +28,9 @@ def is_fixed_index(call: RecordedCall) -> bool:
 
 
 def culprit(call: RecordedCall) -> Culprit:
-    module = module_of(call)
     # Inside a library, the line alone would not say which of its layers is meant.
-    is_library = module is not None and call.site.node is None
-    name = type(module).__name__ if is_library or (call.action in _LAYERS and module is not None) else call.name
+    is_module = call.module_class and (call.site.node is None or call.action in _LAYERS)
+    name = call.module_class if is_module else call.name
     return Culprit(call.action, name, is_bidirectional(call))
 
 
