@@ -104,10 +104,13 @@ class RecordedCall:
     action: Action = field(init=False)
     outputs: list[Slot] = field(init=False)
     has_weights: bool = field(init=False)
+    module_class: str = field(init=False)  # the module may be gone by the time of a finding
 
     def __post_init__(self) -> None:
         self.name, self.action = name_of(self.function), action_of(self.function)
         self.outputs = [*self.writes.values(), *self.results.values()]
+        module = self.module() if self.module else None
+        self.module_class = "" if module is None else type(module).__name__
         self.has_weights = any(map(_is_weight, self.inputs))
 
     @property
