@@ -10,6 +10,13 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 pytest.register_assert_rewrite("programs")
 
 
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """The language server's tests need these plugins, which warn in a project that does not configure them."""
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:asyncio -p no:pytest-lsp")
+    return pytester
+
+
 @pytest.fixture(autouse=True)
 def no_guard_outlives_its_test():
     yield

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from rnnguard.report.edited import TRAIN_AGAIN
 from rnnguard.report.finding import Edit, Finding
 from rnnguard.report.suppression import ignoring_comment
 from rnnguard.rules.registry import CHECKS
@@ -51,7 +50,7 @@ def actions(finding: Finding, asked: types.Range, checked: Checked, documents: D
     kind = types.CodeActionKind.QuickFix
     if finding.fix and (repair := _edit(finding.fix, checked, documents)):
         title = f"Repair {finding.code}: {', '.join(map(_described, finding.fix))}"
-        title += f" ({TRAIN_AGAIN})" if finding.fix_needs_training else ""
+        title += " (then train again)" if finding.fix_needs_training else ""
         yield types.CodeAction(title, kind, [shown], is_preferred=True, edit=repair)
     comment = ignoring_comment(finding, checked.texts[place_of(finding.location)])
     if comment and (ignoring := _edit([comment], checked, documents)):
