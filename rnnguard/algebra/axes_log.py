@@ -1,5 +1,7 @@
 """The axes of each expression's result, for whoever wants to show them beside the source."""
 
+from collections.abc import Callable
+
 from rnnguard.algebra.axes import Layout, show_layout
 from rnnguard.algebra.site import Site
 from rnnguard.algebra.values import values_in
@@ -13,7 +15,14 @@ class AxesLog:
     def note(self, site: Site, result: object) -> None:
         """The latest result stands for all: of the operations inside one call, it is the one returned."""
         if layouts := [value.layout for value in values_in(result) if value.layout is not None]:
+            self._layouts.pop(site, None)  # so that the latest stands last
             self._layouts[site] = layouts
+
+    def keep(self, is_wanted: Callable[[Site], bool]) -> None:
+        """Forget the other sites. It asks about the latest first."""
+        for site in reversed(list(self._layouts)):
+            if not is_wanted(site):
+                self._layouts.pop(site, None)
 
     def entries(self) -> dict[Location, list[str]]:
         """Worded only now, because a later loss may have shown what an axis is."""

@@ -12,8 +12,9 @@ from rnnguard.launch.script import Program
 from rnnguard.report.cells import with_cell
 from rnnguard.report.errors import UsageError
 
-# These would compile the rest of the cell under a name of their own, and a finding would have no place.
-_TIMED_OR_CAPTURED = re.compile(r"\A(\s*)%%(?:time[ \t]*|capture[ \t]*)$", re.MULTILINE)
+# Left out, so that a traceback holds only the cell's lines, and `%%capture` cannot swallow an error.
+# Above indented code `%%time` stays: IPython would take the indentation off the text that findings show.
+_TIMED_OR_CAPTURED = re.compile(r"\A(\s*)%%(?:time[ \t]*(?=\n+\S)|capture[ \t]*)$", re.MULTILINE)
 
 
 def load_notebook(path: Path, cells: Mapping[int, str], arguments: Sequence[str]) -> Program:

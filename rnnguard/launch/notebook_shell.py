@@ -1,10 +1,13 @@
 """IPython, set up to run a notebook's cells under names that give their places."""
 
+import sys
 from typing import Any
 
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
+
+from rnnguard.launch.magic_bodies import MagicBodies, with_blank_top
 
 
 class _Compiler(CachingCompiler):
@@ -12,6 +15,10 @@ class _Compiler(CachingCompiler):
 
     def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
         return self.filename
+
+
+def _point_to_option(line: str) -> None:
+    print("rnnguard: `%rnnguard` is for a kernel; here, `--show-axes` shows the axes", file=sys.stderr)
 
 
 class NotebookShell(InteractiveShell):
@@ -23,6 +30,8 @@ class NotebookShell(InteractiveShell):
         shell = cls.instance(config=config, compiler_class=_Compiler)
         assert shell.extension_manager is not None
         shell.extension_manager.loaded.add("rnnguard")  # it is watched already
+        shell.register_magic_function(_point_to_option, "line", "rnnguard")
+        MagicBodies(shell)
         return shell
 
     def run_as(self, filename: str, text: str) -> BaseException | None:
@@ -36,13 +45,7 @@ class NotebookShell(InteractiveShell):
         return error and error.with_traceback(trace)
 
     def transform_cell(self, raw_cell: str) -> str:
-        """IPython drops the blank lines at a cell's top, which would shift every line number."""
-
-        def blank_lines(text: str) -> int:
-            return text[: len(text) - len(text.lstrip())].count("\n")
-
-        code = super().transform_cell(raw_cell)
-        return "\n" * (blank_lines(raw_cell) - blank_lines(code)) + code
+        return with_blank_top(raw_cell, super().transform_cell(raw_cell))
 
     def showtraceback(self, *args: Any, **kwargs: Any) -> None:
         """It is shown on stderr when the run ends, as a script's is."""

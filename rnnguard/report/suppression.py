@@ -77,7 +77,10 @@ def _statements(source: str) -> Iterator[_LogicalLine]:
     def next_line() -> str:
         line = stream.readline()
         # A notebook's magics and shell lines are not Python, and may hold unbalanced quotes or brackets.
-        return "\n" if first is None and line.lstrip().startswith(("%", "!", "?")) else line
+        if first is not None or not line.lstrip().startswith(("%", "!", "?")):
+            return line
+        comment = _COMMENT.search(line)  # for the statement after `%time`
+        return f"{line[: len(line) - len(line.lstrip())]}pass  {line[comment.start() :]}" if comment else "\n"
 
     last = 0
     with suppress(tokenize.TokenError, SyntaxError):

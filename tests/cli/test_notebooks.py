@@ -66,8 +66,9 @@ def run_cell(tmp_path):
     client.start_channels()
     client.wait_for_ready(timeout=120)
 
-    def run(source):
+    def run(source, cell_id=None):
         messages = []
+        client.session.metadata = {"cellId": cell_id} if cell_id else {}
         client.execute_interactive(source, output_hook=messages.append, timeout=120)
         contents = [message["content"] for message in messages]
         return "".join(each.get("text") or "\n".join(each.get("traceback", ())) for each in contents)
@@ -101,3 +102,88 @@ def test_a_kernel_shows_each_finding_under_its_cell(run_cell):
     )
     assert shown.startswith("Cell In[14], line 4: net(steps)\nCell In[8], line 7: return self.gru")
     assert "ShapeError: error[RG101]" in shown and ".py" not in shown
+
+
+SETUP = "import torch\ngru = torch.nn.GRU(3, 5)\nbatch_size, seq_len = 4, 7"
+SWAP = "gru(torch.randn(batch_size,  seq_len, 3))"  # only the names show it; and IPython closes the gap after `%time`
+IGNORE = "  # rnnguard: ignore[RG101]"
+MAGICS = [
+    f"%%time\n\nx = 1\n{SWAP}",
+    f"%%time\n  x = 1\n  y = {SWAP}",
+    f"x = 1\n%time {SWAP}",
+    f"for _ in range(2):\n    y = %time {SWAP}",
+    f"def timed(batch_size):\n    %time y = {SWAP}\ntimed(5)",
+    f"%%timeit -n 1 -r 1 x = 1\nx + 1\n{SWAP}",
+    f"%%timeit -n 1 -r 1 y = {SWAP}\ny[0] + 1",
+    f"x = 1\n%timeit -n 1 -r 1 {SWAP}",
+    f"%%capture kept\nprint('hidden')\n{SWAP}",
+    f"%%capture kept\n%%time\nx = 1\n%time {SWAP}",
+    f"%%prun -q\nx = 1\n{SWAP}",
+    f"x = 1\n%prun -q {SWAP}",
+]
+
+
+def excerpt(source):
+    """How a finding at the argument of `SWAP` starts, after the cell's name."""
+    number, line = next(each for each in enumerate(source.split("\n"), 1) if SWAP in each[1])
+    return f":{number}:{line.index('torch.randn') + 1}\n  |\n{number} | {line}\n"
+
+
+def test_a_kernel_places_what_a_magic_runs_in_its_cell(run_cell):
+    run_cell("%load_ext rnnguard")
+    run_cell(SETUP)
+    for at, source in enumerate(MAGICS):
+        shown = run_cell(source)
+        assert f"--> Cell In[{3 + 2 * at}]{excerpt(source)}" in shown, source
+        assert "rnnguard: 1 finding" in shown and "hidden" not in shown, source
+        shown = run_cell(source.replace(SWAP, SWAP + IGNORE))
+        assert "[RG101]" not in shown and "Error" not in shown, source
+    assert run_cell("kept.stdout.count('Wall time') == 2 and print('kept')") == "kept\n"
+    assert "2\n" in run_cell("%time z = 1 + 1\nprint(z)") and "ZeroDivisionError" in run_cell("%%time\n1 / 0")
+    run_cell("%unload_ext rnnguard")
+    assert "<timed exec>" in run_cell("%%time\nimport sys\nprint(sys._getframe().f_code.co_filename)")
+
+
+def test_run_places_what_a_magic_runs_in_its_cell(shell):
+    ignoring = [source.replace(SWAP, SWAP + IGNORE) for source in MAGICS]
+    fresh = "gru = torch.nn.GRU(3, 5)"
+    write_notebook(shell, SETUP, *(cell for source in MAGICS + ignoring for cell in (source, fresh)), "%rnnguard axes")
+    done = shell.rnnguard("run", "--show-axes", "work/book.ipynb")
+    for at, source in enumerate(MAGICS):
+        assert f"--> work/book.ipynb:cell {3 + 2 * at}{excerpt(source)}" in done.stderr, source
+    assert done.stderr.count("[RG101]: ") == len(MAGICS)
+    assert f"2 | %time {SWAP}  # (time=4, batch=7, feature=5)" in done.stderr
+    assert "here, `--show-axes` shows" in done.stderr and "ended with" not in done.stderr
+
+
+def test_run_repairs_a_line_after_a_magic(shell):
+    built = "import torch\n%time gru = torch.nn.GRU(3,  5)\nbatch_size, seq_len = 4, 7"
+    book = write_notebook(shell, built, f"%%prun -q\n{SWAP}")
+    before = book.read_text()
+    assert shell.rnnguard("run", "--fix", "work/book.ipynb").returncode == 0
+    assert book.read_text() == before.replace("GRU(3,  5)", "GRU(3,  5, batch_first=True)")
+
+
+def test_the_axes_of_the_cells_that_have_run(run_cell):
+    run_cell("%load_ext rnnguard")
+    assert "no cell has made a tensor" in run_cell("%rnnguard axes")
+    assert "write `%rnnguard axes`" in run_cell("%rnnguard axis")
+    run_cell(MODEL.lstrip().replace("GRU(3, 5)", "GRU(3, 5, batch_first=True)"))
+    run_cell("batch_size = 2\nx = torch.ones(batch_size, 9, 3)", cell_id="data")
+    run_cell("batch_size = 4\nx = torch.ones(batch_size, 7, 3)", cell_id="data")
+    for _ in range(4):
+        run_cell("%%time\nlast = Net()(x)[:, -1]")
+    assert run_cell("%rnnguard axes  # all of them").splitlines() == [
+        "Cell In[4]",
+        "2 | class Net(torch.nn.Module):",
+        "6 |     def forward(self, x):",
+        "7 |         return self.gru(x)[0]  # (batch=4, time=7, feature=5), (layers=1, batch=4, feature=5)",
+        "",
+        "Cell In[6]",
+        "2 | x = torch.ones(batch_size, 7, 3)  # (batch=4, 7, 3)",
+        "",
+        "Cell In[10]",
+        "2 | last = Net()(x)[:, -1]  # (batch=4, feature=5)",
+    ]
+    run_cell("%unload_ext rnnguard")
+    assert "not found" in run_cell("%rnnguard axes")

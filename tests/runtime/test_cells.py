@@ -7,6 +7,8 @@ import pytest
 from programs import NAMES
 
 from rnnguard import ipython_extension
+from rnnguard.runtime import notebook_axes
+from rnnguard.runtime.session import session
 
 MODEL = """
 class Model(nn.Module):
@@ -105,3 +107,13 @@ with torch.no_grad():
 """
     said = run(training, "pass", generating)
     assert (said.count("RG701"), "generation agrees" in said) == (scale - 1, scale == 1)
+
+
+def test_the_axes_that_are_kept_do_not_grow(run, monkeypatch):
+    monkeypatch.setattr(notebook_axes, "name_in_kernel", str)
+    monkeypatch.setattr(notebook_axes, "MOST_CELLS", 5)
+    sizes = []
+    for cells in ([RIGHT, TRAIN], [RIGHT, TRAIN] * 5, *([f"torch.ones({n}, {m})" for n in range(9)] for m in (1, 2))):
+        run(*cells)
+        sizes.append(len(session.axes_log._layouts))
+    assert sizes[0] == sizes[1] > 0 and sizes[2:] == [5, 5]

@@ -12,7 +12,7 @@ from types import CodeType, FrameType
 
 import executing
 
-from rnnguard.report.cells import filename_of, path_and_cell
+from rnnguard.report.cells import path_and_cell, shown_for, with_cell
 from rnnguard.report.finding import Location
 from rnnguard.report.installed import installed_package, is_installed
 from rnnguard.report.spans import Span, location_of, span_of
@@ -46,10 +46,13 @@ class SourceSite:
 
     def _location(self, span: Span) -> Location:
         first, last, start, end = span
-        lines = [linecache.getline(self.path, number).rstrip("\r\n") for number in range(first, last + 1)]
+        lines, shown = (
+            [linecache.getline(name, number).rstrip("\r\n") for number in range(first, last + 1)]
+            for name in (self.path, shown_for(self.path))
+        )
         if end == 0:  # no columns are known
             start, end = len(lines[0]) - len(lines[0].lstrip()), len(lines[-1].encode(errors="replace"))
-        return location_of((first, last, start, end), *path_and_cell(self.path), lines)
+        return location_of((first, last, start, end), *path_and_cell(self.path), shown, lines)
 
     @cached_property
     def indirect(self) -> "SourceSite":
@@ -66,7 +69,7 @@ class SourceSite:
 
     @cached_property
     def _name(self) -> str:
-        return f"{os.path.basename(filename_of(self.locate()))}:{self.span[0]}"
+        return f"{os.path.basename(with_cell(*path_and_cell(self.path)))}:{self.span[0]}"
 
 
 class Sites:
