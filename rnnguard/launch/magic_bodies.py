@@ -76,8 +76,8 @@ class _Body:
         self._shell, self._transform = shell, shell.transform_cell
         self._holder, self._number, before = caller
         self._magic, self._line, self._cell = magic, line, cell
-        self._typed = [f"{before}{'%%' if cell else '%'}{magic} {line}".rstrip(), *cell.removesuffix("\n").split("\n")]
-        self._typed = self._typed if cell else self._typed[:1]
+        opening = f"{before}{'%%' if cell else '%'}{magic} {line}".rstrip()
+        self._typed = f"{opening}\n{cell}".removesuffix("\n").split("\n")
         self._parts_to_come = 2 if magic == "timeit" and cell else 1  # the setup, and then the cell
         self._python: list[str] = []
         self.name = f"{self._holder} (%{magic} at line {self._number})"

@@ -76,7 +76,9 @@ def add_body(name: str, python: Sequence[str], holder: str, line: int, typed: Se
 
 
 def _remember(name: str, lines: Sequence[str]) -> None:
-    linecache.cache[name] = sum(map(len, lines)), None, [f"{line}\n" for line in lines], name
+    entry = sum(map(len, lines)), None, [f"{line}\n" for line in lines], name
+    if linecache.cache.get(name) != entry:  # so that all runs of a cell share one copy
+        linecache.cache[name] = entry
 
 
 def _as_typed(filename: str) -> str:

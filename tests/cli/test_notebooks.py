@@ -187,3 +187,9 @@ def test_the_axes_of_the_cells_that_have_run(run_cell):
     ]
     run_cell("%unload_ext rnnguard")
     assert "not found" in run_cell("%rnnguard axes")
+
+
+def test_cells_have_numbers_where_ipython_keeps_none(run_cell):
+    run_cell("get_ipython().compile.format_code_name = None  # as before IPython 8\n%load_ext rnnguard")
+    run_cell(SETUP)
+    assert f"--> Cell In[3]{excerpt(SWAP)}" in run_cell(SWAP)
