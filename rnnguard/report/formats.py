@@ -1,17 +1,18 @@
 """A whole report, in each output format."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from rnnguard.report.catalogue import Catalogue
 from rnnguard.report.errors import UsageError
-from rnnguard.report.finding import Finding
+from rnnguard.report.finding import Finding, Location
 from rnnguard.report.results import Results
 from rnnguard.report.sarif import sarif_log
 from rnnguard.report.serialising import coverage_to_entry, to_entry
 from rnnguard.report.terminal import printable
-from rnnguard.report.text import render_concise, render_text, self_contained, short_path
+from rnnguard.report.text import line_place, render_concise, render_text, self_contained, short_path
 
 FORMATS = ("text", "concise", "json", "github", "sarif")
 # These are one document, so they cannot be shown finding by finding.
@@ -37,7 +38,7 @@ def render_finding(finding: Finding, format: str, *, colour: bool = False, root:
         case "concise":
             return f"{render_concise(finding, colour, root)}\n"
         case "github":
-            return f"{_annotation(finding, root)}\n"
+            return "".join(f"{each}\n" for each in _annotations(finding, root))
     raise UsageError(f"unknown output format {format!r}; the formats are {', '.join(FORMATS)}")
 
 
@@ -60,9 +61,24 @@ def json_document(results: Results) -> dict[str, Any]:
     }
 
 
-def _annotation(finding: Finding, root: Path | None) -> str:
+def _annotations(finding: Finding, root: Path | None) -> Iterator[str]:
+    """A pull request shows the lines that changed, and the cause may be among them where the finding is not."""
+    level = "notice" if finding.is_advice else finding.severity
+    yield _annotation(level, finding, finding.location, self_contained(finding), root)
+    if finding.is_advice:
+        return
+    others = [(each.location, each.message) for each in finding.related]
+    others += [(each.location, "the repair is made here") for each in finding.fix or ()]
+    seen = {line_place(finding.location)}
+    for location, role in others:
+        if line_place(location) not in seen:
+            seen.add(line_place(location))
+            text = f"{role}; at {line_place(finding.location, root)}, {finding.message}"
+            yield _annotation("notice", finding, location, text + f"\nhelp: {finding.help}" * bool(finding.help), root)
+
+
+def _annotation(level: str, finding: Finding, location: Location, text: str, root: Path | None) -> str:
     """A GitHub Actions workflow command."""
-    location = finding.location
     properties: dict[str, object] = {"file": Path(short_path(location.path, root)).as_posix()}
     if location.cell is not None:
         properties["line"] = 1  # a cell's lines are not the file's
@@ -74,7 +90,7 @@ def _annotation(finding: Finding, root: Path | None) -> str:
     listed = ",".join(
         f"{key}={_escape(str(value)).replace(':', '%3A').replace(',', '%2C')}" for key, value in properties.items()
     )
-    return f"::{'notice' if finding.is_advice else finding.severity} {listed}::{_escape(self_contained(finding))}"
+    return f"::{level} {listed}::{_escape(text)}"
 
 
 def _escape(text: str) -> str:
