@@ -17,6 +17,7 @@ from rnnguard.cli.options import ReportOptions, Request, echo, report_options
 from rnnguard.lint import linter
 from rnnguard.lint.project.discovery import find_files
 from rnnguard.lint.project.gaps import Gaps
+from rnnguard.lint.project.linked import linked_files
 from rnnguard.lint.project.notebooks import read_units
 from rnnguard.lint.project.sources import byte_limit, read_bytes, too_large
 from rnnguard.report.annotated import render_axes
@@ -41,7 +42,8 @@ def lint(
 ) -> None:
     """Check Python files and notebooks without running them.
 
-    PATHS are files or folders, `.` by default; `-` is stdin.
+    PATHS are files or folders, `.` by default; `-` is stdin. In a git repository, a file is checked
+    together with those that it is linked to by imports.
     """
     if options.request and (stdin_filename or Path("-") in paths):
         raise UsageError(f"{options.request} works on files, and not on stdin")
@@ -64,6 +66,8 @@ def lint(
     if piped and not (force_exclude and settings_for(piped.parent).excludes(piped)):
         files.append(piped)
     named = {piped or Path(), *(Path(os.path.abspath(path)) for path in on_disk)}
+    if not (piped or options.request):  # a file that was not named is never changed
+        files = _with_linked(files, named, settings_for)
     stdin, axes = cache(_read_stdin), AxesLog() if options.show_axes else None
 
     def read(path: Path) -> bytes:
@@ -82,6 +86,11 @@ def lint(
     if gaps.faults:
         sys.exit(2)
     sys.exit(options.exit_status(results) or int(bool(gaps.unreadable) and not options.exit_zero))
+
+
+def _with_linked(files: list[Path], named: set[Path], settings_for: Callable[[Path], Settings]) -> list[Path]:
+    linked = linked_files([file for file in files if file in named], settings_for)
+    return list(dict.fromkeys((*files, *linked)))
 
 
 def _change(
