@@ -1,8 +1,9 @@
 - id: rnnguard
   name: rnnguard
   description: Find shape and axis mistakes in PyTorch RNN, GRU and LSTM code
-  entry: rnnguard lint --force-exclude
+  # A commit may touch no layer, which `strict = true` would count as unchecked.
+  entry: rnnguard lint --force-exclude --no-strict
   language: python
   types_or: [python, jupyter]
-  # One process sees all the changed files, and so can follow a model from one into another.
+  # Several processes would each report the files that the changed ones are linked to.
   require_serial: true

@@ -16,6 +16,7 @@ from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding
 from rnnguard.report.not_started import describe_failure
 from rnnguard.report.settings import Settings, load_settings
+from rnnguard.report.strictness import falls_short
 from rnnguard.report.terminal import printable
 from rnnguard.report.text import render_concise, render_text
 from rnnguard.runtime.tracebacks import hide_our_frames
@@ -147,7 +148,6 @@ class Checker:
     def __init__(self, config: pytest.Config, *, every_test: bool, warn: bool) -> None:
         option = config.option
         self._every_test, self._warn, self._off = every_test, warn, option.rnnguard_off
-        self._strict = option.rnnguard_strict and every_test
         self._is_worker = hasattr(config, "workerinput")
         self._root = config.invocation_params.dir
         self._runs_tests = not option.collectonly
@@ -161,6 +161,8 @@ class Checker:
             self._write_report()  # find a bad path now, and leave no stale report behind a crash
         except UsageError as error:
             raise pytest.UsageError(f"rnnguard: {error}") from None
+        is_configured = self._settings.strict and not (warn or option.rnnguard_no_strict)
+        self._strict = every_test and (option.rnnguard_strict or is_configured)
 
     def observe(self, item: pytest.Item) -> WatchedTest:
         """The item's watch; or, where nothing else asked for one, a watch that only collects."""
@@ -249,7 +251,7 @@ class Checker:
             self._problem = str(error)
         if self._problem or self.summary.failure_to_start:
             session.exitstatus = 2  # as on our own command line
-        elif self._strict and self._runs_tests and self.summary.results().coverage.gaps():
+        elif self._strict and self._runs_tests and falls_short(self.summary.results().coverage):
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

@@ -27,6 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option(
         "--rnnguard-strict", action="store_true", help="As --rnnguard; also exit with 1 if something went unchecked."
     )
+    option("--rnnguard-no-strict", action="store_true", help="Override `strict = true` in [tool.rnnguard].")
     option("--rnnguard-off", action="store_true", help="Watch nothing, whatever ini keys and markers say.")
     option("--rnnguard-report", metavar="FILE", help="Watch every test, and write the report to FILE as JSON.")
     option("--rnnguard-select", action="append", metavar="RULES", help="Report only these codes, prefixes or names.")

@@ -7,7 +7,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import click
@@ -21,14 +21,18 @@ from rnnguard.lint.project.linked import linked_files
 from rnnguard.lint.project.notebooks import read_units
 from rnnguard.lint.project.sources import byte_limit, read_bytes, too_large
 from rnnguard.report.annotated import render_axes
+from rnnguard.report.coverage import Coverage
 from rnnguard.report.errors import UsageError
 from rnnguard.report.file import ReportFile
 from rnnguard.report.finding import Finding, Location
 from rnnguard.report.formats import render_summary
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings
+from rnnguard.report.strictness import SourceOf, unaccepted
 from rnnguard.report.terminal import printable
-from rnnguard.report.text import short_path
+from rnnguard.report.text import line_place, short_path
+
+_MOST_LISTED = 20
 
 
 @click.command()
@@ -68,6 +72,9 @@ def lint(
     named = {piped or Path(), *(Path(os.path.abspath(path)) for path in on_disk)}
     if not (piped or options.request):  # a file that was not named is never changed
         files = _with_linked(files, named, settings_for)
+    # One exit status speaks for all the files, so it is strict if the settings of any are.
+    folders = {file.parent for file in files} or {Path.cwd()}
+    strict = any(settings_for(folder).strict for folder in folders)
     stdin, axes = cache(_read_stdin), AxesLog() if options.show_axes else None
 
     def read(path: Path) -> bytes:
@@ -75,17 +82,20 @@ def lint(
 
     results: Results = linter.lint(files, settings_for, gaps, named=named, read=read, axes_log=axes)
     if axes:
-        echo(render_axes(axes.entries(), lambda place: _lines_around(place, read)))
+        echo(render_axes(axes.entries(), lambda place: _source_of(place, read).split("\n")))
     summary = ""
-    if options.request and results.findings:
-        results, summary = _change(options.request, results, files, settings_for, named)
+    if options.request and (results.findings or (strict and options.add_ignore)):
+        results, summary = _change(options.request, results, files, settings_for, named, strict)
     for each in dict.fromkeys((*gaps.unreadable, *gaps.faults)):
         click.echo(printable(f"error: {short_path(each.path or '')}: {each.reason}"), err=True)
     _write(options, results, statistics)
     click.echo(summary, err=True, nl=False)
+    source_of = partial(_source_of, read=cache(read))
+    if strict and not options.is_quiet:
+        click.echo(_on_strictness(results.coverage, source_of), err=True, nl=False)
     if gaps.faults:
         sys.exit(2)
-    sys.exit(options.exit_status(results) or int(bool(gaps.unreadable) and not options.exit_zero))
+    sys.exit(options.exit_status(results, strict, source_of) or int(bool(gaps.unreadable) and not options.exit_zero))
 
 
 def _with_linked(files: list[Path], named: set[Path], settings_for: Callable[[Path], Settings]) -> list[Path]:
@@ -94,7 +104,12 @@ def _with_linked(files: list[Path], named: set[Path], settings_for: Callable[[Pa
 
 
 def _change(
-    request: Request, results: Results, files: list[Path], settings_for: Callable[[Path], Settings], named: set[Path]
+    request: Request,
+    results: Results,
+    files: list[Path],
+    settings_for: Callable[[Path], Settings],
+    named: set[Path],
+    strict: bool,
 ) -> tuple[Results, str]:
     """The results to report, and what to say after them."""
     from rnnguard.cli.fixing import requests
@@ -102,7 +117,7 @@ def _change(
     from rnnguard.cli.fixing.elsewhere import Elsewhere
 
     changes = requests.settle(
-        request, results, LintCheck(files, settings_for, named), Elsewhere(files, settings_for, named)
+        request, results, LintCheck(files, settings_for, named), Elsewhere(files, settings_for, named), strict
     )
     if request is Request.DIFF:
         echo(requests.diff(changes))
@@ -119,8 +134,18 @@ def _write(options: ReportOptions, results: Results, statistics: bool) -> None:
         options.write_report(results)
 
 
-def _lines_around(place: Location, read: Callable[[Path], bytes]) -> list[str]:
-    return next(unit.lines for unit in read_units(Path(place.path), read(Path(place.path))) if unit.cell == place.cell)
+def _on_strictness(coverage: Coverage, source_of: SourceOf) -> str:
+    """The summary lists the accepted lines too, and a new one would be lost among them."""
+    places = [line_place(each) for each in unaccepted(coverage, source_of)]
+    if not places:
+        return ""
+    listed = ", ".join(places[:_MOST_LISTED]) + ", ..." * (len(places) > _MOST_LISTED)
+    advice = "to accept these lines as unchecked, pass `--strict --add-ignore`"
+    return f"rnnguard: --strict fails for {printable(listed)}\n  {advice}\n"
+
+
+def _source_of(place: Location, read: Callable[[Path], bytes]) -> str:
+    return next(unit.text for unit in read_units(Path(place.path), read(Path(place.path))) if unit.cell == place.cell)
 
 
 def _read_stdin(path: Path) -> bytes:

@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from rnnguard.report.file import ReportFile
 from rnnguard.report.formats import DOCUMENT_FORMATS, FORMATS, render, render_finding, render_summary
 from rnnguard.report.results import Results
 from rnnguard.report.settings import Settings, load_settings
+from rnnguard.report.strictness import SourceOf, source_that_ran
 from rnnguard.report.terminal import wants_colour
 
 
@@ -37,7 +38,7 @@ class ReportOptions:
     output_format: str
     output_file: Path | None
     exit_zero: bool
-    strict: bool
+    strict: bool | None  # None leaves it to the configuration
     fix: bool
     diff: bool
     add_ignore: bool
@@ -61,7 +62,7 @@ class ReportOptions:
 
     def settings(self, start: Path) -> Settings:
         """The configuration that applies at the file or directory `start`, overridden by the flags."""
-        return load_settings(
+        settings = load_settings(
             rules.catalogue(),
             start,
             config=self.config,
@@ -69,6 +70,7 @@ class ReportOptions:
             extend_select=self.extend_select,
             ignore=self.ignore,
         )
+        return settings if self.strict is None else replace(settings, strict=self.strict)
 
     def write_report(self, results: Results) -> None:
         """Write to `--output-file` or else to stdout. A summary that is for people goes to stderr."""
@@ -82,8 +84,8 @@ class ReportOptions:
             return
         click.echo(render_summary(results, "text"), err=True, nl=False)
 
-    def exit_status(self, results: Results) -> int:
-        return int(results.fails(self.strict) and not self.exit_zero)
+    def exit_status(self, results: Results, strict: bool, source_of: SourceOf = source_that_ran) -> int:
+        return int(results.fails(strict, source_of) and not self.exit_zero)
 
 
 def echo(text: str) -> None:
@@ -115,7 +117,7 @@ _OPTIONS = [
         "-o", "--output-file", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file."
     ),
     click.option("--exit-zero", is_flag=True, help="Exit with 0 even if there are findings."),
-    click.option("--strict", is_flag=True, help="Exit with 1 also if something went unchecked."),
+    click.option("--strict/--no-strict", default=None, help="Whether to exit with 1 also if something went unchecked."),
     click.option("--fix", is_flag=True, help="Make each edit that is shown as `fix:`, if it passes a second check."),
     click.option("--diff", is_flag=True, help="Show what --fix would change, and change nothing."),
     click.option("--add-ignore", is_flag=True, help="Write the comments that silence today's findings."),

@@ -42,7 +42,7 @@ class RunSummary:
         if script_status or not is_last:
             return script_status
         has_failed = self._output.failed or state.failure_to_start or RunFlag.FILE_AT_RISK in state.flags
-        status = 2 if has_failed else self._options.exit_status(results)
+        status = 2 if has_failed else self._options.exit_status(results, self._settings.strict)
         if status:
             state.wait_until_others_exit()
         return status

@@ -220,7 +220,7 @@ class ProjectRuns:
                 start(machine)
             except (OutOfSteps, RecursionError):
                 reason = "followed only in part, because it is past the limit on steps or nesting"
-                self.project.gaps.unfinished.append(Skipped(str(path), reason))
+                self.project.gaps.unfinished.append(self._at_the_top(path, reason))
             except Exception as error:
                 if os.environ.get("RNNGUARD_STRICT"):
                     raise
@@ -237,6 +237,11 @@ class ProjectRuns:
         offered = machine.choices.offered.items()
         self._offers += (_Offer(path, start, each, goals) for each, goals in offered if len(each) <= MAX_CHOICES)
         return machine
+
+    def _at_the_top(self, path: Path, reason: str) -> Skipped:
+        """What is said of a whole file is accepted on its first statement."""
+        firsts = ((unit.cell, node.lineno) for unit, tree in self.project.trees(path) for node in tree.body)
+        return Skipped(str(path), reason, *next(firsts, (None, None)))
 
 
 def _reached_by(machine: Machine) -> set[ast.AST]:

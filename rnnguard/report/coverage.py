@@ -71,6 +71,9 @@ def _place(each: CheckedLayer | Check, root: Path | None) -> str:
 class Skipped:
     path: str | None  # None where it is not about one file
     reason: str
+    # Where a comment can accept it. The reason says the same in words.
+    cell: int | None = field(default=None, compare=False, repr=False)
+    line: int | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, order=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rnnguard.report.coverage import Coverage
 from rnnguard.report.finding import Finding
+from rnnguard.report.strictness import SourceOf, falls_short, source_that_ran
 from rnnguard.report.terminal import count
 from rnnguard.report.text import render_concise
 
@@ -27,5 +28,5 @@ class Results:
         """The lines under the headline."""
         return [*(render_concise(each, root=root) for each in self.advice), *self.coverage.lines(root)]
 
-    def fails(self, strict: bool) -> bool:
-        return bool(self.findings or (strict and self.coverage.gaps()))
+    def fails(self, strict: bool, source_of: SourceOf = source_that_ran) -> bool:
+        return bool(self.findings or (strict and falls_short(self.coverage, source_of)))

@@ -77,6 +77,8 @@ def coverage_to_entry(coverage: Coverage) -> dict[str, Any]:
     fields = coverage_to_dict(coverage)
     for check in fields["checks"]:
         del check["is_due"]
+    for part in fields["skipped"]:
+        del part["cell"], part["line"]
     return fields
 
 

@@ -15,7 +15,7 @@ from rnnguard.report.suppression import is_suppressed
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-_KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores")
+_KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores", "strict")
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,19 @@ class Settings:
     root: Path  # globs are relative to it
     exclude: tuple[str, ...] = ()
     per_file_ignores: tuple[tuple[str, frozenset[str]], ...] = ()  # a glob, and the codes switched off under it
+    strict: bool = False  # what went unchecked fails too
 
     def reported(self, finding: Finding, source: str | None = None) -> Finding | None:
         """The finding as it is to be reported, if it is. `source` is the text of its file or cell."""
-        ignoring = (glob for glob, codes in self.per_file_ignores if finding.code in codes)
-        if finding.code not in self.selection.enabled or any(self._matches(glob, finding.path) for glob in ignoring):
-            return None
-        if is_suppressed(finding, source):
+        if not self.is_on(finding.code, finding.path) or is_suppressed(finding, source):
             return None
         is_named = finding.is_advice and finding.code in self.selection.named
         return replace(finding, severity="warning") if is_named else finding
+
+    def is_on(self, code: str, path: str | Path) -> bool:
+        """Whether a rule is reported in this file."""
+        ignoring = (glob for glob, codes in self.per_file_ignores if code in codes)
+        return code in self.selection.enabled and not any(self._matches(glob, path) for glob in ignoring)
 
     def excludes(self, path: str | Path) -> bool:
         """Whether `exclude` covers this file or directory."""
@@ -131,11 +134,15 @@ def _configured(settings: Settings, table: Any, catalogue: Catalogue) -> Setting
     per_file = table.get("per-file-ignores", {})
     if not isinstance(per_file, dict):
         raise UsageError("`per-file-ignores` must be a table from globs to lists of rules")
-    lists = {key: _strings(key, value) for key, value in table.items() if key != "per-file-ignores"}
+    strict = table.get("strict", False)
+    if not isinstance(strict, bool):
+        raise UsageError(f"'strict' must be true or false, not {strict!r}")
+    lists = {key: _strings(key, value) for key, value in table.items() if key not in ("per-file-ignores", "strict")}
     for glob in (*lists.get("exclude", ()), *per_file):
         _compiled(glob)
     settings = replace(
         settings,
+        strict=strict,
         exclude=lists.get("exclude", ()),
         per_file_ignores=tuple(
             (glob, matching_codes(catalogue, _strings(glob, rules))) for glob, rules in per_file.items()

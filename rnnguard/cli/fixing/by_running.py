@@ -40,21 +40,27 @@ def run_and_change(job: Job, request: Request) -> int:
     check = _RunCheck(job, first)
     # A short run does not reach evaluation or generation, which may use the same layer.
     script = [] if job.is_module else [Path(os.path.realpath(job.target))]
-    changes = requests.settle(request, first.results, check, Elsewhere(script, lambda _: job.settings(), script))
+    settings = job.settings()
+    elsewhere = Elsewhere(script, lambda _: settings, script)
+    changes = requests.settle(request, first.results, check, elsewhere, settings.strict)
     notes = [*requests.summary(request, changes), *check.notes]
-    is_changed = bool(changes.made) and request is not Request.DIFF
+    is_changed = bool(changes.draft.contents) and request is not Request.DIFF
     results = _remaining(first, changes) if is_changed else first.results
     report = render(results, options.output_format, rules.catalogue())
     if options.output_file and is_changed and (file := ReportFile(options.output_file)).rewritable:
         file.write(report)
     if options.is_quiet:
         click.echo(with_notes(report, options.output_format, [*first.notes, *notes]), err=True, nl=False)
-    elif first.results.findings:
+    elif first.results.findings or is_changed:
         click.echo(requests.diff(changes) * (request is Request.DIFF) + requests.as_text(notes), err=True, nl=False)
     if check.has_lost_files:
         return 2
     has_failed = first.failure and not (is_changed and request is Request.FIX)
-    return status if has_failed or not is_changed else options.exit_status(results)
+    return (
+        status
+        if has_failed or not is_changed
+        else options.exit_status(results, settings.strict, changes.draft.source_of)
+    )
 
 
 def _remaining(first: JobResult, changes: Changes) -> Results:

@@ -50,6 +50,13 @@ class Draft:
             raise Refused(f"{short_path(place.path)} does not hold the text that was checked")
         return unit
 
+    def source_of(self, place: Location) -> str:
+        """Empty if it cannot be read."""
+        try:
+            return self.unit(place, is_unchanged=False).text
+        except Refused:
+            return ""
+
     def edited(self, edits: Iterable[Edit]) -> "Draft":
         try:
             lines = edited_lines(edits)

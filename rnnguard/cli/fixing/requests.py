@@ -9,10 +9,14 @@ from rnnguard.report.terminal import count, printable
 from rnnguard.report.text import line_place, short_path
 
 
-def settle(request: Request, results: Results, check: trying.DraftCheck, elsewhere: Elsewhere) -> trying.Changes:
+def settle(
+    request: Request, results: Results, check: trying.DraftCheck, elsewhere: Elsewhere, strict: bool
+) -> trying.Changes:
     """Find the changes, and unless they are only to be shown, write them."""
     is_ignoring = request is Request.ADD_IGNORE
     changes = trying.ignores(results, check) if is_ignoring else trying.repairs(results, check, elsewhere)
+    if is_ignoring and strict:
+        trying.accept_unchecked(changes, results.coverage | changes.results.coverage)
     if request is not Request.DIFF:
         changes.draft.write()
     return changes
@@ -30,7 +34,8 @@ def summary(request: Request, changes: trying.Changes) -> list[str]:
         Request.ADD_IGNORE: ("added comments that ignore", "not ignored"),
     }[request]
     files = ", ".join(short_path(str(path)) for path in sorted(changes.draft.contents))
-    lines = [f"{done} {count(len(changes.made), 'finding')} in {files}" if files else "no file was changed"]
+    accepted = f" and {count(len(changes.accepted), 'unchecked line')}" if changes.accepted else ""
+    lines = [f"{done} {count(len(changes.made), 'finding')}{accepted} in {files}" if files else "no file was changed"]
     if request is not Request.ADD_IGNORE:
         lines += _on_repairs(changes)
     for finding, reason in changes.refused:

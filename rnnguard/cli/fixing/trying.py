@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 from rnnguard.cli.fixing.draft import Draft, Refused
 from rnnguard.cli.fixing.elsewhere import Elsewhere
-from rnnguard.report.finding import Edit, Finding, identity
+from rnnguard.report.coverage import Coverage
+from rnnguard.report.finding import Edit, Finding, Location, identity
 from rnnguard.report.results import Results
-from rnnguard.report.suppression import ignoring_comment
+from rnnguard.report.strictness import UNCHECKED, unaccepted
+from rnnguard.report.suppression import ignoring_comment, names_ignored
 from rnnguard.report.text import line_place
 from rnnguard.rules import rule_of
 from rnnguard.rules.causes import may_cause, repair_may_cause
@@ -34,6 +36,7 @@ class Changes:
     made: list[Finding] = field(default_factory=list)
     refused: list[tuple[Finding, str]] = field(default_factory=list)
     advice: list[Finding] = field(default_factory=list)  # that came with a repair
+    accepted: list[Location] = field(default_factory=list)  # lines that went unchecked
 
 
 def repairs(results: Results, check: DraftCheck, elsewhere: Elsewhere) -> Changes:
@@ -136,7 +139,7 @@ def ignores(results: Results, check: DraftCheck) -> Changes:
         for finding in fresh:
             try:
                 checked.unit(finding.location)
-                changes.draft = changes.draft.edited([_comment_for(finding, changes.draft)])
+                changes.draft = changes.draft.edited([_comment_for(finding.code, finding.location, changes.draft)])
                 changes.made.append(finding)
             except Refused as reason:
                 changes.refused.append((finding, str(reason)))
@@ -144,9 +147,18 @@ def ignores(results: Results, check: DraftCheck) -> Changes:
     return changes
 
 
-def _comment_for(finding: Finding, draft: Draft) -> Edit:
+def accept_unchecked(changes: Changes, coverage: Coverage) -> None:
+    """A line that cannot take a comment is left, and `--strict` goes on failing for it."""
+    for place in unaccepted(coverage, changes.draft.source_of):
+        if UNCHECKED not in names_ignored(changes.draft.source_of(place), place.line):  # a statement may hold several
+            with suppress(Refused):
+                changes.draft = changes.draft.edited([_comment_for(UNCHECKED, place, changes.draft)])
+                changes.accepted.append(place)
+
+
+def _comment_for(name: str, place: Location, draft: Draft) -> Edit:
     """Another finding's comment may have been added to the line since it was read."""
-    edit = ignoring_comment(finding, draft.unit(finding.location, is_unchanged=False).text)
+    edit = ignoring_comment(name, place, draft.unit(place, is_unchanged=False).text)
     if edit is None:
         raise Refused("its line is not plain Python, so a comment would have no effect")
     return edit

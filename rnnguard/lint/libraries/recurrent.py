@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rnnguard.algebra.axes import order_of, resized, size_of
 from rnnguard.algebra.events import LayerCall, PackCall, State
-from rnnguard.algebra.marks import AssumedRank, Attached, Pass, Stale
+from rnnguard.algebra.marks import AssumedRank, Attached, Pass, Reported, Stale
 from rnnguard.algebra.ops import sequences
 from rnnguard.algebra.origins import ResultOf
 from rnnguard.algebra.sizes import Formula, Size, subtract
@@ -156,7 +156,8 @@ def run(machine: Machine, module: LibraryObject, call: Call) -> Obj:
     is_faulty = any(not each.finding.is_advice for each in machine.conditions.certain[remarks:])
     if is_faulty:
         event.history.calls_at[event.site] -= 1  # as if torch had rejected it
-    use = use_of(states[0], is_faulty or isinstance(source, Packed))
+    # A swap that the user has waived shows the layout as well as one that is reported.
+    use = use_of(states[0], is_faulty or states[0].has(Reported) or isinstance(source, Packed))
     count(machine, use, module.sites, machine.site(call.node), isinstance(call.get(0, "input"), Value | Packed))
     machine.layer_calls += 1
     machine.carried_states += any(map(_may_be_carried, exact_items(given) or [given]))

@@ -51,7 +51,9 @@ class NodeSite(NamedTuple):
 
     def skipped(self, reason: str) -> Skipped:
         cell = f"cell {self.unit.cell}, " if self.unit.cell else ""
-        return Skipped(str(self.unit.path), f"{cell}line {self.node.lineno}: {reason}")
+        return Skipped(
+            str(self.unit.path), f"{cell}line {self.node.lineno}: {reason}", self.unit.cell, self.node.lineno
+        )
 
     def __str__(self) -> str:
         return self.described or f"{printable(with_cell(self.unit.path.name, self.unit.cell))}:{self.node.lineno}"
