@@ -291,3 +291,10 @@ class Declaration(Event):
     violation: str | None = None  # what the value is instead, if its type or sizes do not fit
     bound: str = ""  # the sizes that earlier arguments fixed
     due: tuple[Size, ...] = ()  # those sizes, for each of this value's axes
+
+
+@record
+class IgnoreUnused(Event):
+    """A comment names a rule that has checked its statement, and found nothing there."""
+
+    name: str  # as the comment has it

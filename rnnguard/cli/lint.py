@@ -49,10 +49,8 @@ def lint(
     PATHS are files or folders, `.` by default; `-` is stdin. In a git repository, a file is checked
     together with those that it is linked to by imports.
     """
-    if options.request and (stdin_filename or Path("-") in paths):
-        raise UsageError(f"{options.request} works on files, and not on stdin")
-    if statistics and (options.output_format not in ("text", "concise", "json")):
-        raise UsageError(f"--statistics has no {options.output_format} form; use text or json")
+    is_piped = bool(stdin_filename) or Path("-") in paths
+    _check_usage(options, statistics, is_piped)
     # The collector would walk every syntax tree again and again, and once more on the way out.
     gc.set_threshold(1_000_000, 50, 1000)
     atexit.register(gc.freeze)
@@ -63,14 +61,14 @@ def lint(
         return options.settings(folder) if is_own else settings_for(folder.parent)
 
     settings_for(Path.cwd())  # a bad option is an error even if there is nothing to lint
-    piped = Path(os.path.abspath(stdin_filename or "-")) if stdin_filename or Path("-") in paths else None
+    piped = Path(os.path.abspath(stdin_filename or "-")) if is_piped else None
     gaps = Gaps()
     on_disk = [path for path in paths if path != Path("-")] or ([] if piped else [Path()])
     files = [file for file in find_files(on_disk, settings_for, gaps, force_exclude) if file != piped]
     if piped and not (force_exclude and settings_for(piped.parent).excludes(piped)):
         files.append(piped)
     named = {piped or Path(), *(Path(os.path.abspath(path)) for path in on_disk)}
-    if not (piped or options.request):  # a file that was not named is never changed
+    if not (piped or options.request):  # changes are made only in the files that were asked for
         files = _with_linked(files, named, settings_for)
     # One exit status speaks for all the files, so it is strict if the settings of any are.
     folders = {file.parent for file in files} or {Path.cwd()}
@@ -91,11 +89,18 @@ def lint(
     _write(options, results, statistics)
     click.echo(summary, err=True, nl=False)
     source_of = partial(_source_of, read=cache(read))
-    if strict and not options.is_quiet:
+    if strict and not (options.is_quiet or options.exit_zero):
         click.echo(_on_strictness(results.coverage, source_of), err=True, nl=False)
     if gaps.faults:
         sys.exit(2)
     sys.exit(options.exit_status(results, strict, source_of) or int(bool(gaps.unreadable) and not options.exit_zero))
+
+
+def _check_usage(options: ReportOptions, statistics: bool, is_piped: bool) -> None:
+    if options.request and is_piped:
+        raise UsageError(f"{options.request} works on files, and not on stdin")
+    if statistics and (options.output_format not in ("text", "concise", "json")):
+        raise UsageError(f"--statistics has no {options.output_format} form; use text or json")
 
 
 def _with_linked(files: list[Path], named: set[Path], settings_for: Callable[[Path], Settings]) -> list[Path]:

@@ -33,6 +33,7 @@ from rnnguard.lint.core.objects import (
 )
 from rnnguard.lint.core.ranks import InferredRanks
 from rnnguard.lint.coverage import CoverageOfRuns
+from rnnguard.lint.ignores import IgnoreComments
 from rnnguard.lint.interpreter import alternatives, imports
 from rnnguard.lint.interpreter.dispatch import InstrumentedInterpreter, Interpreter
 from rnnguard.lint.libraries import losses, recurrent
@@ -78,6 +79,7 @@ class ProjectRuns:
         self.remarks: list[Remark] = []
         self.shown: LayoutsShown = {}
         self.coverage = CoverageOfRuns(project)
+        self._ignores = IgnoreComments(project)
         self._modules: dict[str, Module] = {}
         self._entered: set[ast.AST] = set()
         self._judged: set[ast.AST] = set()  # classes
@@ -104,6 +106,7 @@ class ProjectRuns:
         self.project.gaps.passed_over += self.coverage.unchecked(files)
         self.project.gaps.passed_over += self._unfollowed(scripts, files)
         self.project.gaps.passed_over += self.coverage.shortcuts()
+        self.remarks += self._ignores.unused()
 
     def _unfollowed(self, scripts: list[Path], files: list[Path]) -> Iterator[Skipped]:
         """The starting points that were not taken."""
@@ -211,7 +214,8 @@ class ProjectRuns:
 
     def _settle(self, path: Path, start: Start, variant: Variant) -> Machine:
         """The last run, once no more ranks are learnt."""
-        ranks = InferredRanks()
+        ranks, gaps = InferredRanks(), self.project.gaps
+        cut_short = len(gaps.unfinished) + len(gaps.faults)
         interpreter = InstrumentedInterpreter if variant or self.project.axes_log else Interpreter
         for runs_left in reversed(range(MAX_RUNS)):
             machine = interpreter(self.project, self._modules, ranks, MAX_STEPS, variant)
@@ -220,12 +224,12 @@ class ProjectRuns:
                 start(machine)
             except (OutOfSteps, RecursionError):
                 reason = "followed only in part, because it is past the limit on steps or nesting"
-                self.project.gaps.unfinished.append(self._at_the_top(path, reason))
+                gaps.unfinished.append(self._at_the_top(path, reason))
             except Exception as error:
                 if os.environ.get("RNNGUARD_STRICT"):
                     raise
                 reason = f"a fault in rnnguard, not in your code, cut the check short: {error!r}"
-                self.project.gaps.faults.append(Skipped(str(path), reason))  # the other files are still linted
+                gaps.faults.append(Skipped(str(path), reason))  # the other files are still linted
             machine.journal.undo_all()
             for module in machine.loaded:
                 module.scope = module.scope if module.is_reusable and not variant else None
@@ -233,6 +237,8 @@ class ProjectRuns:
             if not ranks.has_news or not (machine.histories or machine.conditions.certain or machine.needs_ranks):
                 break
             ranks.settle()
+        is_whole = not machine.shortcuts and cut_short == len(gaps.unfinished) + len(gaps.faults)
+        self._ignores.add(machine, is_whole)
         self._reached |= _reached_by(machine)
         offered = machine.choices.offered.items()
         self._offers += (_Offer(path, start, each, goals) for each, goals in offered if len(each) <= MAX_CHOICES)

@@ -118,6 +118,9 @@ class Rule:
     needs_targets: bool = True  # if not, it also judges a prediction whose loss is out of sight
     run_misses: RunMisses = RunMisses.NEVER
     needs_a_run: bool = False  # only an experiment shows the mistake, so lint never does
+    needs_lint: bool = False  # a run sees only one way through the source, which is too little
+    # Whether lint knows so much of an event that a run could not find this mistake where lint does not.
+    is_decided_by: Callable[[Event], bool] = lambda event: False
 
     def __post_init__(self) -> None:
         if self.code in RULES:

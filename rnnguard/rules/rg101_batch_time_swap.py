@@ -59,6 +59,7 @@ from rnnguard.algebra.specs.layers import Layer
 from rnnguard.algebra.values import Value
 from rnnguard.report.finding import Severity
 from rnnguard.rules import earlier_calls
+from rnnguard.rules.decided import layout_is_shown
 from rnnguard.rules.mixing_phrases import mixing_diagnosis
 from rnnguard.rules.phrases import built, evidence_for, has_axes, how_known, resize_state, severity_of
 from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, RunMisses
@@ -91,6 +92,7 @@ RULE = Rule(
     certainty=_certainty,
     needs_targets=False,
     run_misses=RunMisses.AT_UNKNOWN_LAYOUT,
+    is_decided_by=layout_is_shown,
 )
 
 

@@ -35,6 +35,7 @@ from rnnguard.algebra.evidence.claims import Kind, Role
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, equal, multiply, show
 from rnnguard.algebra.values import Other, Packed, Value
+from rnnguard.rules.decided import width_fits
 from rnnguard.rules.phrases import built, has_axes
 from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 from rnnguard.rules.repairs import layers
@@ -52,7 +53,7 @@ def _certainty(event: Event) -> Certainty:
     return unless_rank_is_assumed(event)
 
 
-RULE = Rule("RG104", "input-features", __doc__, Mistake.SHAPE, certainty=_certainty)
+RULE = Rule("RG104", "input-features", __doc__, Mistake.SHAPE, certainty=_certainty, is_decided_by=width_fits)
 
 
 @RULE.on(LayerCall, Depth.FORM, independent=True)

@@ -28,11 +28,12 @@ from rnnguard.algebra.axes import holds, sole
 from rnnguard.algebra.events import Declaration, LayerCall
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.sizes import differ, equal
+from rnnguard.rules.decided import state_fits
 from rnnguard.rules.phrases import has_axes, how_known, severity_of, state_shape
 from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import states
 
-RULE = Rule("RG201", "state-batch-first", __doc__, Mistake.AXIS_ORDER)
+RULE = Rule("RG201", "state-batch-first", __doc__, Mistake.AXIS_ORDER, is_decided_by=state_fits)
 
 
 @RULE.on(LayerCall, Depth.SIZES, independent=True)

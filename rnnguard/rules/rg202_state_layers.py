@@ -28,6 +28,7 @@ from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.marks import Pass
 from rnnguard.algebra.sizes import differ, show
+from rnnguard.rules.decided import state_fits
 from rnnguard.rules.phrases import built, has_axes, state_shape
 from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import states
@@ -38,6 +39,7 @@ RULE = Rule(
     __doc__,
     Mistake.SETTINGS,
     symptom_of=("input-features", "unbatched-input", "state-batch-first", "state-structure"),
+    is_decided_by=state_fits,
 )
 
 

@@ -26,6 +26,7 @@ out, _ = rnn(torch.randn(7, 4, 8), torch.zeros(1, 4, 16))
 
 from rnnguard.algebra.events import LayerCall
 from rnnguard.algebra.sizes import differ, show
+from rnnguard.rules.decided import state_fits
 from rnnguard.rules.phrases import built, has_axes
 from rnnguard.rules.registry import Depth, Diagnosis, Mistake, Rule
 from rnnguard.rules.repairs import states
@@ -43,6 +44,7 @@ RULE = Rule(
         "state-batch-size",
         "state-structure",
     ),
+    is_decided_by=state_fits,
 )
 
 

@@ -31,6 +31,7 @@ from rnnguard.algebra.events import Event, LossCall
 from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.algebra.marks import AssumedRank
 from rnnguard.algebra.sizes import all_equal, any_differ, differ, equal, is_many, product
+from rnnguard.rules.decided import logits_are_flat
 from rnnguard.rules.phrases import has_axes, how_known
 from rnnguard.rules.registry import Certainty, Depth, Diagnosis, Mistake, Rule, unless_rank_is_assumed
 from rnnguard.rules.repairs import losses
@@ -44,7 +45,7 @@ def _certainty(event: Event) -> Certainty:
     return unless_rank_is_assumed(event)
 
 
-RULE = Rule("RG301", "loss-class-axis", __doc__, Mistake.SHAPE, certainty=_certainty)
+RULE = Rule("RG301", "loss-class-axis", __doc__, Mistake.SHAPE, certainty=_certainty, is_decided_by=logits_are_flat)
 
 
 @RULE.on(LossCall, Depth.FORM, independent=True)

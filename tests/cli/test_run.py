@@ -281,3 +281,11 @@ def test_a_retry_answers_a_check_that_was_already_shared_and_inherited(shell):
     checks = json.loads(result.stderr)["coverage"]["checks"]
     assert (result.returncode, {each["result"] for each in checks}) == (0, {"held"})
     assert set(checks[0]) == {"name", "result", "reason", "path", "cell", "line"}
+
+
+def test_strict_in_the_configuration_can_be_adopted(shell):
+    shell.write("pyproject.toml", "[tool.rnnguard]\nstrict = true")
+    shell.write("a.py", "import torch\ntorch.nn.GRU(3, 8)(torch.ones(4, 7, 3))\n")
+    runs = [shell.rnnguard("run", *flags, "a.py") for flags in ([], ["--no-strict"], ["--add-ignore"], [])]
+    assert [each.returncode for each in runs] == [1, 0, 0, 0]
+    assert "nothing showed the layout" in runs[-1].stderr

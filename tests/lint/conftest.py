@@ -1,9 +1,12 @@
+import gc
 import textwrap
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from rnnguard import rules
+from rnnguard.cli import main
 from rnnguard.lint.linter import lint
 from rnnguard.lint.project.gaps import Gaps
 from rnnguard.report.settings import load_settings
@@ -59,3 +62,11 @@ def _places(findings):
 @pytest.fixture
 def linter(tmp_path):
     return Linter(tmp_path)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    thresholds = gc.get_threshold()
+    yield lambda *arguments, **options: CliRunner().invoke(main, ["lint", *arguments], **options)
+    gc.set_threshold(*thresholds)

@@ -1,6 +1,5 @@
 """`rnnguard lint` as a command."""
 
-import gc
 import json
 import os
 import subprocess
@@ -8,22 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from rnnguard.cli import main
 from rnnguard.lint.core.library import HANDLERS
 from rnnguard.lint.project import gitignore, sources
 from rnnguard.report.formats import FORMATS
 
 FAULTY = "from torch import nn, zeros\nnn.GRU(3, 8)(zeros(7, 4, 5))\n"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    thresholds = gc.get_threshold()
-    yield lambda *arguments, **options: CliRunner().invoke(main, ["lint", *arguments], **options)
-    gc.set_threshold(*thresholds)
 
 
 def write(files):
@@ -171,7 +160,7 @@ def test_the_summary_lists_only_what_went_unchecked(run):
     assert (result.exit_code, result.stderr) == (0, "rnnguard: no findings in 30 files\n")
     write({"unknown.py": FAULTY.replace("5))", "3))")})
     result = run("--strict")
-    assert result.exit_code == 1 and "GRU at unknown.py:2" in result.stderr and result.stderr.count("\n") == 3
+    assert result.exit_code == 1 and "GRU at unknown.py:2" in result.stderr and result.stderr.count("\n") == 5
 
 
 def test_a_file_name_with_a_newline_stays_text(run):

@@ -427,6 +427,22 @@ def test_strict_fails_a_session_with_something_unchecked(project, body, gap):
         assert result.ret == status
 
 
+@pytest.mark.parametrize(
+    ("flags", "comment", "status"),
+    [
+        (["--rnnguard"], "", 1),
+        (["--rnnguard"], "# rnnguard: ignore[unchecked]", 0),
+        (["--rnnguard", "--rnnguard-no-strict"], "", 0),
+        (["--rnnguard-warn"], "", 0),
+        ([], "", 0),
+    ],
+)
+def test_strict_in_the_configuration(project, flags, comment, status):
+    pytester = project(f"def test_it(): nn.GRU(4, 8)(torch.zeros(5, 3, 4))  {comment}")
+    pytester.makepyprojecttoml("[tool.rnnguard]\nstrict = true")
+    assert pytester.runpytest(*flags).ret == status
+
+
 @pytest.mark.parametrize(("flag", "outcome"), [("--rnnguard", "failed"), ("--rnnguard-warn", "passed")])
 def test_a_failure_to_start_is_no_pass(project, monkeypatch, flag, outcome):
     pytester = project(TWO_TESTS)

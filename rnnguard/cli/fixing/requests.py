@@ -16,7 +16,8 @@ def settle(
     is_ignoring = request is Request.ADD_IGNORE
     changes = trying.ignores(results, check) if is_ignoring else trying.repairs(results, check, elsewhere)
     if is_ignoring and strict:
-        trying.accept_unchecked(changes, results.coverage | changes.results.coverage)
+        trying.accept_unchecked(changes, changes.results.coverage)
+        trying.accept_unchecked(changes, results.coverage)  # the first run may have gone further than the check
     if request is not Request.DIFF:
         changes.draft.write()
     return changes

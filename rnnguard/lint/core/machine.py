@@ -169,6 +169,7 @@ class Machine(ABC):
         self.symptom_filter = SymptomFilter(lambda verdict: project.reported(verdict.finding()))
         self.layers_built: set[NodeSite] = set()
         self.layer_uses: list[LayerSeen] = []
+        self.judged: list[tuple[Event, bool]] = []  # and whether it was faultless, under no condition
         self.handlers = 0  # enclosing `try` blocks that would catch an error
         self.grad = True
         self.training: Obj = True
@@ -297,6 +298,7 @@ class Machine(ABC):
         if self.will_be_repeated:
             return False
         judgement = self.symptom_filter.judge(event)
+        self.judged.append((event, not (judgement.is_faulty or judgement.remarks or self.is_conditional)))
         for verdict, finding in judgement.remarks:
             if not accept(verdict):
                 return False

@@ -33,6 +33,7 @@ class Project:
         self.every_way = False  # follow each setting that changes what a model does, and keep all that is found then
         self.idle: set[tuple[ast.AST, bool]] = set()  # functions that were given up, and whether under a condition
         self.idle_reshapes: set[ast.AST] = set()  # calls whose dropped result had the sizes of their input
+        self.raised: set[tuple[str, int | None, int, str]] = set()  # each finding's lines and code, reported or not
         self._trees: dict[Path, list[tuple[Unit, ast.Module]]] = {}
         # A module is known by its path without `.py`, and a package by its folder's.
         self._modules: dict[str, Path | None] = {}
@@ -71,7 +72,12 @@ class Project:
         """As the settings and the comments of its file have it."""
         path = Path(finding.path)
         unit = next(each for each in self.units[path] if each.cell == finding.location.cell)
+        lines = range(finding.line, finding.location.end_line + 1)
+        self.raised.update((finding.path, unit.cell, line, finding.code) for line in lines)
         return self._settings_for(path.parent).reported(finding, unit.text)
+
+    def is_on(self, code: str, path: Path) -> bool:
+        return self._settings_for(path.parent).is_on(code, path)
 
     def has_module(self, module: str) -> bool:
         return module in self._modules
