@@ -52,7 +52,7 @@ def actions(finding: Finding, asked: types.Range, checked: Checked, documents: D
         title = f"Repair {finding.code}: {', '.join(map(_described, finding.fix))}"
         title += " (then train again)" if finding.fix_needs_training else ""
         yield types.CodeAction(title, kind, [shown], is_preferred=True, edit=repair)
-    comment = ignoring_comment(finding, checked.texts[place_of(finding.location)])
+    comment = ignoring_comment(finding.code, finding.location, checked.texts[place_of(finding.location)])
     if comment and (ignoring := _edit([comment], checked, documents)):
         yield types.CodeAction(f"Ignore {finding.code} on this line", kind, [shown], edit=ignoring)
 
