@@ -18,6 +18,7 @@ import detection
 import lint
 import overhead
 import plugin
+import server
 import torch
 import trainer
 
@@ -73,6 +74,7 @@ def page(corpora: dict[str, Path], tree: Path, repositories: Path, pythons: list
         trainer_rows(corpora),
     )
     speed, (idle, _) = lint.figures(tree, repositories=repositories), plugin.idle_cost()
+    edits = server.figures(repositories)
     short = table("model and steps | time", ((name, f"{ratio:.1f}x") for name, ratio in plugin.short_tests().items()))
     compared = table(
         "mistake | PyTorch | jaxtyping | rnnguard", ((name, *row) for name, row in comparison.measure().items())
@@ -149,7 +151,18 @@ shorter the test, the higher the ratio.
 
 Paired runs (`benchmarks/lint.py`). Every time includes start-up. The tree holds the source of espnet, stanza, flair,
 torchaudio, pytorch-forecasting, torch-geometric, sb3-contrib, d2l and torch. The repositories are those of
-`benchmarks/repositories.tsv`.
+`benchmarks/repositories.tsv` and `benchmarks/repositories-attention.tsv`.
+
+## The language server
+
+| what | figure |
+|---|---|
+| from an edit to its findings, in {edits["repositories"]} repositories | median {edits["median_seconds"]:.2f} s, \
+nine in ten within {edits["ninth_decile_seconds"]:.2f} s, slowest {edits["worst_seconds"]:.2f} s |
+| memory after 100 edits, and after 1,000 | {edits["early_megabytes"]:.0f} MB, and {edits["late_megabytes"]:.0f} MB |
+
+Over the real protocol (`benchmarks/server.py`). In each repository, the longest `.py` file that builds a layer is edited
+three times. In a large one, the time is that of the [first answer](editor.md#what-it-checks-and-when).
 
 ## The trainer
 

@@ -18,7 +18,9 @@ _SEVERITIES = {
     "advice": types.DiagnosticSeverity.Information,
 }
 # A rule's module starts with its manual, and is there without a network.
-_MANUALS = {each.rule.code: Path(inspect.getfile(each.function)).as_uri() for group in CHECKS.values() for each in group}
+_MANUALS = {
+    each.rule.code: Path(inspect.getfile(each.function)).as_uri() for group in CHECKS.values() for each in group
+}
 
 
 def diagnostic(finding: Finding, checked: Checked, documents: Documents) -> types.Diagnostic | None:

@@ -15,7 +15,9 @@ from rnnguard.server.documents import Documents, content_of, parses
 from rnnguard.server.results import LatestResults
 from rnnguard.server.worker import Answer, Request, Worker
 
-_CELLS = types.NotebookDocumentFilterWithCells([types.NotebookCellLanguage("python"), types.NotebookCellLanguage("markdown")])
+_CELLS = types.NotebookDocumentFilterWithCells(
+    [types.NotebookCellLanguage("python"), types.NotebookCellLanguage("markdown")]
+)
 _WATCHED = "**/{*.py,*.ipynb,pyproject.toml}"
 _CHANGES = (
     *(types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE),

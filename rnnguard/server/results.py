@@ -19,7 +19,9 @@ class LatestResults:
     def __init__(self) -> None:
         self._whole: dict[Path, Checked] = {}  # by root
         self._quick: dict[Path, tuple[Path, Checked]] = {}  # by file, with its root
-        self._seen_quickly: dict[Path, set[tuple[str, str, str]]] = {}  # by root, in files as they were last checked whole
+        self._seen_quickly: dict[
+            Path, set[tuple[str, str, str]]
+        ] = {}  # by root, in files as they were last checked whole
 
     def add(self, answer: Answer) -> None:
         root, checked, only = answer

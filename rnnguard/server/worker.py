@@ -97,7 +97,9 @@ class Worker:
         self._folders = {each.root: each for each in homes.values()}
         gc.collect()
 
-    def _check_whole(self, folder: Folder, unsaved: dict[Path, bytes], settings_for: Callable[[Path], Settings]) -> None:
+    def _check_whole(
+        self, folder: Folder, unsaved: dict[Path, bytes], settings_for: Callable[[Path], Settings]
+    ) -> None:
         if self._seconds.get(folder.root, 0) >= QUICK:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting, PAUSE)
@@ -111,7 +113,9 @@ class Worker:
             self._send(Answer(folder.root, checked, None))
 
     def _folder_of(self, path: Path, roots: list[Path]) -> Folder:
-        root = max((each for each in roots if path.is_relative_to(each)), key=lambda each: len(each.parts), default=None)
+        root = max(
+            (each for each in roots if path.is_relative_to(each)), key=lambda each: len(each.parts), default=None
+        )
         return self._folders.setdefault(root or path.parent, Folder(root or path.parent, is_project=bool(root)))
 
     def _send(self, answer: Answer) -> None:

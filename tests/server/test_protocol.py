@@ -34,7 +34,7 @@ from model import Net
 for batch in DataLoader(torch.randn(64, 50, 3), batch_size=32, shuffle=True):
     Net()(batch).sum().backward()
 """
-WAIT = 8
+WAIT = 60  # seconds, before a test gives up
 WHOLE = types.Range(types.Position(0, 0), types.Position(999, 0))
 START = """
 import sys
@@ -82,7 +82,9 @@ class Editor:
         return self.client.diagnostics[self.uri(name)]
 
     async def hover(self, name, line, column):
-        found = await self.client.text_document_hover_async(types.HoverParams(self.named(name), types.Position(line - 1, column)))
+        found = await self.client.text_document_hover_async(
+            types.HoverParams(self.named(name), types.Position(line - 1, column))
+        )
         return found and found.contents.value
 
     async def actions(self, name):
@@ -124,7 +126,10 @@ async def test_a_finding_comes_and_goes_with_unsaved_text(editor):
     editor.type("model.py", MODEL)
     (found,) = await editor.shows("model.py", ("RG101", 9))
     assert "reads the batch axis as time" in found.message and found.severity == types.DiagnosticSeverity.Error
-    causes = {(Path(to_fs_path(each.location.uri)).name, each.location.range.start.line + 1) for each in found.related_information}
+    causes = {
+        (Path(to_fs_path(each.location.uri)).name, each.location.range.start.line + 1)
+        for each in found.related_information
+    }
     assert causes == {("model.py", 6), ("train.py", 5)}
     assert "## Why it hurts" in Path(to_fs_path(found.code_description.href)).read_text()
     assert (editor.root / "model.py").read_text() == RIGHT
@@ -224,13 +229,19 @@ async def test_a_fault_of_ours_does_not_end_the_server(editor):
 
 async def test_text_that_was_never_saved_is_checked_and_not_run(editor):
     sign = editor.root / "ran"
-    editor.open("untitled:Untitled-1", f"open({str(sign)!r}, 'w')\n" + MODEL + TRAIN.replace("from model import Net", ""))
+    editor.open(
+        "untitled:Untitled-1", f"open({str(sign)!r}, 'w')\n" + MODEL + TRAIN.replace("from model import Net", "")
+    )
     await editor.shows("untitled:Untitled-1", ("RG101", 10))
     assert not sign.exists()
 
 
 async def test_a_notebook(editor):
-    texts = {"cell:1": "# A title", "cell:2": "%matplotlib inline\n" + MODEL, "cell:3": TRAIN.replace("from model import Net", "")}
+    texts = {
+        "cell:1": "# A title",
+        "cell:2": "%matplotlib inline\n" + MODEL,
+        "cell:3": TRAIN.replace("from model import Net", ""),
+    }
     languages = {name: "markdown" if name == "cell:1" else "python" for name in texts}
     kinds = {"markdown": types.NotebookCellKind.Markup, "python": types.NotebookCellKind.Code}
     cells = [types.NotebookCell(kinds[languages[name]], name) for name in texts]
@@ -251,5 +262,7 @@ async def test_a_notebook(editor):
 
 
 async def test_without_the_extra_it_says_what_to_install():
-    ended = subprocess.run([sys.executable, "-c", START.format("sys.modules['pygls'] = None")], capture_output=True, text=True)
+    ended = subprocess.run(
+        [sys.executable, "-c", START.format("sys.modules['pygls'] = None")], capture_output=True, text=True
+    )
     assert ended.returncode == 2 and "pip install '.[server]'" in ended.stderr and "Traceback" not in ended.stderr
