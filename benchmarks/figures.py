@@ -161,8 +161,8 @@ torchaudio, pytorch-forecasting, torch-geometric, sb3-contrib, d2l and torch. Th
 nine in ten within {edits["ninth_decile_seconds"]:.2f} s, slowest {edits["worst_seconds"]:.2f} s |
 | memory after 100 edits, and after 1,000 | {edits["early_megabytes"]:.0f} MB, and {edits["late_megabytes"]:.0f} MB |
 
-Over the real protocol (`benchmarks/server.py`). In each repository, the longest `.py` file that builds a layer is edited
-three times. In a large one, the time is that of the [first answer](editor.md#what-it-checks-and-when).
+Over the real protocol (`benchmarks/server.py`). In each repository, the longest `.py` file that builds a layer is
+edited three times. In a large one, the time is that of the [first answer](editor.md#what-it-checks-and-when).
 
 ## The trainer
 

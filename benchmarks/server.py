@@ -2,8 +2,8 @@
 
 python benchmarks/server.py FOLDER
 
-FOLDER holds a folder for each of some repositories. In each, the longest file that builds a recurrent or attention layer
-is opened and edited, over the real protocol. Nothing in it is run or changed.
+FOLDER holds a folder for each of some repositories. In each, the longest file that builds a recurrent or attention
+layer is opened and edited, over the real protocol. Nothing in it is run or changed.
 """
 
 import argparse

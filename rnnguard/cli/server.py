@@ -16,8 +16,8 @@ def server() -> None:
     """
     if not find_spec("pygls"):
         raise UsageError(
-            "the language server needs the extra `server`: in rnnguard's folder, run `python -m pip install '.[server]'`\n"
-            "or install its one library, with `python -m pip install pygls`"
+            "the language server needs the extra `server`\n"
+            "in rnnguard's folder, run `python -m pip install '.[server]'`; or anywhere, `python -m pip install pygls`"
         )
     from rnnguard.server.protocol import serve
 

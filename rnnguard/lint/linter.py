@@ -9,6 +9,7 @@ from rnnguard.lint.project.gaps import Gaps
 from rnnguard.lint.project.modules import Project
 from rnnguard.lint.project.relevance import Relevance
 from rnnguard.lint.project.sources import Unreadable, read_bytes
+from rnnguard.lint.project.syntax import forget_answers
 from rnnguard.lint.project.variables import VariableLog
 from rnnguard.lint.results import LintCoverage, LintResults
 from rnnguard.report.collector import Collector
@@ -33,6 +34,7 @@ def lint(
     interrupt: Callable[[], None] = lambda: None,
 ) -> LintResults:
     """Findings and advice are sorted by place. What goes unchecked is added to `gaps`."""
+    forget_answers()
     project = Project(settings_for, gaps)
     project.axes_log, project.every_way = axes_log, every_way
     project.variables, project.interrupt = variables, interrupt

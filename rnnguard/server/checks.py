@@ -59,7 +59,8 @@ def check(
     variables: dict[Place, list[Variable]] = {}
     for site, layout in log.layouts.items():
         variables.setdefault((site.unit.path, site.unit.cell), []).append(_variable(site, layout))
-    places = [part.location for each in findings for part in (each, *each.related, *(each.fix or ()))]
+    places = [each.location for each in findings] + [part.location for each in findings for part in each.related]
+    places += [edit.location for each in findings for edit in each.fix or ()]
     texts: dict[Place, str] = {}
     for path in {*unsaved, *(Path(each.path) for each in places)} & contents.keys():
         with suppress(Unreadable):

@@ -5,7 +5,6 @@ import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from os.path import commonprefix
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlparse
@@ -64,8 +63,12 @@ class Documents:
 def _compared(then: str, now: str) -> tuple[list[str], int, int, int]:
     """The old lines, how many of them are unchanged at the start and at the end, and how far those at the end moved."""
     old, new = then.split("\n"), now.split("\n")
-    start = len(commonprefix([old, new]))
-    return old, start, len(commonprefix([old[start:][::-1], new[start:][::-1]])), len(new) - len(old)
+    start = _same_lines(old, new)
+    return old, start, _same_lines(old[start:][::-1], new[start:][::-1]), len(new) - len(old)
+
+
+def _same_lines(old: list[str], new: list[str]) -> int:
+    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
 def _open_in(workspace: Workspace) -> Iterator[tuple[Place, Open]]:
@@ -102,7 +105,6 @@ def content_of(texts: Texts) -> bytes:
     return content
 
 
-@lru_cache(maxsize=256)
 def parses(text: str, is_cell: bool) -> bool:
     path = Path("cell.ipynb" if is_cell else "file.py")
     try:

@@ -62,7 +62,9 @@ class Server(LanguageServer):
         """Half-typed text is checked as it last was when it parsed."""
         documents = Documents(self.workspace)
         self._last_good = {
-            uri: text if parses(text, bool(cell)) else self._last_good.get(uri, text)
+            uri: text
+            if text == self._last_good.get(uri) or parses(text, bool(cell))
+            else self._last_good.get(uri, text)
             for (_, cell), (uri, text) in documents.open.items()
         }
         texts: dict[Path, dict[int | None, str]] = {}

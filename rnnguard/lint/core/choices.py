@@ -1,11 +1,11 @@
 """Settings other than the defaults, with which a program comes to models that it otherwise passes by."""
 
 import ast
-from functools import lru_cache
 from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
 from rnnguard.lint.core.objects import Constant, Obj, Table, Unknown
+from rnnguard.lint.project.syntax import remembered
 
 ANY_OTHER = "(another)"  # leads into an `else`, where a later `elif` may yet name the value
 _SETTABLE = Constant | Unknown
@@ -64,7 +64,7 @@ class Choices:
         self.offered.setdefault(frozenset(variant.values()), set()).update(goals)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def setting_name(node: ast.expr) -> str:
     """`kind`, whether written as `args.kind`, `config["kind"]` or `config.get("kind")`."""
     match node:

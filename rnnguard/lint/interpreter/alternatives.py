@@ -2,7 +2,6 @@
 
 import ast
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 from rnnguard.algebra.evidence.names import name_of
@@ -10,7 +9,7 @@ from rnnguard.lint.core.choices import ANY_OTHER, Choice, setting_name
 from rnnguard.lint.core.machine import Machine
 from rnnguard.lint.core.objects import Class, Constant, Function, Instance, Mapping, Module, Obj, Unknown
 from rnnguard.lint.interpreter import imports
-from rnnguard.lint.project.syntax import unparse, walk
+from rnnguard.lint.project.syntax import remembered, unparse, walk
 from rnnguard.rules.repairs.calls import EXCHANGES
 
 _LAYERS = ("RNN", "GRU", "LSTM")
@@ -51,7 +50,7 @@ def _offer_both_ways(machine: Machine, node: ast.If | ast.IfExp, outcome: bool |
                 machine.choices.offer(choices or [Choice(node.test, wanted)], {goal})
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _moves_axes(branch: ast.If | ast.IfExp) -> bool:
     return any(isinstance(each, ast.Attribute) and each.attr in EXCHANGES for each in walk(branch))
 
@@ -74,7 +73,7 @@ def layers_in(branch: ast.If, arm: bool) -> frozenset[ast.AST]:
     return _uses(branch, arm).layers
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _uses(branch: ast.If | ast.IfExp, arm: bool) -> _Uses:
     code = branch.body if arm else branch.orelse
     parts = code if isinstance(code, list) else [code]

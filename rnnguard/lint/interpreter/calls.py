@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Callable, Hashable
-from functools import lru_cache
 from typing import Any
 
 from rnnguard.algebra.axes import resized
@@ -45,7 +44,7 @@ from rnnguard.lint.core.objects import (
 from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.interpreter import containers
 from rnnguard.lint.libraries import declarations, language_models, lightning, networks, vision
-from rnnguard.lint.project.syntax import dump
+from rnnguard.lint.project.syntax import dump, remembered
 from rnnguard.lint.tensors import methods
 
 MAX_CALL_DEPTH = 24
@@ -230,7 +229,7 @@ def _run_body(machine: Machine, function: Function, call: Call) -> Obj:
     return declarations.leave(machine, function, contract, result)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _is_generator(function: ast.FunctionDef) -> bool:
     pending: list[ast.AST] = list(function.body)
     while pending:

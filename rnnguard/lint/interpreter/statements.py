@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import lru_cache
 from typing import Any
 
 from rnnguard.algebra.events import ResultDiscarded
@@ -31,7 +30,7 @@ from rnnguard.lint.core.objects import (
 from rnnguard.lint.interpreter import alternatives, attributes, calls, containers, imports, loops, operators
 from rnnguard.lint.libraries import declarations
 from rnnguard.lint.project import shape_notes
-from rnnguard.lint.project.syntax import dump
+from rnnguard.lint.project.syntax import dump, remembered
 
 
 def assign(machine: Machine, target: ast.expr, value: Obj) -> None:
@@ -180,7 +179,7 @@ def _with(machine: Machine, node: ast.With) -> Exit | None:
     return None if expects_error else ending
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _expects_error(item: ast.withitem) -> bool:
     """As `pytest.raises` and `assertWarns` do."""
     callees = (name_of(each.func).lower() for each in ast.walk(item) if isinstance(each, ast.Call))

@@ -2,11 +2,11 @@
 
 import ast
 import re
-from functools import lru_cache
 
 from rnnguard.algebra.evidence.claims import Role
 from rnnguard.algebra.evidence.names import roles_of_names
 from rnnguard.lint.project.sources import Unit
+from rnnguard.lint.project.syntax import remembered
 
 Roles = tuple[Role | None, ...]
 
@@ -32,7 +32,7 @@ def _roles(line: str) -> list[Roles]:
     return found
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def of_parameters(unit: Unit, function: ast.FunctionDef) -> dict[str, Roles]:
     """From its docstring, and the comments before its first statement."""
     has_docstring = ast.get_docstring(function, clean=False) is not None
@@ -47,7 +47,7 @@ def of_parameters(unit: Unit, function: ast.FunctionDef) -> dict[str, Roles]:
     return found
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def of_result(unit: Unit, assignment: ast.Assign) -> Roles | None:
     """From the comment at the end of its line. Of `before -> after`, it is the second."""
     line = unit.lines[(assignment.end_lineno or assignment.lineno) - 1]

@@ -1,10 +1,28 @@
 """Questions about a syntax tree that the linter asks too often for the `ast` module's own answers."""
 
 import ast
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache
+from typing import TypeVar
 
-unparse = lru_cache(maxsize=4096)(ast.unparse)
-dump = lru_cache(maxsize=4096)(ast.dump)
+Answer = TypeVar("Answer")
+
+_FORGETTERS: list[Callable[[], None]] = []
+
+
+def remembered(question: Callable[..., Answer]) -> Callable[..., Answer]:
+    """For a function of nodes. Its answers keep their trees alive, so they last for one lint only."""
+    cached = cache(question)
+    _FORGETTERS.append(cached.cache_clear)
+    return cached
+
+
+def forget_answers() -> None:
+    for forget in _FORGETTERS:
+        forget()
+
+
+unparse, dump = remembered(ast.unparse), remembered(ast.dump)
 
 
 def walk(top: ast.AST) -> list[ast.AST]:

@@ -1,7 +1,6 @@
 """The interpreter's values, as the algebra's operations take them."""
 
 import ast
-from functools import lru_cache
 
 from rnnguard.algebra import ops
 from rnnguard.algebra.evidence.names import Hint, hints_of, size_arguments
@@ -9,6 +8,7 @@ from rnnguard.algebra.sizes import Formula
 from rnnguard.algebra.values import Packed, Value
 from rnnguard.lint.core.machine import Call, Machine
 from rnnguard.lint.core.objects import Constant, Measured, Obj, Unknown, exact_items, plain, unwrap
+from rnnguard.lint.project.syntax import remembered
 
 CREATES = ("zeros", "ones", "empty", "rand", "randn", "full", "randint", "arange", "randperm")
 _UNDERSTOOD = Value | Packed | Formula | Constant | slice | Unknown
@@ -47,6 +47,6 @@ def hints(machine: Machine, name: str, call: Call) -> list[Hint]:
     return [Hint("" if machine.is_conditional else hint.name, hint.role, hint.computed, axis) for hint, axis in named]
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _written(call: ast.Call) -> list[Hint]:
     return hints_of(size_arguments(call))

@@ -1,7 +1,6 @@
 """Reading a tensor's sizes, and the names that they are given."""
 
 import ast
-from functools import lru_cache
 
 from rnnguard.algebra.axes import size_of
 from rnnguard.algebra.evidence.given import name_axes
@@ -11,9 +10,10 @@ from rnnguard.lint.core.machine import Machine
 from rnnguard.lint.core.objects import Measured, Obj, ShapeOf, Unknown, plain
 from rnnguard.lint.core.symbols import new_symbol
 from rnnguard.lint.project.sites import Node
+from rnnguard.lint.project.syntax import remembered
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _parents(assignment: ast.Assign | ast.AnnAssign) -> dict[ast.AST, ast.AST]:
     """Only along the ways from `x.shape` up to the assignment that `names_given` follows."""
     parents: dict[ast.AST, ast.AST] = {}

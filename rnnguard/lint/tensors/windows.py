@@ -2,7 +2,6 @@
 
 import ast
 from dataclasses import dataclass
-from functools import lru_cache
 
 from rnnguard.algebra.axes import Axis, assert_role, holds, peers_of, sole
 from rnnguard.algebra.events import LayerCall
@@ -16,6 +15,7 @@ from rnnguard.algebra.values import Value
 from rnnguard.lint.core.machine import Machine
 from rnnguard.lint.core.objects import Unknown, first_axis
 from rnnguard.lint.project.sites import Node, NodeSite
+from rnnguard.lint.project.syntax import remembered
 
 
 @dataclass(eq=False)
@@ -82,7 +82,7 @@ def _strides(machine: Machine, counter: str, width: str) -> bool:
     return (counter, width) in _counted_loops(scope)
 
 
-@lru_cache(maxsize=256)
+@remembered
 def _counted_loops(scope: ast.AST) -> set[tuple[str, str]]:
     """The variable and the step of each loop over a `range`, which a progress bar may wrap."""
     loops = (node for node in ast.walk(scope) if isinstance(node, ast.For | ast.comprehension))
