@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from rnnguard.lint import entries
+from rnnguard.lint.project import linked
 
 MODEL = """from torch import nn
 class Tagger(nn.Module):
@@ -128,3 +129,10 @@ def test_strict_in_the_configuration_and_flags_win(run, write):
     assert [run(*flags).exit_code for flags in ([], ["--strict"])] == [0, 1]
     write({"app/pyproject.toml": STRICT.replace("true", "'yes'")})
     assert "'strict' must be true or false" in run().stderr
+
+
+def test_only_the_nearest_of_many_linked_files_are_brought_in(run, write):
+    filler = f"# {'x' * (linked.MAX_CHARACTERS // 3)}\n"
+    write({"model.py": MODEL, "train.py": TRAIN} | {f"plot{n}.py": f"import model\n{filler}" for n in range(9)})
+    result = run("model.py")
+    assert "RG101" in result.stdout and "in 4 files" in result.stderr

@@ -1,17 +1,19 @@
 """The files of a repository that a few named ones work with. A model alone seldom shows its input's layout."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from rnnguard.lint.project import tokens
 from rnnguard.lint.project.discovery import find_files
 from rnnguard.lint.project.gaps import Gaps
-from rnnguard.lint.project.modules import Project
+from rnnguard.lint.project.modules import Project, module_of
 from rnnguard.lint.project.sources import Unreadable, read_bytes
 from rnnguard.report.settings import Settings
+
+MAX_CHARACTERS = 200_000  # of the files that import the named ones, and again of the files that are imported
 
 
 def linked_files(named: Collection[Path], settings_for: Callable[[Path], Settings]) -> list[Path]:
@@ -25,12 +27,23 @@ def linked_files(named: Collection[Path], settings_for: Callable[[Path], Setting
     for path in (*named, *others):
         with suppress(Unreadable):
             project.add(path, read_bytes(path))
-    imported = {path: set(_imported(project, path)) for path in project.units}
-    importers: defaultdict[Path, set[Path]] = defaultdict(set)
-    for path, files in imported.items():
-        for file in files:
-            importers[file].add(path)
-    return sorted(_reached(_reached(named, importers), imported).difference(named))
+
+    @cache
+    def imported(path: Path) -> set[Path]:
+        return set(_imported(project, path))
+
+    def importers(files: set[Path]) -> Iterator[Path]:
+        """Those that train come first. A file that does not name one of these need not be split into tokens."""
+        names = {module_of(each).rpartition("/")[2] for each in files}
+        texts = ((path, unit.code) for path, units in project.units.items() for unit in units)
+        naming = {path: ".backward(" not in code for path, code in texts if any(name in code for name in names)}
+        return (path for path in sorted(naming, key=naming.__getitem__) if not files.isdisjoint(imported(path)))
+
+    def imports(files: set[Path]) -> list[Path]:
+        return sorted(set().union(*map(imported, files)))
+
+    users = _reached(project, set(named).intersection(project.units), importers)
+    return sorted(_reached(project, users, imports).difference(named))
 
 
 def _repository(file: Path) -> Path | None:
@@ -48,9 +61,15 @@ def _imported(project: Project, path: Path) -> Iterator[Path]:
                     yield file
 
 
-def _reached(start: Collection[Path], links: Mapping[Path, set[Path]]) -> set[Path]:
-    reached, latest = set(start), set(start)
+def _reached(project: Project, start: set[Path], step: Callable[[set[Path]], Iterable[Path]]) -> set[Path]:
+    """The nearest files first, for in a library nearly every file is linked to every other."""
+    reached, latest, room = set(start), start, MAX_CHARACTERS
     while latest:
-        latest = {file for path in latest for file in links.get(path, ())} - reached
-        reached |= latest
+        found, latest = step(latest), set()
+        for path in (each for each in found if each not in reached):
+            room -= sum(len(unit.code) for unit in project.units[path])
+            if room < 0:
+                return reached
+            reached.add(path)
+            latest.add(path)
     return reached
