@@ -21,8 +21,8 @@ _OLDEST_PYTEST = 8
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    option = parser.getgroup("rnnguard", "shape and axis mistakes in PyTorch recurrent code").addoption
-    option("--rnnguard", action="store_true", help="Fail every test that misuses tensor shapes.")
+    option = parser.getgroup("rnnguard", "shape, axis, padding and mask mistakes in PyTorch").addoption
+    option("--rnnguard", action="store_true", help="Watch every test, and fail those with findings.")
     option("--rnnguard-warn", action="store_true", help="Watch every test and list the findings, without failing.")
     option(
         "--rnnguard-strict", action="store_true", help="As --rnnguard; also exit with 1 if something went unchecked."
@@ -32,7 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option("--rnnguard-report", metavar="FILE", help="Watch every test, and write the report to FILE as JSON.")
     option("--rnnguard-select", action="append", metavar="RULES", help="Report only these codes, prefixes or names.")
     option("--rnnguard-ignore", action="append", metavar="RULES", help="Do not report these rules.")
-    parser.addini("rnnguard", "Fail every test that misuses tensor shapes.", type="bool", default=False)
+    parser.addini("rnnguard", "Watch every test, and fail those with findings.", type="bool", default=False)
     parser.addini("rnnguard_warn", "Watch every test without failing it.", type="bool", default=False)
 
 

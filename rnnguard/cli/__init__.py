@@ -15,7 +15,7 @@ from rnnguard.report.terminal import printable
 
 # The module that defines each command, and its line in `--help`.
 _COMMANDS = {
-    "run": ("run", "Run a script or notebook, and report its shape mistakes."),
+    "run": ("run", "Run a script or notebook, and report its mistakes."),
     "lint": ("lint", "Check source files and notebooks without running them."),
     "server": ("server", "Show findings and axes in an editor, as a language server."),
     "restore": ("restore", "Put your files back after a trial was killed."),

@@ -30,7 +30,7 @@ def run(
     target: str,
     arguments: tuple[str, ...],
 ) -> None:
-    """Run SCRIPT as python would, and report its shape mistakes on stderr.
+    """Run SCRIPT as python would, and report its mistakes on stderr.
 
     SCRIPT may be a notebook. Options go before SCRIPT; everything after it is the script's.
     """

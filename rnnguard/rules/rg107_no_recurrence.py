@@ -29,10 +29,15 @@ for day in range(5):
 
 ## Limits
 
+The rule covers torch's RNN, GRU and LSTM and their Cells. It does not cover a cell that you wrote, or attention.
+
 The first step of a loop has no state either, and some sequences are one step long. So the rule waits for several such
 calls in a row, with no state handed on in between. Where the rows of any call are known to be separate samples, the
 model still works as a feed-forward one, and the rule gives one piece of advice for the layer. A layer that has not been
-trained yet gets only advice too, unless the calls are seen to be the steps of one sequence.
+trained yet gets only advice too, unless it is given token ids or the calls are seen to be the steps of one sequence.
+
+Token ids of the shape (batch, 1) may be a batch of one-word sentences. So a loop that generates several rows at once
+with no state can be missed, unless it adds the time axis itself, as with `unsqueeze`.
 
 Calls from one state are right when they score candidates, extend beams, or read a growing prefix. So the same state is
 reported only where each call follows on from the last: its input is made from the last output, or is the next entry of

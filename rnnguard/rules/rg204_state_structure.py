@@ -21,8 +21,8 @@ out, _ = lstm(torch.randn(7, 4, 8), (torch.zeros(1, 4, 16), torch.zeros(1, 4, 16
 
 ## Limits
 
-Using the returned pair as a tensor is Python's error and not PyTorch's, so it is seen only when it ends the script,
-the test or the `watch` block.
+Using the returned pair as a tensor is Python's error and not PyTorch's, so a run sees it only when it ends the
+script, the cell, the test or the `watch` block. `lint` sees it in the source.
 """
 
 from rnnguard.algebra.events import Event, LayerCall, StateMisuse

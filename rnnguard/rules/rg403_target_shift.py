@@ -42,9 +42,11 @@ Model()(tokens, labels=tokens).backward()
 
 ## Limits
 
-`lint` finds this only where the targets go into the model as `labels`. They must be the input's token ids. A
-series of numbers may have any horizon, and a model may have further heads that look further ahead. Ids that are cut two
-steps apart in one go are taken for a forecast, and get only a line in the summary.
+`lint` finds this only where the targets go into the model as `labels`. A run finds it by experiment.
+
+The targets must be the input's token ids. A series of numbers may have any horizon, and a model may have further heads
+that look further ahead. Ids that are cut two steps apart in one go are taken for a forecast, and get only a line in the
+summary.
 """
 
 from rnnguard.algebra.events import LabelsShifted
