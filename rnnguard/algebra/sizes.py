@@ -23,6 +23,8 @@ class Formula(frozenset[Term]):
 
     def __str__(self) -> str:
         named = [([each.name for each in symbols], n) for symbols, n in sorted(self, reverse=True)]
+        if any("?" in names for names, _ in named):
+            return "?"  # arithmetic on sizes without names tells a reader nothing
         products = ("*".join(([str(n)] if n != 1 or not names else []) + names) for names, n in named)
         return "+".join(products).replace("+-", "-")
 

@@ -35,7 +35,7 @@ class CoverageOfRuns:
     def checked(self) -> tuple[CheckedLayer, ...]:
         certain = {(each.site, each.use.name) for each in self._uses if each.is_certain}
         uses = {
-            (seen.site, _name(seen), seen.use.is_layout_known)
+            (seen.site, seen.use.name, seen.use.is_layout_known)
             for seen in (*self._uses, *self._in_variants)
             if seen.is_certain and (seen.site, seen.use.name) in certain
         }
@@ -56,11 +56,6 @@ class CoverageOfRuns:
 
     def shortcuts(self) -> list[Skipped]:
         return [site.skipped(self._shortcuts[site].value) for site in sorted(self._shortcuts, key=NodeSite.order)]
-
-
-def _name(seen: LayerSeen) -> str:
-    cell = seen.site.unit.cell
-    return f"{seen.use.name} in cell {cell}" if cell else seen.use.name
 
 
 def _buildings(project: Project, path: Path, known: set[tuple[Unit, int]]) -> Iterator[NodeSite]:

@@ -170,6 +170,14 @@ SNIPPETS = {
         out = layer(out)
     nn.Linear(4, 1)(out)
     """,
+    "the last step of the last sample": """
+    for x, y in batches:
+        F.mse_loss(score(gru(x)[0][-1, -1, :]), y)  # RG103
+    """,
+    "the last sample, with its own target": """
+    for x, y in batches:
+        F.mse_loss(score(gru(x)[0][-1, -1, :]), y[-1])
+    """,
     "widths that fit": """
     out = both(torch.randn(4, 7, 8))[0]
     tied = nn.Linear(6, 2)

@@ -157,7 +157,8 @@ def getitem(context: Context, input: Value, index: Any) -> Value:
     if len(narrowed) > 1:
         # One entry of the batch and one of time is a sample's own step; part of the features is one direction.
         takes_time = any(isinstance(mark, Pick) and mark.axis.used_as is Role.TIME for mark in marks)
-        dropped = (LastStep, BatchHit) if takes_time else (LastStep,)
+        takes_last_sample = any(isinstance(mark, BatchHit) and mark.index == -1 for mark in marks)
+        dropped = (LastStep, BatchHit) if takes_time and not takes_last_sample else (LastStep,)
         marks = [mark for mark in marks if not isinstance(mark, dropped)]
     if all(isinstance(item, slice) and input.dims[at][0].used_as is Role.TIME for at, item in narrowed):
         marks += input.all(BothWays)  # fewer steps, each still with both directions

@@ -124,7 +124,7 @@ def _put_down_to(made: Sequence[Finding], results: Results, known: Container[Has
 
 
 def _led_to(finding: Finding) -> str:
-    return f"with the edit, {line_place(finding.location)} got {finding.code}: {finding.message}"
+    return f"with the edit, {line_place(finding.location)} got {finding.code}, new or hidden before: {finding.message}"
 
 
 def ignores(results: Results, check: DraftCheck) -> Changes:
