@@ -146,7 +146,7 @@ shorter the test, the higher the ratio.
 `ast.parse` alone |
 | each of {speed["repositories"]} [public repositories](public-code.md) | median \
 {speed["repository_median_seconds"]:.2f} s, slowest {speed["repository_worst_seconds"]:.1f} s |
-| one file, with start-up | {speed["one_file_seconds"]:.2f} s |
+| one file of this repository, with start-up and the search for its linked files | {speed["one_file_seconds"]:.2f} s |
 | ten times as many models | {speed["ten_times_the_input"]:.1f}x |
 
 Paired runs (`benchmarks/lint.py`). Every time includes start-up. The tree holds the source of espnet, stanza, flair,

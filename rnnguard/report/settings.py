@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -35,12 +36,12 @@ class Settings:
 
     def is_on(self, code: str, path: str | Path) -> bool:
         """Whether a rule is reported in this file."""
-        ignoring = (glob for glob, codes in self.per_file_ignores if code in codes)
-        return code in self.selection.enabled and not any(self._matches(glob, path) for glob in ignoring)
+        ignoring = [glob for glob, codes in self.per_file_ignores if code in codes]
+        return code in self.selection.enabled and not self._matches(ignoring, path)
 
     def excludes(self, path: str | Path) -> bool:
         """Whether `exclude` covers this file or directory."""
-        return any(self._matches(glob, path) for glob in self.exclude)
+        return self._matches(self.exclude, path)
 
     def selecting(
         self,
@@ -53,14 +54,16 @@ class Settings:
         """These settings, overridden as by the flags of the same names."""
         return replace(self, selection=self.selection.changed(catalogue, select, extend_select, ignore))
 
-    def _matches(self, glob: str, path: str | Path) -> bool:
+    def _matches(self, globs: Sequence[str], path: str | Path) -> bool:
+        if not globs:
+            return False
         # The root is resolved; a path may reach it through a link, or be a link that leads out of it.
-        spellings = (Path(os.path.abspath(path)), Path(os.path.realpath(path)))
+        spellings = (Path(spelled(path)) for spelled in (os.path.abspath, os.path.realpath))
         inside = next((each.relative_to(self.root) for each in spellings if each.is_relative_to(self.root)), None)
         relative = Path(Path(path).name) if inside is None else inside
         names = [relative.as_posix() + ("/" if os.path.isdir(path) else "")]
         names += [f"{parent.as_posix()}/" for parent in relative.parents[:-1]]
-        return relative != Path() and any(map(_compiled(glob).match_file, names))
+        return relative != Path() and any(_compiled(glob).match_file(name) for glob in globs for name in names)
 
 
 def load_settings(
