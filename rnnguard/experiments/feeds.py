@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -68,7 +68,7 @@ class Feed:
     def change_at(self, mask: Tensor) -> Change:
         """`mask` broadcasts to `data`."""
         if len(self.slots) == 1:
-            return {self.slots[0]: noise_at(mask)}
+            return {self.slots[0]: noise_at(mask if len(self.slots[0].shape) >= mask.dim() else mask[0])}
         parts = zip(self.slots, mask.expand(*self.data.shape[:2], -1), strict=True)
         return {slot: noise_at(part.reshape(*slot.shape[:-1], -1)) for slot, part in parts}
 
@@ -100,6 +100,17 @@ def feeds_of(step: Step) -> list[Feed]:
     joined = (_joined(list(parts.values())) for parts in turns.values() if len(parts) >= LEAST_TURNS)
     feeds = {feed.call: feed for feed in (*found.values(), *joined)}
     return [feeds[call] for call in step.calls if call in feeds]
+
+
+def single_rows_of(step: Step) -> list[Feed]:
+    """The first on each line. Each may be a batch of one sequence, or one step of a batch."""
+    found: dict[Hashable, Feed] = {}
+    for feed in filter(None, map(_feed_of, step.calls)):
+        if feed.has_ids and feed.data.dim() == 2:
+            feed = replace(feed, data=feed.data.unsqueeze(0))
+        if feed.data.dim() == 3 and sum(size > 1 for size in feed.data.shape[:2]) == 1:
+            found.setdefault(feed.call.site, feed)
+    return list(found.values())
 
 
 def _feed_of(call: RecordedCall) -> Feed | None:

@@ -399,3 +399,51 @@ def test_a_scaled_loss_hides_no_other_rule(mistake):
             out = out.softmax(0) * out if "softmax" in mistake else out
             scaler.scale((out.sum(1) - torch.ones(4, 8)).pow(2).mean()).backward()
     assert ("RG103" if "softmax" in mistake else "RG207") in codes(report)
+
+
+ONE_SEQUENCE = {
+    "batch first": lambda layer, ids: layer(ids[None])[0],
+    "no batch axis": lambda layer, ids: layer(ids),
+}
+
+
+@pytest.mark.parametrize("call", ONE_SEQUENCE.values(), ids=ONE_SEQUENCE)
+@pytest.mark.parametrize("is_causal", [True, False])
+def test_the_future_is_tried_in_a_batch_of_one(call, is_causal):
+    def attend(x):
+        later = torch.ones(x.shape[-2], x.shape[-2]).triu(1).bool() & is_causal
+        return (x @ x.mT / 8).masked_fill(later, -1e9).softmax(-1) @ x
+
+    model = language_model(Doing(attend))
+    with rnnguard.watch() as report:
+        for length in (4, 24, 24):  # the first is too short to show that the targets are shifted
+            text = torch.randint(20, (length,))
+            F.cross_entropy(call(model, text[:-1]), text[1:]).backward()
+    assert (results(report)["future"], codes(report)) == (("held", []) if is_causal else ("broken", ["RG401"]))
+
+
+@pytest.mark.parametrize("batch_first", [True, False])
+@pytest.mark.parametrize(("step", "found"), [(-1, ["RG601"]), (3, [])])
+def test_padding_is_tried_in_a_batch_of_one(batch_first, step, found):
+    embed, gru = nn.Embedding(20, 8, padding_idx=0), nn.GRU(8, 2, batch_first=batch_first)
+    with rnnguard.watch() as report:
+        out, _ = gru(embed(torch.tensor([5, 3, 9, 2, 0, 0, 0, 0]).unsqueeze(int(not batch_first))))
+        F.cross_entropy(out[:, step] if batch_first else out[step], torch.tensor([1])).backward()
+    assert (results(report)["padding"], codes(report)) == ("broken" if found else "held", found)
+
+
+def test_one_step_of_a_batch_is_not_taken_for_a_sequence():
+    model = language_model()
+    with rnnguard.watch() as report:
+        F.cross_entropy(model(torch.randint(20, (30, 1)))[:, 0], torch.randint(20, (30,))).backward()
+    assert not results(report)
+
+
+@pytest.mark.parametrize(("is_masked", "result"), [(True, "held"), (False, "broken")])
+def test_padding_does_not_hold_under_a_loss_without_targets_that_counts_it(is_masked, result):
+    embed, gru = nn.Embedding(20, 8), nn.GRU(8, 5, batch_first=True)
+    with rnnguard.watch() as report:
+        tokens = padded()
+        gains = gru(embed(tokens))[0].log_softmax(-1).amax(-1) * torch.randn(4, 1)
+        (gains * (tokens != 0) if is_masked else gains).mean().backward()
+    assert (results(report)["padding"], codes(report)) == (result, [])

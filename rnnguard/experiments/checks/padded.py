@@ -72,15 +72,17 @@ def paddings_of(feed: Feed) -> Iterator[PaddedSteps]:
     for orientation in feed.orientations:
         for is_left in (False, True):
             rows = feed.rows(orientation).flip(1) if is_left else feed.rows(orientation)
-            if rows.shape[1] < 3 or len(rows) < 2:
+            if rows.shape[1] < 3:
                 continue
             ends = rows[(rows[:, -1] == rows[:, -2]).all(-1), -1]
             if not len(ends):
                 continue
             fill = ends[(keys := _keys(ends)).index(Counter(keys).most_common(1)[0][0])]
             mask = (rows == fill).all(-1).cpu()
-            if (mask[:, 1:] >= mask[:, :-1]).all() and not mask[:, 0].any() and len(mask.sum(1).unique()) > 1:
-                number = fill[0].item() if (fill == fill[0]).all() else None
+            number = fill[0].item() if (fill == fill[0]).all() else None
+            is_declared = number is not None and number == feed.padding_id
+            is_filled = len(mask.sum(1).unique()) > 1 if len(rows) > 1 else is_declared
+            if (mask[:, 1:] >= mask[:, :-1]).all() and not mask[:, 0].any() and is_filled:
                 yield PaddedSteps(orientation, mask.flip(1) if is_left else mask, is_left, number)
 
 

@@ -67,6 +67,9 @@ def check_padding(replayer: Replayer, feeds: list[Feed], fills: Collection[float
         return Conclusion(
             "padding", "broken", f"it may be meant: the program may drop what it reaches at {outcomes[0][0].site}"
         )
+    if has_loss and any(trial.is_scored for trial in trials):
+        loss = replayer.scores[0].call.site
+        return Conclusion("padding", "broken", f"it may be meant: the loss counts the padded steps at {loss}")
     if not (trials := [trial for trial in trials if trial.has_padded_rows]):
         return None
     return (
@@ -125,6 +128,12 @@ class PaddingTrial:
         self.has_padded_rows = True  # among the predictions
         self.may_be_dropped = False  # what the fault spoils, by the program, out of our sight
         self.is_inert = True  # but for the predictions at the padded steps themselves
+        self._has_moved = False
+
+    @property
+    def is_scored(self) -> bool:
+        """The padding reaches only its own predictions, and they count."""
+        return self.is_inert and self._has_moved
 
     def outcome(self) -> PaddingReached | None:
         moved = self._moved()
@@ -159,6 +168,7 @@ class PaddingTrial:
             is_for_each_step = len(moved) == self._hidden.numel() and all(
                 each.target is None for each in replayer.scores
             )
+            self._has_moved = bool(moved.any())
             return moved & ~(is_for_each_step & (moved.sum() == self._hidden.sum()))  # only their own predictions
 
         return self._bench.confirmed(measure)
