@@ -9,7 +9,7 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="names the loopback interface")
 
 SCRIPT = """
-    import sys
+    import sys, time
     import torch
     import torch.distributed as dist
     from torch import nn
@@ -45,7 +45,9 @@ SCRIPT = """
             optimizer.step()
     finally:
         sys.stdout.write(f"rank {rank} saves at loss {loss.item()}\\n")
+    dist.barrier()
     dist.destroy_process_group()
+    time.sleep(0.5)  # even without rnnguard, a thread of gloo's aborts if it is still tidying up when Python ends
 """
 TORCHRUN = "-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
 
