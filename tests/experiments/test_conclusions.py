@@ -439,6 +439,23 @@ def test_one_step_of_a_batch_is_not_taken_for_a_sequence():
     assert not results(report)
 
 
+@pytest.mark.parametrize("shape", [(8,), (8, 1)])
+def test_samples_that_end_in_the_paddings_id_are_not_taken_for_a_sequence(shape):
+    model = nn.Sequential(nn.Embedding(20, 8, padding_idx=0), nn.Flatten(), nn.Linear(8, 2))
+    with rnnguard.watch() as report:
+        for ids in DataLoader(torch.tensor([5, 3, 9, 2, 7, 0, 0, 0]).view(shape), 8):
+            F.cross_entropy(model(ids), torch.ones(8).long()).backward()
+    assert (results(report), report.advice) == ({}, [])
+
+
+def test_a_loaders_padded_batch_of_one_is_tried():
+    embed, gru = nn.Embedding(20, 8, padding_idx=0), nn.GRU(8, 2, batch_first=True)
+    with rnnguard.watch() as report:
+        for ids in DataLoader(torch.tensor([[5, 3, 9, 2, 0, 0, 0, 0]]), 1, shuffle=True):
+            F.cross_entropy(gru(embed(ids))[0][:, -1], torch.tensor([1])).backward()
+    assert codes(report) == ["RG601"]
+
+
 @pytest.mark.parametrize(("is_masked", "result"), [(True, "held"), (False, "broken")])
 def test_padding_does_not_hold_under_a_loss_without_targets_that_counts_it(is_masked, result):
     embed, gru = nn.Embedding(20, 8), nn.GRU(8, 5, batch_first=True)

@@ -1,5 +1,7 @@
 """Whether a single row is a batch of one sequence. Its shape is also that of one step, so its values decide."""
 
+from rnnguard.algebra.axes import factors
+from rnnguard.algebra.evidence.claims import Role, Strength
 from rnnguard.experiments.checks.padded import paddings_of
 from rnnguard.experiments.checks.targets import matches_of, targets_of
 from rnnguard.experiments.feeds import Feed
@@ -10,4 +12,10 @@ def sequences_among(rows: list[Feed], replayer: Replayer) -> list[Feed]:
     """Those whose targets lie further along them, and those that are padded."""
     matches = (match for targets in targets_of(replayer, rows) for match in matches_of(targets))
     shifted = {match.feed for match in matches if match.shift}
-    return [row for row in rows if row in shifted or any(paddings_of(row))]
+    return [row for row in rows if row in shifted or (not _holds_samples(row) and any(paddings_of(row)))]
+
+
+def _holds_samples(row: Feed) -> bool:
+    """The last few of those can have the padding's id by chance."""
+    axes = factors((row.value and row.value.layout) or ())
+    return any(axis.size != 1 and axis.evidence(Role.BATCH, Strength.HINT) for axis in axes)
