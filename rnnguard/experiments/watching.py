@@ -19,10 +19,10 @@ from rnnguard.experiments.checks.future import check_future
 from rnnguard.experiments.checks.padding import check_padding
 from rnnguard.experiments.checks.reach import check_reach, has_weight_at_zero
 from rnnguard.experiments.checks.samples import check_samples
-from rnnguard.experiments.checks.single import sequences_among
+from rnnguard.experiments.checks.single import feeds_and_candidates
 from rnnguard.experiments.checks.targets import matches_of, targets_of
 from rnnguard.experiments.checks.unread import heads_after_picks, last_step_alone
-from rnnguard.experiments.feeds import Feed, feeds_of, single_rows_of
+from rnnguard.experiments.feeds import Feed, feeds_of
 from rnnguard.experiments.fitting import fitted
 from rnnguard.experiments.owners import conclude, guarded_owner, model_of
 from rnnguard.experiments.places import is_bidirectional
@@ -164,10 +164,8 @@ def _examine(tape: Tape, step: Step, real: dict[Slot, float], end: Value | None,
     if not is_training and real and all(score.target is None for score in scores):
         return  # one number that no comparison gave is a statistic for a log
     replayer = Replayer(step, scores, real)
-    gap, feeds = tape.gap or step.gap, quietly(lambda: feeds_of(replayer.step))
-    has_targets = any(score.target is not None for score in scores)
-    rows = quietly(lambda: single_rows_of(replayer.step)) if has_targets and not feeds else []
-    feeds = quietly(lambda: sequences_among(rows, replayer)) if rows else feeds
+    gap = tape.gap or step.gap
+    feeds, candidates = quietly(lambda: feeds_and_candidates(replayer))
     if is_reported := end and end.has(Reported):  # whatever an experiment showed could be its consequence
         conclusions = [Conclusion("reach", "not tried", _AFTER_A_FINDING)] * bool(feeds)
     else:
@@ -175,9 +173,9 @@ def _examine(tape: Tape, step: Step, real: dict[Slot, float], end: Value | None,
         # What generation feeds itself is padded where a row has ended, and that row's result is dropped.
         occasion = _Occasion(progress, gap, has_loss, tape.has_chosen and not has_loss, is_training)
         conclusions = quietly(lambda: _conclusions(step, replayer, feeds, occasion))
-    progress.note(conclusions, awaits_padding=bool(feeds or rows) and not gap)
+    progress.note(conclusions, awaits_padding=bool(candidates) and not gap)
     is_padding_likely = bool(schedule.fills) or any(feed.padding_id is not None for feed in feeds)
-    if progress.wants_next_step(is_padding_likely, is_loop=not (feeds or rows) or _is_loop(step)):
+    if progress.wants_next_step(is_padding_likely, is_loop=not candidates or _is_loop(step)):
         schedule.ask_again(is_training)
         session.policy.trace_next_step()
     # Not by all of its lines: the first step may also make a state, and the next is still its retry.
